@@ -1,0 +1,120 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/*
+ * The reduction loops, compiled by both the module and the library.
+ *
+ * A source file defines SLUICE_VECTOR_BYTES as 16, 32 or 64 and includes this one, which then
+ * defines sluice_reduce_portable, sluice_reduce_avx2 or sluice_reduce_avx512. In the kernel that
+ * file is built with CC_FLAGS_FPU, and its loops run between kernel_fpu_begin() and _end().
+ */
+#ifndef SLUICE_UAPI_REDUCE_LOOPS_H
+#define SLUICE_UAPI_REDUCE_LOOPS_H
+
+#include "reduce_table.h"
+#include "reduce_vector.h"
+
+VECTOR_INLINE void reduce_with(vec (*combine)(vec, vec), void *dst, const void *a, const void *b,
+			       unsigned long bytes)
+{
+	unsigned long rest = bytes % sizeof(vec), at;
+
+	for (at = 0; at < bytes - rest; at += sizeof(vec))
+		*(vec_in_memory *)(dst + at) =
+			combine(*(const vec_in_memory *)(a + at), *(const vec_in_memory *)(b + at));
+	if (rest)
+		vec_store_part(dst + at,
+			       combine(vec_load_part(a + at, rest), vec_load_part(b + at, rest)),
+			       rest);
+}
+
+/* Defines the loop @name, which computes @result from the vectors a and b of type @lanes. */
+#define LOOP(name, lanes, result)                                               \
+	VECTOR_INLINE vec name##_vector(vec left, vec right)                    \
+	{                                                                       \
+		lanes a = (lanes)left, b = (lanes)right;                        \
+                                                                                \
+		return (vec)(result);                                           \
+	}                                                                       \
+	static VECTOR_TARGET void name(void *dst, const void *a, const void *b, \
+				       unsigned long bytes)                     \
+	{                                                                       \
+		reduce_with(name##_vector, dst, a, b, bytes);                   \
+	}
+
+/* Signed integers share the unsigned sum and product: the bits are the same, and they wrap. */
+#define INTEGER_LOOPS(bits)                                  \
+	LOOP(sum_##bits, vu##bits, a + b)                    \
+	LOOP(prod_##bits, vu##bits, (a) * (b))               \
+	LOOP(min_s##bits, vs##bits, vec_select(a < b, a, b)) \
+	LOOP(max_s##bits, vs##bits, vec_select(a < b, b, a)) \
+	LOOP(min_u##bits, vu##bits, vec_select(a < b, a, b)) \
+	LOOP(max_u##bits, vu##bits, vec_select(a < b, b, a))
+
+/*
+ * Floats are compared as integers, since the CPU's own minimum depends on the order of its
+ * operands for NaN and zeros. Their bits order as signed integers do, in reverse if both are
+ * negative.
+ */
+#define FLOAT_ORDER_LOOPS(name, lanes, magnitude, infinity, quiet_nan)                         \
+	VECTOR_INLINE vec name##_pick(lanes a, lanes b, lanes if_a_less, lanes otherwise)      \
+	{                                                                                      \
+		lanes reverse = (a & b) < 0;                                                   \
+		vec picked = vec_select((a ^ reverse) < (b ^ reverse), if_a_less, otherwise);  \
+                                                                                               \
+		picked = vec_select((a & (magnitude)) > (infinity), a * 0 + (quiet_nan), picked); \
+		return vec_select((b & (magnitude)) > (infinity), a * 0 + (quiet_nan), picked);   \
+	}                                                                                      \
+	LOOP(min_##name, lanes, name##_pick(a, b, a, b))                                       \
+	LOOP(max_##name, lanes, name##_pick(a, b, b, a))
+
+#define FLOAT_LOOPS(name)                \
+	LOOP(sum_##name, v##name, a + b) \
+	LOOP(prod_##name, v##name, (a) * (b))
+
+/* f32 has over twice the precision of either 16-bit float, so rounding twice changes nothing. */
+#define WIDENED_LOOP(name, type, op)                                       \
+	VECTOR_INLINE vec name##_wide(struct vec_wide a, struct vec_wide b) \
+	{                                                                  \
+		return type##_narrow(a.low op b.low, a.high op b.high);    \
+	}                                                                  \
+	LOOP(name, vec, name##_wide(type##_widen(a), type##_widen(b)))
+
+/* clang-format off */
+LOOP(and_bits, vec, a & b)
+LOOP(or_bits, vec, a | b)
+LOOP(xor_bits, vec, a ^ b)
+INTEGER_LOOPS(8)
+INTEGER_LOOPS(16)
+INTEGER_LOOPS(32)
+INTEGER_LOOPS(64)
+WIDENED_LOOP(sum_f16, f16, +)
+WIDENED_LOOP(prod_f16, f16, *)
+WIDENED_LOOP(sum_bf16, bf16, +)
+WIDENED_LOOP(prod_bf16, bf16, *)
+FLOAT_LOOPS(f32)
+FLOAT_LOOPS(f64)
+FLOAT_ORDER_LOOPS(f16, vs16, 0x7fff, 0x7c00, 0x7e00)
+FLOAT_ORDER_LOOPS(bf16, vs16, 0x7fff, 0x7f80, 0x7fc0)
+FLOAT_ORDER_LOOPS(f32, vs32, 0x7fffffff, 0x7f800000, 0x7fc00000)
+FLOAT_ORDER_LOOPS(f64, vs64, 0x7fffffffffffffff, 0x7ff0000000000000, 0x7ff8000000000000)
+
+#define INTEGER_ROW(sign, bits) \
+	{ sum_##bits, prod_##bits, min_##sign##bits, max_##sign##bits, and_bits, or_bits, xor_bits }
+#define FLOAT_ROW(name) { sum_##name, prod_##name, min_##name, max_##name }
+
+const struct sluice_reduce_table VECTOR_TABLE = { {
+	[SLUICE_I8]   = INTEGER_ROW(s, 8),
+	[SLUICE_U8]   = INTEGER_ROW(u, 8),
+	[SLUICE_I16]  = INTEGER_ROW(s, 16),
+	[SLUICE_U16]  = INTEGER_ROW(u, 16),
+	[SLUICE_I32]  = INTEGER_ROW(s, 32),
+	[SLUICE_U32]  = INTEGER_ROW(u, 32),
+	[SLUICE_I64]  = INTEGER_ROW(s, 64),
+	[SLUICE_U64]  = INTEGER_ROW(u, 64),
+	[SLUICE_F16]  = FLOAT_ROW(f16),
+	[SLUICE_BF16] = FLOAT_ROW(bf16),
+	[SLUICE_F32]  = FLOAT_ROW(f32),
+	[SLUICE_F64]  = FLOAT_ROW(f64),
+} };
+/* clang-format on */
+
+#endif

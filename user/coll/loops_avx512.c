@@ -1,0 +1,5 @@
+// SPDX-License-Identifier: MIT
+#ifdef __x86_64__
+#define SLUICE_VECTOR_BYTES 64
+#include "uapi/reduce_loops.h"
+#endif

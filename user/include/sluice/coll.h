@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: MIT */
+/* Shared buffers, groups of processes, and the collective operations between them. */
+#ifndef SLUICE_COLL_H
+#define SLUICE_COLL_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "uapi/reduce.h" /* enum sluice_type, enum sluice_op */
+
+/**
+ * sluice_alloc() - allocate zeroed, page-aligned memory that peers and kernel tasks can reach
+ *
+ * Collectives reduce such buffers where they lie. Each takes a descriptor and whole pages, so
+ * allocate a few large ones. As with MAP_SHARED, a child made by fork() shares the bytes.
+ */
+int sluice_alloc(size_t size, void **out);
+
+/** sluice_free() - free what sluice_alloc() gave; NULL is allowed */
+void sluice_free(void *buffer);
+
+#define SLUICE_MAX_RANKS 256
+
+/* One rank's handle on a group. Its calls must not overlap, and it is not for a forked child. */
+typedef struct sluice_group sluice_group;
+
+/**
+ * sluice_group_join() - become @rank of the @ranks processes that meet under @name
+ * @name: up to 64 bytes, private to the calling user; free again once the group is complete
+ *
+ * Waits until every rank has joined. The processes need not be related.
+ *
+ * Return: 0; -EINVAL if the joiners disagree on @ranks; -EADDRINUSE if @rank is taken; -EACCES if
+ * another user holds the name; -EOWNERDEAD if a joiner died meanwhile; -ETIMEDOUT.
+ */
+int sluice_group_join(const char *name, unsigned int ranks, unsigned int rank, int64_t timeout,
+		      sluice_group **out);
+
+/** sluice_group_free() - leave the group; peers that still need this rank get -EOWNERDEAD */
+void sluice_group_free(sluice_group *group);
+
+unsigned int sluice_group_rank(const sluice_group *group);
+unsigned int sluice_group_size(const sluice_group *group);
+
+enum sluice_algo {
+	SLUICE_ALGO_AUTO,
+	SLUICE_ALGO_DIRECT,
+	SLUICE_ALGO_RING,
+	SLUICE_ALGO_BUTTERFLY,
+	SLUICE_ALGO_TREE,
+	SLUICE_ALGO_RABENSEIFNER,
+	SLUICE_ALGO_REDUCE_BCAST,
+	SLUICE_NR_ALGOS
+};
+
+/** sluice_group_set_algo() - choose how sluice_allreduce() works; every rank must choose alike */
+int sluice_group_set_algo(sluice_group *group, enum sluice_algo algo);
+
+/*
+ * The collectives. Every rank makes the same calls in the same order. @send and @recv are any
+ * memory, of any alignment, and overlap only as each call says. Every rank gets the same bits, and
+ * so does every run with the same ranks, count and algorithm.
+ *
+ * Each returns 0, or:
+ *   -EINVAL      an argument is wrong, or the ranks disagree on the call, count, type, operation,
+ *                root or algorithm
+ *   -EOWNERDEAD  a rank died or left
+ *   -ETIMEDOUT   a rank's @timeout ran out
+ * An error ends the group: each later call on every rank returns it too.
+ */
+
+/** sluice_allreduce() - give every rank the reduction of all ranks' @send; @recv may be @send */
+int sluice_allreduce(sluice_group *group, const void *send, void *recv, size_t count,
+		     enum sluice_type type, enum sluice_op op, int64_t timeout);
+
+/** sluice_reduce() - as sluice_allreduce(), but only the @recv of @root is used */
+int sluice_reduce(sluice_group *group, const void *send, void *recv, size_t count,
+		  enum sluice_type type, enum sluice_op op, unsigned int root, int64_t timeout);
+
+/** sluice_broadcast() - copy the @size bytes in the @buffer of @root to every other rank's */
+int sluice_broadcast(sluice_group *group, void *buffer, size_t size, unsigned int root,
+		     int64_t timeout);
+
+/**
+ * sluice_reduce_scatter() - reduce one block of @count elements for each rank
+ *
+ * @send holds a block for each rank, and rank r receives the reduction of every block r. @recv may
+ * be @send, or the caller's own block in it.
+ */
+int sluice_reduce_scatter(sluice_group *group, const void *send, void *recv, size_t count,
+			  enum sluice_type type, enum sluice_op op, int64_t timeout);
+
+/**
+ * sluice_allgather() - give every rank each rank's @size bytes, in the order of the ranks
+ *
+ * @send may be the caller's own block in @recv.
+ */
+int sluice_allgather(sluice_group *group, const void *send, void *recv, size_t size,
+		     int64_t timeout);
+
+/** sluice_barrier() - wait until every rank has made this call */
+int sluice_barrier(sluice_group *group, int64_t timeout);
+
+#endif

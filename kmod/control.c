@@ -1,0 +1,39 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* /dev/sluice/control. Its mode decides who may use the module, as /dev/kvm's does. */
+#include <linux/miscdevice.h>
+#include <linux/module.h>
+
+#include "chan.h"
+#include "sluice.h"
+
+static long control_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
+{
+	if (_IOC_TYPE(cmd) != SLUICE_IOC_TYPE)
+		return -ENOTTY;
+	return sluice_chan_control(file, cmd, (void __user *)arg);
+}
+
+static const struct file_operations control_fops = {
+	.owner = THIS_MODULE,
+	.open = nonseekable_open,
+	.unlocked_ioctl = control_ioctl,
+	.compat_ioctl = compat_ptr_ioctl,
+};
+
+static struct miscdevice control_device = {
+	.minor = MISC_DYNAMIC_MINOR,
+	.name = "sluice",
+	.nodename = "sluice/control",
+	.mode = 0660,
+	.fops = &control_fops,
+};
+
+int __init sluice_control_init(void)
+{
+	return misc_register(&control_device);
+}
+
+void sluice_control_exit(void)
+{
+	misc_deregister(&control_device);
+}

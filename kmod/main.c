@@ -1,0 +1,34 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <linux/module.h>
+
+#include "chan.h"
+#include "sluice.h"
+
+static int __init sluice_init(void)
+{
+	int err;
+
+	err = sluice_chan_init();
+	if (err)
+		return err;
+	/* Last, since users can come as soon as it exists. */
+	err = sluice_control_init();
+	if (err)
+		goto exit_chan;
+	return 0;
+
+exit_chan:
+	sluice_chan_exit();
+	return err;
+}
+
+static void __exit sluice_exit(void)
+{
+	sluice_control_exit();
+	sluice_chan_exit();
+}
+
+module_init(sluice_init);
+module_exit(sluice_exit);
+MODULE_DESCRIPTION("Channels and per-CPU task queues between processes");
+MODULE_LICENSE("GPL");

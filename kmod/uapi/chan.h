@@ -1,0 +1,79 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* The ioctls of channels. Reserved fields must be zero. */
+#ifndef SLUICE_UAPI_CHAN_H
+#define SLUICE_UAPI_CHAN_H
+
+#include "control.h"
+
+#define SLUICE_NAME_SIZE 64
+#define SLUICE_REASON_SIZE 512
+#define SLUICE_MAX_SLEEP_BELLS 128
+#define SLUICE_MAX_NAMED_PER_USER 4096
+
+#define SLUICE_SHAPE_STREAM 1U
+
+struct sluice_shape {
+	__u32 capacity; /* 0: a rendezvous */
+	__u32 max_size;
+	__u32 flags; /* SLUICE_SHAPE_* */
+	__u32 reserved;
+};
+
+struct sluice_ioc_create {
+	struct sluice_shape shape;
+	__s32 memfd; /* of sluice_ring_bytes(), sealed against shrinking */
+	__u32 mode;
+	char name[SLUICE_NAME_SIZE]; /* empty: anonymous */
+};
+
+struct sluice_ioc_name {
+	char name[SLUICE_NAME_SIZE];
+};
+
+struct sluice_ioc_bell {
+	__s32 fd;
+	__u32 side;
+	__u32 seen;
+	__u32 reserved;
+};
+
+struct sluice_ioc_sleep {
+	__u64 bells;   /* the address of @count struct sluice_ioc_bell */
+	__s64 timeout; /* ns; negative: none */
+	__u32 count;
+	__u32 reserved;
+};
+
+struct sluice_ioc_stat {
+	struct sluice_shape shape;
+	__u32 length; /* messages in the ring */
+	__u32 seats;  /* handles that have used the mapping, in living processes */
+	__u32 closed; /* 0, or the errno that takers get at the end */
+	__u32 reserved;
+	char reason[SLUICE_REASON_SIZE];
+};
+
+struct sluice_ioc_close {
+	__u32 error; /* EPIPE or ECONNABORTED */
+	char reason[SLUICE_REASON_SIZE];
+};
+
+/* On the control device. CREATE returns the channel's descriptor, open to read and write. */
+#define SLUICE_IOC_CREATE _IOW(SLUICE_IOC_TYPE, 0x00, struct sluice_ioc_create)
+#define SLUICE_IOC_UNLINK _IOW(SLUICE_IOC_TYPE, 0x01, struct sluice_ioc_name)
+
+/* On any descriptor of a channel. CLOSE needs it open to write. */
+#define SLUICE_IOC_STAT _IOR(SLUICE_IOC_TYPE, 0x10, struct sluice_ioc_stat)
+#define SLUICE_IOC_CLOSE _IOW(SLUICE_IOC_TYPE, 0x11, struct sluice_ioc_close)
+
+/*
+ * On one that is open to read and write. RING returns the memfd. To sit is to map one page of the
+ * channel's descriptor, at the page offset that is the seat's number; that fails with EBUSY while
+ * the seat is taken. SETTLE waits for the repairs after deaths so far. WAKE takes a side.
+ */
+#define SLUICE_IOC_RING _IO(SLUICE_IOC_TYPE, 0x20)
+#define SLUICE_IOC_SETTLE _IO(SLUICE_IOC_TYPE, 0x21)
+#define SLUICE_IOC_WAKE _IO(SLUICE_IOC_TYPE, 0x22)
+#define SLUICE_IOC_SLEEP _IOW(SLUICE_IOC_TYPE, 0x23, struct sluice_ioc_sleep)
+
+#endif

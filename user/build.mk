@@ -1,0 +1,23 @@
+# SPDX-License-Identifier: MIT
+
+LIB_SOURCES := $(filter-out user/mpi/% user/examples/%,$(call sources,user))
+LIB_OBJECTS := $(call objects,$(LIB_SOURCES))
+EXAMPLES := $(patsubst user/%.c,$(B)/%,$(wildcard user/examples/*.c))
+SONAME := libsluice.so.0
+ALL += $(EXAMPLES)
+
+$(B)/obj/user/%: INCLUDES += -Iuser -Ikmod
+$(B)/obj/user/%: FLAGS += -fPIC -fvisibility=hidden -fno-semantic-interposition
+
+$(B)/libsluice.a: $(LIB_OBJECTS)
+	$(call say,AR)
+	$(Q)rm -f $@ && $(AR) rcs $@ $^
+
+# Never unloaded: the library's own threads and fork handlers may outlive a dlclose().
+$(B)/libsluice.so: private LINK := -shared -Wl,-soname,$(SONAME),-z,nodelete,-Bsymbolic-functions
+$(B)/libsluice.so: $(LIB_OBJECTS)
+	$(link)
+	$(Q)ln -sf $(@F) $(B)/$(SONAME)
+
+$(B)/examples/%: $(B)/obj/user/examples/%.o $(B)/libsluice.a
+	$(link)

@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: MIT
+/* When to spin, and when to sleep. */
+#include <errno.h>
+#include <time.h>
+
+#include "os.h"
+
+/* Long enough to ride out a peer's interrupt or its own wake-up, and so keep both awake. */
+#define SPIN_NS 20000
+#define LOOKS_PER_CLOCK_READ 32
+/* After this many spins in a row came to nothing, only one wait in RETRY_SPIN_EVERY spins. */
+#define MAX_FAILED_SPINS 8
+#define RETRY_SPIN_EVERY 16
+
+__thread int (*sluice_park)(const struct sluice_wait *wait);
+void (*sluice_unpark)(struct sluice_door *door);
+
+int64_t sluice_now(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000000000LL + now.tv_nsec;
+}
+
+/* A peer that last rang from this CPU cannot run while we spin on it. */
+static bool peer_runs_elsewhere(const struct sluice_wait *wait)
+{
+	uint32_t here = sched_getcpu() + 1;
+
+	for (unsigned int i = 0; i < wait->count; i++)
+		if (sluice_load(&wait->doors[i]->bell->cpu) != here)
+			return true;
+	return false;
+}
+
+static bool spin_until(const struct sluice_wait *wait)
+{
+	int64_t end = 0;
+
+	if (wait->hold_off) {
+		for (end = sluice_now() + wait->hold_off; sluice_now() < end;)
+			sluice_relax();
+		end += SPIN_NS;
+	}
+	for (;;) {
+		int64_t now;
+
+		for (int i = 0; i < LOOKS_PER_CLOCK_READ; i++) {
+			if (wait->ready(wait->context))
+				return true;
+			sluice_relax();
+		}
+		now = sluice_now();
+		end = end ?: now + SPIN_NS;
+		if (now >= end || now >= wait->deadline)
+			return false;
+	}
+}
+
+static bool spin(const struct sluice_wait *wait)
+{
+	uint16_t *record, failed;
+	bool ready = false;
+
+	if (!peer_runs_elsewhere(wait))
+		return false;
+	record = &wait->doors[0]->failed_spins;
+	failed = sluice_load(record);
+	if (failed < MAX_FAILED_SPINS || failed % RETRY_SPIN_EVERY == 0)
+		ready = spin_until(wait);
+	if (failed || !ready)
+		sluice_store(record, ready ? 0 : failed + 1);
+	return ready;
+}
+
+int sluice_wait(const struct sluice_wait *wait)
+{
+	uint32_t seen[SLUICE_MAX_DOORS];
+	int64_t deadline = wait->deadline;
+	int error;
+
+	if (sluice_park)
+		return sluice_park(wait);
+	if (deadline != SLUICE_NEVER && sluice_now() >= deadline)
+		return -ETIMEDOUT;
+	if (spin(wait))
+		return 0;
+
+	for (unsigned int i = 0; i < wait->count; i++)
+		seen[i] = sluice_bell_arm(wait->doors[i]->bell);
+	if (wait->ready(wait->context))
+		return 0;
+	if (wait->patrol) {
+		int64_t patrol = sluice_deadline(SLUICE_PATROL_NS);
+
+		deadline = patrol < deadline ? patrol : deadline;
+	}
+	error = sluice_sleep(wait->doors, seen, wait->count, deadline);
+	return error == -ETIMEDOUT && deadline != wait->deadline ? 0 : error;
+}

@@ -13,7 +13,7 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory -j$(shell nproc)
 
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wmissing-prototypes -Wno-unused-parameter
-INCLUDES := -D_GNU_SOURCE -DSLUICE_VERSION='"$(VERSION)"' -Iuser/include
+INCLUDES := -D_GNU_SOURCE -DSLUICE_VERSION='"$(VERSION)"' -Iuser/include -Ikmod
 # Added for some targets: flags, pkg-config names, and libraries that have none.
 FLAGS :=
 PKGS :=

@@ -101,4 +101,61 @@ int sluice_allgather(sluice_group *group, const void *send, void *recv, size_t s
 /** sluice_barrier() - wait until every rank has made this call */
 int sluice_barrier(sluice_group *group, int64_t timeout);
 
+/** sluice_reduce_local() - @dst[i] = @a[i] op @b[i], in this process; @dst may be @a or @b */
+int sluice_reduce_local(void *dst, const void *a, const void *b, size_t count,
+			enum sluice_type type, enum sluice_op op);
+
+/**
+ * sluice_vector_isa() - the reduction loops in use: "avx512", "avx2" or "portable"
+ *
+ * They are the widest that the CPU has, unless $SLUICE_ISA names a narrower one.
+ */
+const char *sluice_vector_isa(void);
+
+/*
+ * Plans. An algorithm is a pure function from ranks and a count to rounds of steps. Each rank has a
+ * vector, at first its input and at last the result. In a round it sends ranges of the vector as it
+ * was when the round began, then takes in what it was sent, in the order of the steps. A reduction
+ * puts the lower rank's operand first. A rank sends a peer at most one range a round.
+ */
+enum sluice_step_kind { SLUICE_STEP_SEND, SLUICE_STEP_COPY, SLUICE_STEP_REDUCE };
+
+struct sluice_step {
+	enum sluice_step_kind kind;
+	unsigned int peer;
+	size_t offset, count; /* in elements, the same at both ends; the count is never 0 */
+};
+
+struct sluice_plan {
+	enum sluice_algo algo; /* not SLUICE_ALGO_AUTO */
+	unsigned int ranks; /* any number from 1 */
+	size_t count;
+};
+
+/** sluice_algo_name() - "auto", "ring" and so on; NULL if @algo is no algorithm */
+const char *sluice_algo_name(enum sluice_algo algo);
+
+unsigned int sluice_plan_rounds(const struct sluice_plan *plan);
+
+/**
+ * sluice_plan_steps() - list what @rank does in @round, sends first
+ * @steps: room for twice the plan's ranks
+ *
+ * Return: the number of steps.
+ */
+unsigned int sluice_plan_steps(const struct sluice_plan *plan, unsigned int rank,
+			       unsigned int round, struct sluice_step *steps);
+
+/* A plan on S bytes takes messages * a + moved * S / B + reduced * S * C seconds. */
+struct sluice_cost {
+	double messages, moved, reduced;
+};
+
+/**
+ * sluice_plan_cost() - cost @algo on @ranks that each send one message and receive one at a time
+ *
+ * a is the latency of a message, B the bandwidth of a link, and C the time to reduce one byte.
+ */
+int sluice_plan_cost(enum sluice_algo algo, unsigned int ranks, struct sluice_cost *cost);
+
 #endif

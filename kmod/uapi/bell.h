@@ -15,20 +15,28 @@
 
 #include <linux/types.h>
 
-/* Words that other processes change. The last three are full barriers. */
+/* Words that other processes change. sluice_fence() and those after it are full barriers. */
 #ifdef __KERNEL__
 #include <linux/atomic.h>
 #define sluice_load(p) smp_load_acquire(p)	   /* pairs with every store below */
 #define sluice_store(p, v) smp_store_release(p, v) /* pairs with sluice_load() */
+#define sluice_read_fence() smp_rmb()		   /* pairs with a writer's, as each use says */
 #define sluice_fence() smp_mb() /* pairs with the other side's, as each use says */
 #define sluice_swap(p, v) xchg(p, v)
-#define sluice_cas(p, old, new) (cmpxchg(p, old, new) == (old))
+#define sluice_add(p, v) atomic_add_return(v, (atomic_t *)(p))
+#define sluice_cas(p, old, new)                 \
+	({                                      \
+		typeof(*(p)) expected = (old);  \
+		try_cmpxchg(p, &expected, new); \
+	})
 #else
 #include <stdbool.h>
 #define sluice_load(p) __atomic_load_n(p, __ATOMIC_SEQ_CST)
 #define sluice_store(p, v) __atomic_store_n(p, v, __ATOMIC_RELEASE)
+#define sluice_read_fence() __atomic_thread_fence(__ATOMIC_ACQUIRE)
 #define sluice_fence() __atomic_thread_fence(__ATOMIC_SEQ_CST)
 #define sluice_swap(p, v) ((void)__atomic_exchange_n(p, v, __ATOMIC_SEQ_CST))
+#define sluice_add(p, v) __atomic_add_fetch(p, v, __ATOMIC_SEQ_CST)
 #define sluice_cas(p, old, new) __sync_bool_compare_and_swap(p, old, new)
 #endif
 

@@ -21,7 +21,7 @@ struct sluice_shape {
 
 struct sluice_ioc_create {
 	struct sluice_shape shape;
-	__s32 memfd; /* of sluice_ring_bytes(), sealed against shrinking */
+	__s32 memfd; /* as large as the ring, and sealed against shrinking */
 	__u32 mode;
 	char name[SLUICE_NAME_SIZE]; /* empty: anonymous */
 };
@@ -39,7 +39,7 @@ struct sluice_ioc_bell {
 
 struct sluice_ioc_sleep {
 	__u64 bells;   /* the address of @count struct sluice_ioc_bell */
-	__s64 timeout; /* ns; negative: none */
+	__s64 timeout; /* ns, or negative for none; a signal leaves what remains here */
 	__u32 count;
 	__u32 reserved;
 };
@@ -55,16 +55,36 @@ struct sluice_ioc_stat {
 
 struct sluice_ioc_close {
 	__u32 error; /* EPIPE or ECONNABORTED */
+	__u32 reserved;
 	char reason[SLUICE_REASON_SIZE];
+};
+
+enum sluice_transfer {
+	SLUICE_TRANSFER_PUT,
+	SLUICE_TRANSFER_TAKE,
+	SLUICE_TRANSFER_PEEK,
+	SLUICE_TRANSFER_SIZE, /* of the next message */
+};
+
+struct sluice_ioc_transfer {
+	__u64 buffer;
+	__u64 size;
+	__s64 timeout; /* ns, or negative for none; a signal leaves what remains here */
+	__u32 op;      /* enum sluice_transfer */
+	__u32 reserved;
 };
 
 /* On the control device. CREATE returns the channel's descriptor, open to read and write. */
 #define SLUICE_IOC_CREATE _IOW(SLUICE_IOC_TYPE, 0x00, struct sluice_ioc_create)
 #define SLUICE_IOC_UNLINK _IOW(SLUICE_IOC_TYPE, 0x01, struct sluice_ioc_name)
 
-/* On any descriptor of a channel. CLOSE needs it open to write. */
+/*
+ * On any descriptor of a channel; CLOSE needs it open to write. TRANSFER is read() and write() with
+ * a timeout, and with -EPIPE for the end, so that it differs from an empty message.
+ */
 #define SLUICE_IOC_STAT _IOR(SLUICE_IOC_TYPE, 0x10, struct sluice_ioc_stat)
 #define SLUICE_IOC_CLOSE _IOW(SLUICE_IOC_TYPE, 0x11, struct sluice_ioc_close)
+#define SLUICE_IOC_TRANSFER _IOWR(SLUICE_IOC_TYPE, 0x12, struct sluice_ioc_transfer)
 
 /*
  * On one that is open to read and write. RING returns the memfd. To sit is to map one page of the
@@ -74,6 +94,6 @@ struct sluice_ioc_close {
 #define SLUICE_IOC_RING _IO(SLUICE_IOC_TYPE, 0x20)
 #define SLUICE_IOC_SETTLE _IO(SLUICE_IOC_TYPE, 0x21)
 #define SLUICE_IOC_WAKE _IO(SLUICE_IOC_TYPE, 0x22)
-#define SLUICE_IOC_SLEEP _IOW(SLUICE_IOC_TYPE, 0x23, struct sluice_ioc_sleep)
+#define SLUICE_IOC_SLEEP _IOWR(SLUICE_IOC_TYPE, 0x23, struct sluice_ioc_sleep)
 
 #endif

@@ -18,13 +18,21 @@ struct sluice_case_ops {
 	int (*enter)(struct sluice_case *c, struct sluice_wait *wait, struct sluice_door **door);
 	/* Whether attempt() is worth a call. May run on any thread. */
 	bool (*ready)(struct sluice_case *c);
-	/* Optional: called after each sleep, to look for dead peers. */
+	/* Optional: looks for dead peers, when a try or a sleep has come to nothing. */
 	void (*patrol)(struct sluice_case *c);
 	/*
 	 * Optional: undoes enter(). Returns SLUICE_NOT_YET unless the case has happened meanwhile;
 	 * then it returns the result if @wanted, and otherwise passes the event on to someone else.
 	 */
 	ssize_t (*leave)(struct sluice_case *c, bool wanted);
+	/* Whether one such waiter can use up what made it ready: see struct sluice_wait. */
+	bool rivals;
+};
+
+/* The context of the wait that enter() is given. */
+struct sluice_selection {
+	struct sluice_case *cases;
+	unsigned int count;
 };
 
 /* Select with one case: returns its result, or the error of the wait. */

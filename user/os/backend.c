@@ -71,6 +71,10 @@ const char *sluice_strerror(int error)
 		return "a process that this depends on has died";
 	case ETIMEDOUT:
 		return "timed out";
+	case ENOSYS:
+		return "this needs io_uring, which the kernel lacks or a sandbox forbids";
+	case EUSERS:
+		return "too many participants";
 	case EUCLEAN:
 		return "a participant has overwritten the shared memory";
 	default:

@@ -83,8 +83,9 @@ static inline void sluice_relax(void)
  */
 struct sluice_door {
 	struct sluice_bell *bell;
-	int fd;	       /* the module's channel, or -1 */
-	uint16_t side; /* which of its bells */
+	int fd;	      /* the module's channel, or -1 */
+	uint8_t side; /* which of its bells */
+	bool local;   /* every ring comes through this very door */
 	uint16_t failed_spins;
 	void *parked; /* the scheduler's: not NULL while coroutines wait here */
 };
@@ -99,12 +100,14 @@ struct sluice_wait {
 	void *context;
 	int64_t deadline;
 	bool patrol;	  /* return every SLUICE_PATROL_NS, to look for dead peers */
+	bool rivals;	  /* any other such waiter at a door could use what this one waits for */
 	int64_t hold_off; /* ns to leave the peer's cache lines alone before the first look */
 };
 
 /*
  * Spins while that can help, then sleeps, until ready() may hold. In a coroutine it suspends
- * only that. Returns 0 to have the caller look again, -ETIMEDOUT, or -EINTR after a signal handler.
+ * only that, and may return on another thread. Returns 0 to have the caller look again,
+ * -ETIMEDOUT, -EINTR after a signal handler, or -ECANCELED in a coroutine that is cancelled.
  */
 int sluice_wait(const struct sluice_wait *wait);
 

@@ -1,0 +1,108 @@
+/* SPDX-License-Identifier: MIT */
+/* What putting and taking have in common. */
+#ifndef SLUICE_MESSAGE_H
+#define SLUICE_MESSAGE_H
+
+#include <string.h>
+
+#include "chan.h"
+
+/* How far ahead of itself each side fetches the slots that it will change. */
+#define PREFETCH_SLOTS 4
+
+/* The door at which this thread last put or took. */
+extern __thread const struct sluice_door *sluice_last_door
+	__attribute__((tls_model("initial-exec")));
+
+extern const struct sluice_case_ops sluice_take_ops;
+
+/* rendezvous.c: a put to a channel of capacity 0. */
+int sluice_rendezvous_put(sluice_chan *chan, const void *message, size_t size, int64_t timeout);
+extern const struct sluice_case_ops sluice_rendezvous_put_ops;
+
+/* put.c: waits for a slot, and claims it. */
+int sluice_chan_claim(sluice_chan *chan, size_t size, struct sluice_claim *claim, int64_t timeout);
+
+static inline void *sluice_payload(struct sluice_ring *ring, const struct sluice_claim *claim)
+{
+	char *bulk = (char *)ring->header + sluice_bulk_offset(ring, claim->index);
+
+	return (claim->bulk ? bulk : claim->slot->data) + claim->start;
+}
+
+static inline ssize_t sluice_or_not_yet(ssize_t result)
+{
+	return result == -EAGAIN ? SLUICE_NOT_YET : result;
+}
+
+static inline void sluice_prefetch_to_write(const void *line)
+{
+#ifdef __x86_64__
+	/* The builtin gives only a read, unless the whole build may assume this instruction. */
+	__asm__("prefetchw %0" : : "m"(*(const char *)line));
+#else
+	__builtin_prefetch(line, 1);
+#endif
+}
+
+/* Notes that this thread has just used @claim's slot, and will likely want the next few. */
+static inline void sluice_chan_moved(sluice_chan *chan, enum sluice_side side,
+				     const struct sluice_claim *claim)
+{
+	struct sluice_ring *ring = &chan->link.ring;
+	const struct sluice_door *door = &chan->link.doors[side];
+	uint32_t ahead = claim->index + PREFETCH_SLOTS;
+
+	if (sluice_last_door == door && ahead < ring->slots) {
+		char *slot = (char *)sluice_ring_slot(ring, ahead);
+
+		sluice_prefetch_to_write(slot);
+		sluice_prefetch_to_write(slot + ring->slot_size - 1);
+	}
+	sluice_last_door = door;
+}
+
+/*
+ * A thread that does nothing but put, or take, is one end of a stream. If it catches up with the
+ * other, to look again at once would steal the very lines that its peer is working on, message after
+ * message. It does better to let a few score of them gather.
+ */
+static inline int sluice_chan_enter_stream(sluice_chan *chan, enum sluice_side side,
+					   struct sluice_wait *wait, struct sluice_door **door)
+{
+	const int64_t per_slot = 8, longest = 3000;
+	int64_t hold_off = chan->link.ring.shape.capacity * per_slot;
+
+	if (sluice_last_door == &chan->link.doors[side] && hold_off >= 16 * per_slot)
+		wait->hold_off = hold_off < longest ? hold_off : longest;
+	return sluice_chan_enter(chan, side, wait, door);
+}
+
+/* A claim, as a zero-copy message keeps it: in a form that can be checked when it comes back. */
+static inline void sluice_message_lend(struct sluice_ring *ring, const struct sluice_claim *claim,
+				       struct sluice_message *message)
+{
+	*message = (struct sluice_message){ sluice_payload(ring, claim),
+					    claim->size,
+					    { claim->state, claim->index, claim->size } };
+}
+
+static inline int sluice_message_return(sluice_chan *chan, struct sluice_message *message,
+					enum sluice_kind kind, struct sluice_claim *claim)
+{
+	struct sluice_ring *ring = &chan->link.ring;
+	int seat = sluice_chan_seat(chan);
+
+	*claim = (struct sluice_claim){ .state = message->claim[0],
+					.index = message->claim[1],
+					.size = message->size,
+					.bulk = message->claim[2] > ring->inline_size };
+	if (seat < 0 || claim->index >= ring->slots ||
+	    claim->state != sluice_state(sluice_lap(claim->state), kind, seat))
+		return -EINVAL;
+	claim->slot = sluice_ring_slot(ring, claim->index);
+	message->claim[0] = 0;
+	return 0;
+}
+
+#endif

@@ -1,0 +1,212 @@
+// SPDX-License-Identifier: MIT
+#include "message.h"
+
+/* The seat, or an error. */
+static __always_inline int find(sluice_chan *chan, struct sluice_claim *claim)
+{
+	int seat = sluice_chan_seat(chan);
+
+	return seat < 0 ? seat : sluice_ring_find_message(&chan->link.ring, claim) ?: seat;
+}
+
+/* Copies without holding the slot: for a peek, and for a part of a stream's message. */
+static ssize_t try_copy(sluice_chan *chan, void *buffer, size_t room, bool consume)
+{
+	struct sluice_ring *ring = &chan->link.ring;
+	struct sluice_claim claim;
+	size_t size;
+
+	do {
+		int error = find(chan, &claim);
+
+		if (error < 0)
+			return error;
+		size = claim.size < room ? claim.size : room;
+		if (size < claim.size && !(size && ring->shape.flags & SLUICE_SHAPE_STREAM))
+			return -EMSGSIZE;
+		if (size)
+			memcpy(buffer, sluice_payload(ring, &claim), size);
+	} while (consume ? !sluice_ring_consume(ring, &claim, size) :
+			   !sluice_ring_unchanged(&claim));
+	return size;
+}
+
+static __always_inline int try_acquire(sluice_chan *chan, size_t room, struct sluice_claim *claim)
+{
+	int seat;
+
+	do {
+		seat = find(chan, claim);
+		if (seat < 0)
+			return seat;
+		if (unlikely(claim->size > room))
+			return -EMSGSIZE;
+	} while (!sluice_ring_acquire(&chan->link.ring, seat, claim));
+	sluice_chan_moved(chan, SLUICE_MESSAGE, claim);
+	return 0;
+}
+
+static __always_inline ssize_t try_take(sluice_chan *chan, void *buffer, size_t room)
+{
+	struct sluice_ring *ring = &chan->link.ring;
+	struct sluice_claim claim;
+	int error = try_acquire(chan, room, &claim);
+
+	if (error)
+		return error == -EMSGSIZE ? try_copy(chan, buffer, room, true) : error;
+	if (claim.size)
+		memcpy(buffer, sluice_payload(ring, &claim), claim.size);
+	sluice_ring_release(ring, &claim);
+	return claim.size;
+}
+
+static ssize_t attempted(struct sluice_case *c, ssize_t result)
+{
+	return sluice_or_not_yet(sluice_chan_done(c->object, SLUICE_MESSAGE, result));
+}
+
+static ssize_t attempt_take(struct sluice_case *c)
+{
+	return attempted(c, try_take(c->object, c->data, c->size));
+}
+
+static ssize_t attempt_peek(struct sluice_case *c)
+{
+	return attempted(c, try_copy(c->object, c->data, c->size, false));
+}
+
+static ssize_t attempt_size(struct sluice_case *c)
+{
+	struct sluice_claim claim;
+	int error = find(c->object, &claim);
+
+	return attempted(c, error < 0 ? error : (ssize_t)claim.size);
+}
+
+static ssize_t attempt_acquire(struct sluice_case *c)
+{
+	return attempted(c, try_acquire(c->object, SIZE_MAX, c->data));
+}
+
+static int enter_to_look(struct sluice_case *c, struct sluice_wait *wait, struct sluice_door **door)
+{
+	return sluice_chan_enter_stream(c->object, SLUICE_MESSAGE, wait, door);
+}
+
+static int enter_to_take(struct sluice_case *c, struct sluice_wait *wait, struct sluice_door **door)
+{
+	sluice_chan *chan = c->object;
+	int seat = enter_to_look(c, wait, door);
+
+	if (seat >= 0)
+		sluice_ring_count_taker(&chan->link.ring, seat, 1);
+	return seat;
+}
+
+static ssize_t leave_as_taker(struct sluice_case *c, bool wanted)
+{
+	sluice_chan *chan = c->object;
+
+	sluice_ring_count_taker(&chan->link.ring, sluice_chan_seat(chan), -1);
+	return SLUICE_NOT_YET;
+}
+
+static bool has_message(struct sluice_case *c)
+{
+	sluice_chan *chan = c->object;
+	struct sluice_claim claim;
+
+	return sluice_ring_find_message(&chan->link.ring, &claim) != -EAGAIN;
+}
+
+#define MESSAGE_OPS .ready = has_message, .patrol = sluice_chan_patrol_case
+
+const struct sluice_case_ops sluice_take_ops = { MESSAGE_OPS, .attempt = attempt_take,
+						 .enter = enter_to_take, .leave = leave_as_taker,
+						 .rivals = true };
+static const struct sluice_case_ops acquire_ops = { MESSAGE_OPS, .attempt = attempt_acquire,
+						    .enter = enter_to_look, .rivals = true };
+static const struct sluice_case_ops peek_ops = { MESSAGE_OPS, .attempt = attempt_peek,
+						 .enter = enter_to_look };
+static const struct sluice_case_ops size_ops = { MESSAGE_OPS, .attempt = attempt_size,
+						 .enter = enter_to_look };
+
+struct sluice_case sluice_case_take(sluice_chan *chan, void *buffer, size_t size)
+{
+	return (struct sluice_case){
+		.ops = &sluice_take_ops, .object = chan, .data = buffer, .size = size
+	};
+}
+
+static __attribute__((noinline)) ssize_t await_message(sluice_chan *chan, enum sluice_transfer op,
+						       void *buffer, size_t size, int64_t timeout)
+{
+	static const struct sluice_case_ops *const ops[] = {
+		[SLUICE_TRANSFER_TAKE] = &sluice_take_ops,
+		[SLUICE_TRANSFER_PEEK] = &peek_ops,
+		[SLUICE_TRANSFER_SIZE] = &size_ops,
+	};
+	struct sluice_case c = { .ops = ops[op], .object = chan, .data = buffer, .size = size };
+
+	if (!sluice_chan_mapped(chan))
+		return sluice_link_transfer(&chan->link, op, buffer, size, timeout);
+	return sluice_await(&c, timeout);
+}
+
+ssize_t sluice_chan_take(sluice_chan *chan, void *buffer, size_t size, int64_t timeout)
+{
+	ssize_t result = try_take(chan, buffer, size);
+
+	if (likely(result >= 0))
+		return sluice_chan_done(chan, SLUICE_MESSAGE, result);
+	return await_message(chan, SLUICE_TRANSFER_TAKE, buffer, size, timeout);
+}
+
+ssize_t sluice_chan_peek(sluice_chan *chan, void *buffer, size_t size, int64_t timeout)
+{
+	if (!chan->link.ring.shape.capacity)
+		return -EINVAL;
+	return await_message(chan, SLUICE_TRANSFER_PEEK, buffer, size, timeout);
+}
+
+ssize_t sluice_chan_wait(sluice_chan *chan, int64_t timeout)
+{
+	return await_message(chan, SLUICE_TRANSFER_SIZE, NULL, 0, timeout);
+}
+
+ssize_t sluice_chan_take_many(sluice_chan *chan, struct iovec *buffers, size_t count,
+			      int64_t timeout)
+{
+	ssize_t size = 0;
+	size_t done;
+
+	for (done = 0; done < count; done++) {
+		size = sluice_chan_take(chan, buffers[done].iov_base, buffers[done].iov_len,
+					done ? 0 : timeout);
+		if (size < 0)
+			break;
+		buffers[done].iov_len = size;
+	}
+	return done ? (ssize_t)done : size;
+}
+
+int sluice_chan_acquire(sluice_chan *chan, struct sluice_message *out, int64_t timeout)
+{
+	struct sluice_claim claim;
+	struct sluice_case c = { .ops = &acquire_ops, .object = chan, .data = &claim };
+	int error = chan->link.ring.shape.capacity ? sluice_await(&c, timeout) : -EINVAL;
+
+	if (!error)
+		sluice_message_lend(&chan->link.ring, &claim, out);
+	return error;
+}
+
+int sluice_chan_release(sluice_chan *chan, struct sluice_message *message)
+{
+	struct sluice_claim claim;
+	int error = sluice_message_return(chan, message, SLUICE_READING, &claim);
+
+	if (!error)
+		sluice_ring_release(&chan->link.ring, &claim);
+	return sluice_chan_done(chan, SLUICE_MESSAGE, error);
+}

@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef SLUICE_TOOLS_CHAN_H
+#define SLUICE_TOOLS_CHAN_H
+
+#include <sluice.h>
+
+#include "commands.h"
+
+/* The options of all of `sluice chan`; each subcommand lists those that it takes. */
+enum {
+	OPTION_NUL = '0',
+	OPTION_COUNT = 'n',
+	OPTION_CAPACITY = 0x100,
+	OPTION_ERROR,
+	OPTION_JSON,
+	OPTION_MAX_SIZE,
+	OPTION_MODE,
+	OPTION_STREAM,
+	OPTION_TIMEOUT,
+};
+
+struct chan_request {
+	const char *name;
+	char **rest; /* the arguments after the name */
+	size_t capacity;
+	size_t max_size;
+	unsigned int mode;
+	bool stream;
+	bool json;
+	char delimiter;
+	int64_t count;
+	int64_t timeout;
+	const char *error;
+};
+
+/* @arguments is as in the usage line, and says whether a name, and more than that, may be given. */
+struct chan_request chan_parse(const struct argp_option *options, const char *arguments,
+			       const char *doc, int argc, char **argv);
+sluice_chan *chan_open(const char *name, unsigned int flags, struct sluice_chan_stat *stat);
+/* Ends the program with the words and the status for @error. @chan may be NULL. */
+_Noreturn void chan_fail(const char *name, sluice_chan *chan, int error);
+
+extern const struct command chan_put_command, chan_take_command, chan_bind_command;
+
+#endif

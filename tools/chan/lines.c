@@ -1,0 +1,255 @@
+// SPDX-License-Identifier: MIT
+/* sluice chan put, take and bind: lines to messages, and back. */
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "chan.h"
+#include "common/runner.h"
+#include "common/text.h"
+
+#define READ_SIZE 65536
+
+static const struct argp_option nul_option = { "null", OPTION_NUL, 0, 0,
+					       "lines end with NUL, not newline", 0 };
+
+/* A channel being filled, and the part of a line that is not yet in it. */
+struct feed {
+	struct chan_request request;
+	struct sluice_chan_stat stat;
+	sluice_chan *chan;
+	char *buffer;
+	size_t held;
+	size_t lines; /* that have been put */
+};
+
+static void feed_open(struct feed *feed)
+{
+	feed->chan = chan_open(feed->request.name, 0, &feed->stat);
+	feed->buffer = must(malloc(feed->stat.max_size + READ_SIZE));
+}
+
+static void feed_close(struct feed *feed)
+{
+	sluice_chan_free(feed->chan);
+	free(feed->buffer);
+}
+
+static bool is_stream(const struct sluice_chan_stat *stat)
+{
+	return stat->flags & SLUICE_CHAN_STREAM;
+}
+
+/* One message or, on a stream, as many as the bytes need. */
+static int put_bytes(struct feed *feed, const char *bytes, size_t size)
+{
+	int error;
+
+	do {
+		size_t part = size;
+
+		if (is_stream(&feed->stat) && part > feed->stat.max_size)
+			part = feed->stat.max_size;
+		error = sluice_chan_put(feed->chan, bytes, part, feed->request.timeout);
+		bytes += part;
+		size -= part;
+	} while (size && !error);
+	feed->lines += !error;
+	return error;
+}
+
+/* Reads once, and puts each line that is then whole. Returns 1 for more, 0 at the end, or -errno. */
+static int feed_from(struct feed *feed, int fd)
+{
+	ssize_t got = read(fd, feed->buffer + feed->held, READ_SIZE);
+	char *line = feed->buffer, *next = line + feed->held, *end = next + got;
+
+	if (got < 0)
+		die_errno(EXIT_FAILURE, errno, "cannot read the input");
+	if (!got)
+		return feed->held ? put_bytes(feed, line, feed->held) : 0;
+	if (is_stream(&feed->stat))
+		return put_bytes(feed, line, got) ?: 1;
+
+	for (; next = memchr(next, feed->request.delimiter, end - next), next; line = ++next) {
+		int error = put_bytes(feed, line, next - line);
+
+		if (error)
+			return error;
+	}
+	feed->held = end - line;
+	if (line != feed->buffer)
+		memmove(feed->buffer, line, feed->held);
+	return feed->held > feed->stat.max_size ? -EMSGSIZE : 1;
+}
+
+static char *too_long(const struct feed *feed, const char *what)
+{
+	return must_format("%s %zu is over the channel's --max-size of %s", what, feed->lines + 1,
+			   format_size(feed->stat.max_size).text);
+}
+
+static int put_arguments(struct feed *feed)
+{
+	int error = 0;
+
+	for (char **text = feed->request.rest; *text && !error; text++) {
+		size_t size = strlen(*text);
+
+		/* On a stream nothing else would part them. */
+		if (is_stream(&feed->stat))
+			(*text)[size++] = feed->request.delimiter;
+		error = put_bytes(feed, *text, size);
+	}
+	return error;
+}
+
+static int run_put(int argc, char **argv)
+{
+	const struct argp_option options[] = {
+		nul_option,
+		{ "timeout", OPTION_TIMEOUT, "T", 0, "exit 124 after waiting this long for room", 0 },
+		{},
+	};
+	struct feed feed = { .request = chan_parse(
+				     options, "NAME [MESSAGE...]",
+				     "Put each MESSAGE or, with none, each line of standard input.\v"
+				     "Example:\n  find . -print0 | sluice chan put jobs -0",
+				     argc, argv) };
+	bool arguments = *feed.request.rest;
+	int result;
+
+	feed_open(&feed);
+	do
+		result = arguments ? put_arguments(&feed) : feed_from(&feed, STDIN_FILENO);
+	while (result > 0);
+	if (result == -EMSGSIZE)
+		die(EXIT_USAGE, "%s; those before it were put",
+		    too_long(&feed, arguments ? "message" : "line"));
+	if (result)
+		chan_fail(feed.request.name, feed.chan, result);
+	feed_close(&feed);
+	return EXIT_SUCCESS;
+}
+
+/* Output gathers while messages keep coming, and none is held back during a wait. */
+static ssize_t next_message(const struct chan_request *request, sluice_chan *chan, char *buffer,
+			    size_t room)
+{
+	ssize_t size = sluice_chan_take(chan, buffer, room, 0);
+
+	if (size != -EAGAIN)
+		return size;
+	if (fflush(stdout))
+		exit(EXIT_FAILURE);
+	return sluice_chan_take(chan, buffer, room, request->timeout);
+}
+
+static int run_take(int argc, char **argv)
+{
+	const struct argp_option options[] = {
+		{ "count", OPTION_COUNT, "COUNT", 0, "stop after this many messages", 0 },
+		nul_option,
+		{ "timeout", OPTION_TIMEOUT, "T", 0, "exit 124 after waiting this long for one", 0 },
+		{},
+	};
+	struct chan_request request = chan_parse(
+		options, "NAME",
+		"Print one message a line until the channel is closed; exit 1 if it failed.\v"
+		"Example:\n  sluice chan take jobs -n 1 --timeout 5s",
+		argc, argv);
+	struct sluice_chan_stat stat;
+	sluice_chan *chan = chan_open(request.name, 0, &stat);
+	char *buffer = must(malloc(stat.max_size + 1));
+
+	for (int64_t taken = 0; taken < request.count && !ferror(stdout); taken++) {
+		ssize_t size = next_message(&request, chan, buffer, stat.max_size);
+		/* What echo wrote to the device has its newline already. */
+		bool ended = size > 0 && buffer[size - 1] == '\n' && request.delimiter;
+
+		if (size == -EPIPE)
+			break;
+		if (size < 0)
+			chan_fail(request.name, chan, size);
+		if (!ended && !is_stream(&stat))
+			buffer[size++] = request.delimiter;
+		fwrite_unlocked(buffer, 1, size, stdout);
+	}
+	free(buffer);
+	sluice_chan_free(chan);
+	return EXIT_SUCCESS;
+}
+
+static int start_feeder(struct feed *feed, struct run *run)
+{
+	struct run_spec spec = { .argv = feed->request.rest, .fds = { 0, 1, 2 } };
+	int ends[2], error;
+
+	if (pipe2(ends, O_CLOEXEC))
+		return -errno;
+	spec.fds[1] = ends[1];
+	error = runner_init(1) ?: runner_start(run, &spec);
+	close(ends[1]);
+	return error ?: ends[0];
+}
+
+/* NULL if it succeeded. */
+static char *failure_of(const char *name, int status)
+{
+	if (WIFSIGNALED(status))
+		return must_format("%s was killed by signal %d (%s)", name, WTERMSIG(status),
+				   strsignal(WTERMSIG(status)));
+	return status ? must_format("%s exited with status %d", name, WEXITSTATUS(status)) : NULL;
+}
+
+static int run_bind(int argc, char **argv)
+{
+	const struct argp_option options[] = { nul_option, {} };
+	struct feed feed = {
+		.request = chan_parse(
+			options, "NAME -- CMD...",
+			"Put each line that CMD prints. When CMD ends, close the channel: cleanly if it succeeded, and with an error if it failed or this process is killed.\v"
+			"Example:\n  sluice chan bind jobs -- find /var/log -name '*.gz'",
+			argc, argv)
+	};
+	char *failure;
+	struct run run;
+	int output, result;
+
+	if (!*feed.request.rest)
+		die(EXIT_USAGE, "which command? Give it after --");
+	feed_open(&feed);
+	result = feed.stat.closed ?: sluice_chan_bind(feed.chan);
+	if (result)
+		chan_fail(feed.request.name, feed.chan, result);
+	output = start_feeder(&feed, &run);
+	if (output < 0)
+		die_errno(EXIT_FAILURE, output, "cannot start %s", *feed.request.rest);
+
+	do
+		result = feed_from(&feed, output);
+	while (result > 0);
+	close(output);
+	if (result)
+		runner_stop(&run, SIGTERM);
+	while (runner_wait(&run, NULL, 0))
+		;
+	if (result && result != -EMSGSIZE)
+		chan_fail(feed.request.name, feed.chan, result);
+
+	failure = result ? too_long(&feed, "line") : failure_of(*feed.request.rest, run.status);
+	sluice_chan_close(feed.chan, failure);
+	if (failure)
+		die(EXIT_FAILURE, "%s", failure);
+	feed_close(&feed);
+	return EXIT_SUCCESS;
+}
+
+const struct command chan_put_command = { "put", "put messages", run_put };
+const struct command chan_take_command = { "take", "print messages until the end", run_take };
+const struct command chan_bind_command = { "bind", "fill a channel from a command", run_bind };

@@ -1,0 +1,196 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/*
+ * Each CPU's ring of events, and its counters. The scheduler's tracepoints run with interrupts
+ * off, so a ring has one writer and needs no lock, no atomic operation and no helper call.
+ *
+ * A switch names only the thread that comes in. So where switches are left out, the ring says so
+ * (PRIO_UNTRACED, PRIO_LOST), and it names the current thread again before it goes on.
+ */
+#ifndef BPF_CPUS_H
+#define BPF_CPUS_H
+
+#include "threads.bpf.h"
+
+/* The most that one tracepoint writes, and room to say that the next one was lost. */
+#define MAX_BURST (TRACE_MAX_COUNTERS + 3)
+
+enum interrupt_source {
+	IN_HARDIRQ,
+	IN_SOFTIRQ,
+	IN_HRTIMER
+};
+
+struct cpu {
+	__u64 now;   /* of the latest event; no two are equal */
+	__u64 since; /* when the current thread came in; 0 before the first switch */
+	__u64 nvcsw; /* its voluntary switches until then */
+	__u64 counts[TRACE_MAX_COUNTERS];
+	union {
+		bool inside[4]; /* by interrupt_source */
+		__u32 in_interrupt;
+	};
+	__u32 linger;	/* switches between other threads that are still worth recording */
+	bool recording; /* the ring's last switch names the current thread */
+	bool finished;
+	bool overflowed; /* the ring's last switch is PRIO_LOST */
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct cpu);
+} cpus SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__type(key, __u32);
+	__type(value, struct ring);
+} rings SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__type(key, __u32);
+	__type(value, struct event);
+} events SEC(".maps");
+
+/* Counter i of CPU c is at c * TRACE_MAX_COUNTERS + i. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+	__type(key, __u32);
+	__type(value, __u32);
+} counters SEC(".maps");
+
+const volatile __u32 ring_slots; /* a power of two */
+const volatile __u32 nr_counters;
+
+__u64 start_time; /* 0 while the tracer is not listening */
+bool counter_failed[TRACE_MAX_COUNTERS];
+
+struct burst {
+	struct cpu *cpu;
+	struct ring *ring;
+	__u64 head;
+	__u32 index;
+};
+
+static __always_inline struct cpu *this_cpu(void)
+{
+	__u32 zero = 0;
+
+	return bpf_map_lookup_elem(&cpus, &zero);
+}
+
+static __always_inline void tick(struct cpu *cpu)
+{
+	__u64 now = bpf_ktime_get_ns();
+
+	cpu->now = now > cpu->now ? now : cpu->now + 1;
+}
+
+static __always_inline __u8 prio_of(const struct task_struct *task)
+{
+	int prio = task->prio;
+
+	return prio < 0 ? 0 : prio;
+}
+
+/* Stores in @advance what each counter has counted on this CPU since the last call. */
+static __always_inline void read_counters(struct cpu *cpu, __u64 *advance)
+{
+	for (__u32 i = 0; i < TRACE_MAX_COUNTERS && i < nr_counters; i++) {
+		__u32 index = bpf_get_smp_processor_id() * TRACE_MAX_COUNTERS + i;
+		__s64 count = bpf_perf_event_read(&counters, index);
+
+		if (count < 0) {
+			counter_failed[i] = true;
+			count = cpu->counts[i];
+		}
+		advance[i] = count - cpu->counts[i];
+		cpu->counts[i] = count;
+	}
+}
+
+static __always_inline void put(struct burst *burst, struct event event)
+{
+	__u32 index = burst->index * ring_slots + (burst->head++ & (ring_slots - 1));
+	struct event *slot = bpf_map_lookup_elem(&events, &index);
+
+	if (slot)
+		*slot = event;
+}
+
+static __always_inline void put_counts(struct burst *burst, const __u64 *advance)
+{
+	for (__u32 i = 0; i < TRACE_MAX_COUNTERS && i < nr_counters; i++) {
+		if (advance[i])
+			put(burst, (struct event){ .time = burst->cpu->now,
+						   .kind = EVENT_COUNT,
+						   .prio = i,
+						   .tid = advance[i],
+						   .count_high = advance[i] >> 32 });
+	}
+}
+
+static __always_inline void put_pause(struct burst *burst, __u8 reason, enum thread_state state)
+{
+	put(burst, (struct event){ .time = burst->cpu->now, .prio = reason, .state = state });
+	burst->cpu->recording = false;
+}
+
+/* Pairs with the acquire in drain_ring(). */
+static __always_inline void burst_end(struct burst *burst)
+{
+#ifdef __TARGET_ARCH_x86
+	barrier();
+	*(volatile __u64 *)&burst->ring->head = burst->head;
+#else
+	__sync_lock_test_and_set(&burst->ring->head, burst->head);
+#endif
+}
+
+/* Makes room for one tracepoint's events, or counts it as lost. */
+static __always_inline bool burst_begin(struct burst *burst, struct cpu *cpu)
+{
+	__u32 index = bpf_get_smp_processor_id();
+	struct ring *ring = bpf_map_lookup_elem(&rings, &index);
+
+	if (!ring)
+		return false;
+	*burst = (struct burst){ .cpu = cpu, .ring = ring, .head = ring->head, .index = index };
+	/* This branch orders the stores to the slots; pairs with the release in drain_ring(). */
+	if (burst->head - *(volatile __u64 *)&ring->tail <= ring_slots - MAX_BURST)
+		return true;
+	ring->lost++;
+	if (!cpu->overflowed) {
+		cpu->overflowed = true;
+		put_pause(burst, PRIO_LOST, STATE_RUNNABLE);
+		burst_end(burst);
+	}
+	return false;
+}
+
+/* Names the current thread, if the ring does not. */
+static __always_inline void burst_resume(struct burst *burst)
+{
+	struct cpu *cpu = burst->cpu;
+	struct task_struct *current;
+	__u64 since;
+
+	if (cpu->recording)
+		return;
+	/* Perfetto draws nothing for a CPU's first switch. */
+	if (!burst->head)
+		put(burst, (struct event){ .time = start_time, .prio = PRIO_UNTRACED });
+	current = bpf_get_current_task_btf();
+	since = cpu->since > start_time ? cpu->since : start_time;
+	put(burst, (struct event){ .time = cpu->overflowed ? cpu->now++ : since + 1,
+				   .tid = identify(current, thread_find(current), since),
+				   .prio = prio_of(current) });
+	cpu->recording = true;
+	cpu->overflowed = false;
+}
+
+#endif

@@ -1,0 +1,196 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/*
+ * Sites: the places where threads block, each with a small number. One is a channel, or else the
+ * first function on the stack that is not the scheduler's own, as in /proc/PID/wchan.
+ *
+ * Unwinding the stack costs more than a context switch does. But a return address fixes the size of
+ * its frame, and so where the next one lies. Each unwinding therefore leaves those distances in a
+ * table, and the next thread to block there reads two or three words. A word that is not in the
+ * table is unwound again, so a wrong distance heals.
+ */
+#ifndef BPF_SITES_H
+#define BPF_SITES_H
+
+#include "notes.bpf.h"
+
+#define MAX_FRAMES 16
+#define MAX_SCHED_FRAMES 8
+#define STACK_WORDS 256 /* searched for return addresses */
+#define FRAME_BITS 12
+
+/* A table entry: a return address above these bits, and below, a site or words to the next one. */
+#define FRAME_SHIFT 16
+#define FRAME_IS_SITE 0x8000
+
+struct site_key {
+	__u64 id;    /* a return address, or a channel */
+	__u64 sides; /* 0 for a function */
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, TRACE_MAX_SITES);
+	__type(key, struct site_key);
+	__type(value, __u32);
+} sites SEC(".maps");
+
+struct unwinding {
+	__u64 frames[MAX_FRAMES];
+	__u64 stack;	/* the tracepoint's arguments, which lie on it */
+	__u32 at;	/* the frame that is being looked for */
+	__u32 last;	/* the site's frame */
+	__u32 previous; /* the word that holds the frame before @at; 0 for none */
+	__u32 site;
+};
+
+__u64 sched_text_start, sched_text_end;
+__u32 last_site;
+__u32 first_frame; /* words from the tracepoint's arguments to __schedule()'s return address */
+__u64 frames[1 << FRAME_BITS];
+
+/* The global functions here are so because the verifier then checks each only once. */
+
+/* @name is that of the channel. Returns 0 if the site can have no number. */
+__noinline __u32 site_number(__u64 id, __u64 sides, __u64 name)
+{
+	struct site_key key = { .id = id, .sides = sides };
+	__u32 *known = bpf_map_lookup_elem(&sites, &key);
+	__u64 caller = id - 1;
+	struct note *note;
+	__u32 site;
+
+	if (known)
+		return *known;
+	if (last_site >= TRACE_MAX_SITES)
+		return 0;
+	note = note_begin(NOTE_SITE);
+	if (!note)
+		return 0;
+	site = __sync_add_and_fetch(&last_site, 1);
+	note->time = 0; /* so as to come before the switch that it is made for */
+	note->id = site;
+	note->value = sides;
+	if (sides) {
+		note->other = id;
+		bpf_probe_read_kernel_str(note->text, sizeof(note->text), (void *)name);
+	} else {
+		BPF_SNPRINTF(note->text, sizeof(note->text), "%ps", caller);
+	}
+	note_send(note);
+	bpf_map_update_elem(&sites, &key, &site, BPF_NOEXIST);
+	return site;
+}
+
+static __always_inline __u64 *frame_entry(__u64 address)
+{
+	return &frames[address * 0x9e3779b97f4a7c15 >> (64 - FRAME_BITS)];
+}
+
+static __always_inline __u64 stack_word(__u64 stack, __u32 index)
+{
+	__u64 word;
+
+	bpf_probe_read_kernel(&word, sizeof(word), (__u64 *)stack + index);
+	return word;
+}
+
+/* Sets @at to the caller of __schedule(), @last to the first frame beyond the scheduler, and @site. */
+__noinline int find_site(struct unwinding *unwinding)
+{
+	__u32 first = 0;
+
+	if (!unwinding)
+		return 0;
+	for (__u32 i = 0; i < MAX_FRAMES && unwinding->frames[i]; i++) {
+		__u64 address = unwinding->frames[i];
+
+		if (address - sched_text_start < sched_text_end - sched_text_start) {
+			first = first ?: i + 1;
+		} else if (first) {
+			unwinding->at = first;
+			unwinding->last = i;
+			unwinding->site = site_number(address, 0, 0);
+			break;
+		}
+	}
+	return 0;
+}
+
+static long learn_frame(__u32 index, struct unwinding **context)
+{
+	struct unwinding *unwinding = *context;
+	__u64 address = unwinding->frames[unwinding->at % MAX_FRAMES];
+	__u64 before = unwinding->frames[(unwinding->at - 1) % MAX_FRAMES];
+
+	if (stack_word(unwinding->stack, index) != address)
+		return 0;
+	if (unwinding->previous)
+		*frame_entry(before) = before << FRAME_SHIFT | (index - unwinding->previous);
+	else
+		first_frame = index;
+	unwinding->previous = index;
+	if (unwinding->at++ != unwinding->last)
+		return 0;
+	*frame_entry(address) = address << FRAME_SHIFT | FRAME_IS_SITE | unwinding->site;
+	return 1;
+}
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct unwinding);
+} unwindings SEC(".maps");
+
+static __noinline __u32 unwind(void *ctx, struct unwinding *unwinding)
+{
+	unwinding->previous = 0;
+	unwinding->site = 0;
+	bpf_get_stack(ctx, unwinding->frames, sizeof(unwinding->frames), 0);
+	find_site(unwinding);
+	if (unwinding->site)
+		bpf_loop(STACK_WORDS, learn_frame, &unwinding, 0);
+	return unwinding->site;
+}
+
+__noinline __u32 recall_site(__u64 stack)
+{
+	__u32 index = first_frame;
+
+	for (int depth = 0; depth < MAX_SCHED_FRAMES; depth++) {
+		__u64 address = stack_word(stack, index);
+		__u64 entry = *frame_entry(address) ^ (address << FRAME_SHIFT);
+
+		if (entry >> FRAME_SHIFT)
+			break;
+		if (entry & FRAME_IS_SITE)
+			return entry & ~FRAME_IS_SITE;
+		index += entry;
+	}
+	return 0;
+}
+
+/* The site of the current thread, from within sched_switch. */
+static __always_inline __u32 current_site(void *ctx)
+{
+	__u32 zero = 0;
+	struct unwinding *unwinding = bpf_map_lookup_elem(&unwindings, &zero);
+
+	if (!unwinding || !sched_text_start)
+		return 0;
+	/* A pointer that has been through a map is a plain number to the verifier. */
+	unwinding->stack = (__u64)ctx;
+	barrier();
+	return recall_site(unwinding->stack) ?: unwind(ctx, unwinding);
+}
+
+/* The site of a thread that is asleep. The kernel leaves the scheduler out of such a stack. */
+static __always_inline __u32 sleeping_site(struct task_struct *task)
+{
+	__u64 address = 0;
+
+	bpf_get_task_stack(task, &address, sizeof(address), 0);
+	return address ? site_number(address, 0, 0) : 0;
+}
+
+#endif

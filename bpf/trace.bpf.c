@@ -1,0 +1,312 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/* Follows threads through the scheduler, for `sluice trace`. */
+#include "cpus.bpf.h"
+#include "sites.bpf.h"
+#include "tasks.bpf.h"
+
+/* While a followed thread is preempted, this many switches are kept to show who has its CPU. */
+#define LINGER_SWITCHES 32
+#define MAX_ANCESTORS 256
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+const volatile __u32 root_pid;	     /* the running process to follow, if any */
+const volatile bool follow_children; /* those of the tracer */
+
+static __always_inline struct thread *unless_idle(struct task_struct *task)
+{
+	return task->pid ? thread_find(task) : NULL;
+}
+
+static __always_inline void record_switch(void *ctx, struct cpu *cpu, struct task_struct *prev,
+					  struct task_struct *next, enum thread_state state,
+					  const __u64 *counts)
+{
+	struct thread *leaving = unless_idle(prev), *coming = unless_idle(next);
+	bool runnable = state == STATE_RUNNABLE || state == STATE_PREEMPTED;
+	struct event event = { .time = cpu->now, .prio = prio_of(next), .state = state };
+	bool followed = is_followed(leaving) && prev->pid;
+	struct burst burst;
+
+	if (followed && runnable) {
+		cpu->linger = LINGER_SWITCHES;
+	} else if (!followed && !is_followed(coming)) {
+		if (!cpu->linger || !cpu->recording) {
+			if (cpu->recording && burst_begin(&burst, cpu)) {
+				put_pause(&burst, PRIO_UNTRACED, state);
+				burst_end(&burst);
+			}
+			return;
+		}
+		cpu->linger = next->pid ? cpu->linger - 1 : 0;
+	}
+	if (!burst_begin(&burst, cpu))
+		return;
+	burst_resume(&burst);
+	event.time = cpu->now;
+	event.tid = identify(next, coming, cpu->now);
+	/* A thread that sets out to sleep with a signal pending stays runnable, yet counts so. */
+	event.voluntary = !runnable || (cpu->since && prev->nvcsw != cpu->nvcsw);
+	if (followed) {
+		put_counts(&burst, counts);
+		if (!runnable && state != STATE_DEAD)
+			event.site = leaving && leaving->channel ? leaving->channel :
+								   current_site(ctx);
+	}
+	put(&burst, event);
+	burst_end(&burst);
+}
+
+SEC("tp_btf/sched_switch")
+int BPF_PROG(sched_switch, bool preempt, struct task_struct *prev, struct task_struct *next,
+	     __u32 prev_state)
+{
+	__u64 counts[TRACE_MAX_COUNTERS];
+	struct cpu *cpu = this_cpu();
+
+	if (!cpu)
+		return 0;
+	tick(cpu);
+	read_counters(cpu, counts);
+	if (start_time && !cpu->finished)
+		record_switch(ctx, cpu, prev, next,
+			      preempt ? STATE_PREEMPTED : state_index(prev_state), counts);
+	cpu->since = cpu->now;
+	cpu->nvcsw = next->nvcsw;
+	cpu->in_interrupt = 0;
+	return 0;
+}
+
+static __always_inline int record_waking(struct task_struct *task)
+{
+	struct thread *thread = thread_find(task);
+	struct cpu *cpu = this_cpu();
+	struct burst burst;
+
+	if (!cpu || !start_time || cpu->finished || !is_followed(thread))
+		return 0;
+	/* Waking oneself only calls off a sleep, and is the one case that leaves interrupts on. */
+	if (task == bpf_get_current_task_btf())
+		return 0;
+	tick(cpu);
+	if (!burst_begin(&burst, cpu))
+		return 0;
+	burst_resume(&burst);
+	put(&burst, (struct event){ .time = cpu->now,
+				    .kind = EVENT_WAKING,
+				    .tid = identify(task, thread, cpu->now),
+				    .prio = prio_of(task),
+				    .target_cpu = task->thread_info.cpu,
+				    .interrupt = cpu->in_interrupt != 0 });
+	burst_end(&burst);
+	return 0;
+}
+
+SEC("tp_btf/sched_waking")
+int BPF_PROG(sched_waking, struct task_struct *task)
+{
+	return record_waking(task);
+}
+
+SEC("tp_btf/sched_wakeup_new")
+int BPF_PROG(sched_wakeup_new, struct task_struct *task)
+{
+	return record_waking(task);
+}
+
+/* Unlike sched_process_fork, this also sees the threads that io_uring makes. */
+SEC("tp_btf/task_newtask")
+int BPF_PROG(task_newtask, struct task_struct *task)
+{
+	struct task_struct *current = bpf_get_current_task_btf();
+	struct thread *parent = thread_find(current), *child;
+	bool runs_task = parent && parent->fetched && task->pid == task->tgid;
+	struct note *note;
+
+	if (!start_time || !(whole_system || runs_task || (parent && parent->has_heirs)))
+		return 0;
+	if (runs_task)
+		parent->fetched = false;
+	child = thread_get(task);
+	note = note_begin(NOTE_FORK);
+	if (note) {
+		note->tid = tid_of(task);
+		note->other = tid_of(current);
+		note->value = runs_task;
+		note_send(note);
+	}
+	if (child) {
+		child->followed = true;
+		child->has_heirs = true;
+		announce(task, child);
+	}
+	return 0;
+}
+
+SEC("tp_btf/task_rename")
+int BPF_PROG(task_rename, struct task_struct *task, const char *comm)
+{
+	struct thread *thread = thread_find(task);
+	struct note *note = start_time && thread && thread->tid ? describe(task, thread) : NULL;
+
+	if (note) {
+		bpf_probe_read_kernel_str(note->text, TRACE_COMM_SIZE, comm);
+		note_send(note);
+	}
+	return 0;
+}
+
+/* A wake-up from an interrupt is not the doing of the thread that it interrupted. */
+static __always_inline int mark_interrupt(enum interrupt_source source, bool inside)
+{
+	struct cpu *cpu = this_cpu();
+
+	if (cpu)
+		cpu->inside[source] = inside;
+	return 0;
+}
+
+SEC("raw_tp/irq_handler_entry")
+int irq_handler_entry(void *ctx)
+{
+	return mark_interrupt(IN_HARDIRQ, true);
+}
+
+SEC("raw_tp/irq_handler_exit")
+int irq_handler_exit(void *ctx)
+{
+	return mark_interrupt(IN_HARDIRQ, false);
+}
+
+SEC("raw_tp/softirq_entry")
+int softirq_entry(void *ctx)
+{
+	return mark_interrupt(IN_SOFTIRQ, true);
+}
+
+SEC("raw_tp/softirq_exit")
+int softirq_exit(void *ctx)
+{
+	return mark_interrupt(IN_SOFTIRQ, false);
+}
+
+SEC("raw_tp/hrtimer_expire_entry")
+int hrtimer_expire_entry(void *ctx)
+{
+	return mark_interrupt(IN_HRTIMER, true);
+}
+
+SEC("raw_tp/hrtimer_expire_exit")
+int hrtimer_expire_exit(void *ctx)
+{
+	return mark_interrupt(IN_HRTIMER, false);
+}
+
+/* For `sluice trace misses`: keeps only the samples of followed threads. */
+SEC("perf_event")
+int filter_sample(void *ctx)
+{
+	return is_followed(thread_find(bpf_get_current_task_btf()));
+}
+
+/* The tracer runs the programs below itself. */
+
+SEC("syscall")
+int prepare(void *ctx)
+{
+	static const char start[] = "__sched_text_start", end[] = "__sched_text_end";
+	struct task_struct *tracer = bpf_get_current_task_btf();
+	struct thread *thread = thread_get(tracer);
+	struct pid *pid = BPF_CORE_READ(tracer, thread_pid);
+
+	if (!thread)
+		return 1;
+	thread->has_heirs = follow_children;
+	pid_level = BPF_CORE_READ(pid, level);
+	pid_ns = (__u64)upid_at(pid, pid_level).ns;
+	bpf_kallsyms_lookup_name(start, sizeof(start), 0, &sched_text_start);
+	bpf_kallsyms_lookup_name(end, sizeof(end), 0, &sched_text_end);
+	return 0;
+}
+
+char symbol[TRACE_TEXT_SIZE];
+
+SEC("syscall")
+int name_address(__u64 *address)
+{
+	BPF_SNPRINTF(symbol, sizeof(symbol), "%ps", *address);
+	return 0;
+}
+
+/* Leaves @task at the root process, or at NULL if that is not among its ancestors. */
+static long climb(__u32 depth, struct task_struct **task)
+{
+	struct task_struct *self = *task;
+
+	if (tid_of(BPF_CORE_READ(self, group_leader)) == root_pid)
+		return 1;
+	*task = depth + 1 < MAX_ANCESTORS && BPF_CORE_READ(self, pid) ?
+			BPF_CORE_READ(self, real_parent) :
+			NULL;
+	return !*task;
+}
+
+/* Starts to follow the threads that were there first, and says what each is doing. */
+SEC("iter/task")
+int adopt(struct bpf_iter__task *ctx)
+{
+	struct task_struct *task = ctx->task, *root = task;
+	struct thread *thread;
+	enum thread_state state;
+	struct note *note;
+	__u32 site = 0;
+
+	if (!task || task->exit_state)
+		return 0;
+	if (!whole_system)
+		bpf_loop(MAX_ANCESTORS, climb, &root, 0);
+	thread = root ? thread_get(task) : NULL;
+	if (!thread)
+		return 0;
+	if (task->__state)
+		site = sleeping_site(task);
+	thread->followed = true;
+	thread->has_heirs = true;
+	note = describe(task, thread);
+	if (!note)
+		return 0;
+	state = state_index(task->__state);
+	note->value = state;
+	note->id = site;
+	note->cpu = task->thread_info.cpu;
+	note->flags |= task->on_cpu ? NOTE_ON_CPU : 0;
+	note_send(note);
+	return 0;
+}
+
+/* Run on each CPU: closes its current thread's slice and counts, and ends its record. */
+SEC("raw_tp")
+int finish(void *ctx)
+{
+	struct task_struct *current = bpf_get_current_task_btf();
+	__u64 counts[TRACE_MAX_COUNTERS];
+	struct cpu *cpu = this_cpu();
+	struct burst burst;
+
+	if (!cpu)
+		return 0;
+	/* Interrupts may be on, so first shut out their wakings. */
+	cpu->finished = true;
+	barrier();
+	if (!cpu->recording && !is_followed(thread_find(current)))
+		return 0;
+	tick(cpu);
+	read_counters(cpu, counts);
+	if (!burst_begin(&burst, cpu))
+		return 0;
+	burst_resume(&burst);
+	put_counts(&burst, counts);
+	put_pause(&burst, PRIO_UNTRACED, STATE_RUNNABLE);
+	burst_end(&burst);
+	return 0;
+}

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: MIT */
+/* Between the parts of the model: model.c has the threads, tasks.c the tasks. */
+#ifndef TRACE_ACCOUNT_H
+#define TRACE_ACCOUNT_H
+
+#include "model.h"
+
+GHashTable *cause_table_new(void);
+/* Each of these returns the part that it charged, which is PART_UNKNOWN across lost events. */
+enum part account_charge(struct model *model, struct cause_key key, uint64_t from, uint64_t to);
+/* Charges the time up to now for whatever @thread has been doing. */
+enum part account_charge_as(struct model *model, struct account *account,
+			    const struct thread *thread, uint64_t from, uint64_t to);
+
+/* Call it before @thread takes the new @state at @time. */
+void task_thread_moves(struct model *model, struct thread *thread, enum part state, uint64_t time);
+void task_join(struct model *model, struct task *task, struct thread *thread);
+void task_leave(struct model *model, struct thread *thread);
+/* @thread is the one that the note names, or NULL. */
+void task_note(struct model *model, const struct note *note, struct thread *thread);
+void task_close(struct model *model, struct task *task);
+void task_free(gpointer task);
+
+static inline bool is_runnable(enum part state)
+{
+	return state == PART_QUEUED || state == PART_PREEMPTED;
+}
+
+#endif

@@ -1,0 +1,371 @@
+// SPDX-License-Identifier: MIT
+#include "capture.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "common/command.h"
+#include "trace.skel.h"
+
+/* By default; a machine with many CPUs gives each less, down to the least. */
+#define BUFFER_SIZE (8 << 20)
+#define LEAST_BUFFER_SIZE (1 << 20)
+#define ALL_BUFFERS_SIZE (256 << 20)
+#define MAX_NOTES_SIZE (1 << 30)
+
+/* A round ends this long ago, so that what was being written then has arrived. */
+#define SETTLE_TIME 1000000
+
+struct capture {
+	struct capture_options options;
+	struct trace_info info;
+	struct trace_bpf *bpf;
+	GPtrArray *links;
+	struct ring *rings;
+	const struct event *events;
+	uint32_t ring_slots;
+	struct ring_buffer *note_buffer;
+	GArray *notes; /* received, and not yet in a round */
+	struct round *round;
+};
+
+uint64_t monotonic_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000000000ULL + now.tv_nsec;
+}
+
+static _Noreturn void fail(const struct capture *capture, int error, const char *what)
+{
+	int status = capture->options.failure_status;
+
+	if (abs(error) == EPERM)
+		die(status, "tracing needs root, or CAP_BPF and CAP_PERFMON: run this with sudo");
+	if (access("/sys/kernel/btf/vmlinux", F_OK))
+		die(status, "tracing needs a kernel built with CONFIG_DEBUG_INFO_BTF, as those of "
+			    "the main distributions are");
+	die(status, "cannot %s: %s. Tracing needs Linux 5.18; SLUICE_BPF_LOG=1 gives the details",
+	    what, strerror(abs(error)));
+}
+
+static uint32_t choose_ring_slots(const struct capture *capture)
+{
+	uint64_t size = capture->options.buffer_size;
+
+	if (!size)
+		size = CLAMP(ALL_BUFFERS_SIZE / capture->info.nr_cpus, LEAST_BUFFER_SIZE,
+			     BUFFER_SIZE);
+	if (capture->options.sampling)
+		size = sysconf(_SC_PAGESIZE);
+	return 1U << (g_bit_storage(size / sizeof(struct event)) - 1);
+}
+
+static void configure(struct capture *capture)
+{
+	const struct capture_options *options = &capture->options;
+	uint64_t slots = capture->ring_slots, cpus = capture->info.nr_cpus;
+	struct trace_bpf *bpf = capture->bpf;
+
+	if (slots * cpus > UINT32_MAX / sizeof(struct event))
+		die(EXIT_USAGE, "--buffer: the buffers of all CPUs must come to less than 4 GiB");
+	bpf->rodata->whole_system = !options->pid && !options->children;
+	bpf->rodata->follow_children = options->children;
+	bpf->rodata->root_pid = options->pid;
+	bpf->rodata->ring_slots = slots;
+	bpf->rodata->nr_counters = options->nr_counters;
+	bpf_map__set_max_entries(bpf->maps.rings, cpus);
+	bpf_map__set_max_entries(bpf->maps.events, cpus * slots);
+	bpf_map__set_max_entries(bpf->maps.counters, cpus * TRACE_MAX_COUNTERS);
+	bpf_map__set_max_entries(bpf->maps.notes,
+				 CLAMP(slots * sizeof(struct event), BUFFER_SIZE, MAX_NOTES_SIZE));
+
+	bpf_program__set_autoload(bpf->progs.adopt, !options->children);
+	bpf_program__set_autoload(bpf->progs.filter_sample, options->sampling);
+	bpf_program__set_autoload(bpf->progs.name_address, options->sampling);
+	bpf_program__set_autoload(bpf->progs.sched_switch, !options->sampling);
+	bpf_program__set_autoload(bpf->progs.sched_waking, !options->sampling);
+	bpf_program__set_autoload(bpf->progs.sched_wakeup_new, !options->sampling);
+}
+
+static void *map_array(const struct capture *capture, const struct bpf_map *map, int protection)
+{
+	size_t size = (size_t)bpf_map__max_entries(map) * bpf_map__value_size(map);
+	void *memory = mmap(NULL, size, protection, MAP_SHARED, bpf_map__fd(map), 0);
+
+	if (memory == MAP_FAILED)
+		fail(capture, errno, "map the trace's buffers");
+	return memory;
+}
+
+static int receive_note(void *context, void *data, size_t size)
+{
+	struct capture *capture = context;
+	struct note note = {};
+
+	memcpy(&note, data, MIN(size, sizeof(note)));
+	g_array_append_val(capture->notes, note);
+	return 0;
+}
+
+static void open_counters(struct capture *capture)
+{
+	const struct capture_options *options = &capture->options;
+
+	for (unsigned int cpu = 0; cpu < capture->info.nr_cpus; cpu++) {
+		for (unsigned int i = 0; i < options->nr_counters; i++) {
+			const struct counter *counter = &options->counters[i];
+			struct perf_event_attr attr = counter_attr(counter);
+			int fd = counter_open(counter, &attr, cpu, options->failure_status);
+			uint32_t index = cpu * TRACE_MAX_COUNTERS + i;
+
+			if (fd < 0)
+				break;
+			/* The map keeps the counter open. */
+			if (bpf_map_update_elem(bpf_map__fd(capture->bpf->maps.counters), &index,
+						&fd, BPF_ANY))
+				fail(capture, errno, "share a counter with the eBPF programs");
+			close(fd);
+		}
+	}
+}
+
+static int run_program(const struct bpf_program *program, struct bpf_test_run_opts options)
+{
+	options.sz = sizeof(options);
+	return bpf_prog_test_run_opts(bpf_program__fd(program), &options) ?:
+		       (options.retval ? -ENOMEM : 0);
+}
+
+static void attach_programs(struct capture *capture)
+{
+	struct bpf_program *program;
+
+	bpf_object__for_each_program(program, capture->bpf->obj)
+	{
+		const char *section = bpf_program__section_name(program);
+		struct bpf_link *link;
+
+		if (!bpf_program__autoload(program) ||
+		    !(g_str_has_prefix(section, "tp_btf/") || g_str_has_prefix(section, "raw_tp/")))
+			continue;
+		link = bpf_program__attach(program);
+		if (link)
+			g_ptr_array_add(capture->links, link);
+		else if (errno != ENOENT || !strstr(section, "/sluice_"))
+			fail(capture, errno, must_format("attach to %s", section));
+	}
+}
+
+static void destroy_link(gpointer link)
+{
+	bpf_link__destroy(link);
+}
+
+struct capture *capture_open(const struct capture_options *options)
+{
+	struct capture *capture = g_new0(struct capture, 1);
+	int cpus, error;
+
+	capture->options = *options;
+	if (!getenv("SLUICE_BPF_LOG"))
+		libbpf_set_print(NULL);
+	cpus = libbpf_num_possible_cpus();
+	if (cpus < 0)
+		die_errno(options->failure_status, cpus, "cannot count the CPUs in /sys");
+	capture->info.nr_cpus = cpus;
+	capture->info.nr_counters = options->nr_counters;
+	for (unsigned int i = 0; i < options->nr_counters; i++)
+		capture->info.counters[i] = options->counters[i].name;
+	capture->ring_slots = choose_ring_slots(capture);
+	capture->round = round_new(cpus);
+	capture->notes = g_array_new(false, false, sizeof(struct note));
+	capture->links = g_ptr_array_new_with_free_func(destroy_link);
+
+	capture->bpf = must(trace_bpf__open());
+	configure(capture);
+	error = trace_bpf__load(capture->bpf) ?:
+			run_program(capture->bpf->progs.prepare, (struct bpf_test_run_opts){});
+	if (error)
+		fail(capture, error, "load the eBPF programs");
+	if (!capture->bpf->bss->sched_text_start && !options->sampling)
+		complain("the kernel hides its symbols, so the functions that threads block in "
+			 "have no names; `sysctl kernel.kptr_restrict=1` shows them to root");
+	capture->rings = map_array(capture, capture->bpf->maps.rings, PROT_READ | PROT_WRITE);
+	capture->events = map_array(capture, capture->bpf->maps.events, PROT_READ);
+	capture->note_buffer = ring_buffer__new(bpf_map__fd(capture->bpf->maps.notes), receive_note,
+						capture, NULL);
+	if (!capture->note_buffer)
+		fail(capture, errno, "map the trace's buffers");
+	attach_programs(capture);
+	open_counters(capture);
+	return capture;
+}
+
+void capture_free(struct capture *capture)
+{
+	size_t cpus = capture->info.nr_cpus;
+
+	g_ptr_array_unref(capture->links);
+	ring_buffer__free(capture->note_buffer);
+	munmap(capture->rings, cpus * sizeof(struct ring));
+	munmap((void *)capture->events, cpus * capture->ring_slots * sizeof(struct event));
+	trace_bpf__destroy(capture->bpf);
+	g_array_unref(capture->notes);
+	round_free(capture->round);
+	g_free(capture);
+}
+
+static void adopt_threads(struct capture *capture)
+{
+	struct bpf_link *link = bpf_program__attach_iter(capture->bpf->progs.adopt, NULL);
+	int fd = link ? bpf_iter_create(bpf_link__fd(link)) : -1;
+	char byte;
+
+	if (fd < 0 || read(fd, &byte, sizeof(byte)) < 0)
+		fail(capture, errno, "list the running threads");
+	close(fd);
+	bpf_link__destroy(link);
+}
+
+void capture_start(struct capture *capture)
+{
+	memset(capture->bpf->bss->counter_failed, 0, sizeof(capture->bpf->bss->counter_failed));
+	capture->info.start = monotonic_ns();
+	__atomic_store_n(&capture->bpf->bss->start_time, capture->info.start, __ATOMIC_SEQ_CST);
+	if (!capture->options.children)
+		adopt_threads(capture);
+}
+
+const struct trace_info *capture_info(const struct capture *capture)
+{
+	return &capture->info;
+}
+
+static void drain_ring(struct capture *capture, unsigned int cpu, uint64_t end)
+{
+	const struct event *slots = capture->events + (size_t)cpu * capture->ring_slots;
+	struct ring *ring = &capture->rings[cpu];
+	uint64_t mask = capture->ring_slots - 1, tail = ring->tail;
+	/* Pairs with burst_end(). */
+	uint64_t head = __atomic_load_n(&ring->head, __ATOMIC_ACQUIRE);
+
+	capture->round->totals.produced += head + ring->lost;
+	capture->round->totals.lost += ring->lost;
+	while (head > tail && slots[(head - 1) & mask].time >= end)
+		head--;
+	while (tail < head) {
+		uint64_t count = MIN(head - tail, capture->ring_slots - (tail & mask));
+
+		g_array_append_vals(capture->round->events[cpu], &slots[tail & mask], count);
+		tail += count;
+	}
+	/* Pairs with the test for room in burst_begin(). */
+	__atomic_store_n(&ring->tail, tail, __ATOMIC_RELEASE);
+}
+
+static gint compare_notes(gconstpointer a, gconstpointer b)
+{
+	const struct note *left = a, *right = b;
+
+	return (left->time > right->time) - (left->time < right->time);
+}
+
+static void drain_notes(struct capture *capture, uint64_t end)
+{
+	GArray *notes = capture->notes;
+	guint count;
+
+	ring_buffer__consume(capture->note_buffer);
+	g_array_sort(notes, compare_notes);
+	for (count = notes->len; count; count--)
+		if (g_array_index(notes, struct note, count - 1).time < end)
+			break;
+	g_array_append_vals(capture->round->notes, notes->data, count);
+	g_array_remove_range(notes, 0, count);
+}
+
+static struct round *collect(struct capture *capture, uint64_t end)
+{
+	const struct trace_bpf__bss *shared = capture->bpf->bss;
+	struct round *round = capture->round;
+
+	round_clear(round);
+	round->end = MAX(end, capture->info.start);
+	round->totals = (struct totals){ shared->notes_produced, shared->notes_lost, 0 };
+	for (unsigned int i = 0; i < TRACE_MAX_COUNTERS; i++)
+		round->totals.failed_counters |= shared->counter_failed[i] << i;
+	for (unsigned int cpu = 0; cpu < round->nr_cpus; cpu++)
+		drain_ring(capture, cpu, end);
+	drain_notes(capture, end);
+	return round;
+}
+
+const struct round *capture_poll(struct capture *capture)
+{
+	return collect(capture, monotonic_ns() - SETTLE_TIME);
+}
+
+/* The kernel skips a program that an interrupt would run within itself. */
+static uint64_t skipped_runs(const struct capture *capture)
+{
+	struct bpf_program *program;
+	uint64_t skipped = 0;
+
+	bpf_object__for_each_program(program, capture->bpf->obj)
+	{
+		struct bpf_prog_info info = {};
+		uint32_t size = sizeof(info);
+
+		if (bpf_program__autoload(program) &&
+		    !bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size))
+			skipped += info.recursion_misses;
+	}
+	return skipped;
+}
+
+const struct round *capture_stop(struct capture *capture)
+{
+	uint64_t end, skipped;
+	struct round *round;
+
+	/* It fails only for a CPU that is offline, and so has nothing to finish. */
+	for (unsigned int cpu = 0; cpu < capture->info.nr_cpus; cpu++)
+		run_program(
+			capture->bpf->progs.finish,
+			(struct bpf_test_run_opts){ .flags = BPF_F_TEST_RUN_ON_CPU, .cpu = cpu });
+	__atomic_store_n(&capture->bpf->bss->start_time, 0, __ATOMIC_SEQ_CST);
+	end = monotonic_ns();
+	skipped = skipped_runs(capture);
+	g_ptr_array_set_size(capture->links, 0);
+	g_usleep(SETTLE_TIME / 1000);
+
+	round = collect(capture, UINT64_MAX);
+	round->end = end;
+	round->totals.produced += skipped;
+	round->totals.lost += skipped;
+	return round;
+}
+
+int64_t capture_tasks_in_flight(const struct capture *capture)
+{
+	return __atomic_load_n(&capture->bpf->bss->tasks_in_flight, __ATOMIC_RELAXED);
+}
+
+int capture_sample_filter(const struct capture *capture)
+{
+	return bpf_program__fd(capture->bpf->progs.filter_sample);
+}
+
+const char *capture_kernel_symbol(struct capture *capture, uint64_t address)
+{
+	struct bpf_test_run_opts input = { .ctx_in = &address, .ctx_size_in = sizeof(address) };
+
+	return run_program(capture->bpf->progs.name_address, input) ? NULL :
+								      capture->bpf->bss->symbol;
+}

@@ -1,0 +1,349 @@
+// SPDX-License-Identifier: MIT
+/* Where a thread's time goes: its states, as the scheduler's events move it through them. */
+#include "account.h"
+
+#define NR_SITES (UINT16_MAX + 1)
+
+static void init_stand_in(struct thread *thread, const char *name)
+{
+	g_strlcpy(thread->comm, name, sizeof(thread->comm));
+	thread->state = PART_NONE;
+}
+
+struct model *model_new(const struct trace_info *info, struct model_hooks hooks)
+{
+	struct model *model = g_malloc0(sizeof(*model) + info->nr_cpus * sizeof(struct cpu));
+
+	model->info = info;
+	model->hooks = hooks;
+	model->now = info->start;
+	model->threads = g_ptr_array_new_with_free_func(g_free);
+	model->tasks = g_ptr_array_new_with_free_func(task_free);
+	model->live_threads = g_hash_table_new(NULL, NULL);
+	model->last_ended = g_hash_table_new(NULL, NULL);
+	model->tasks_by_key = task_table_new(NULL);
+	model->causes = cause_table_new();
+	model->strings = g_string_chunk_new(4096);
+	model->sites = g_new0(struct site, NR_SITES);
+	init_stand_in(&model->idle, "(idle)");
+	model->idle.is_idle = true;
+	init_stand_in(&model->interrupt, "(interrupt)");
+	init_stand_in(&model->others, "(others)");
+	for (unsigned int cpu = 0; cpu < info->nr_cpus; cpu++)
+		model->cpus[cpu].current = &model->others;
+	return model;
+}
+
+void model_free(struct model *model)
+{
+	g_hash_table_unref(model->live_threads);
+	g_hash_table_unref(model->last_ended);
+	g_hash_table_unref(model->tasks_by_key);
+	g_hash_table_unref(model->causes);
+	g_ptr_array_unref(model->threads);
+	g_ptr_array_unref(model->tasks);
+	g_string_chunk_free(model->strings);
+	g_free(model->sites);
+	g_free(model);
+}
+
+static struct thread *new_thread(struct model *model, uint32_t tid)
+{
+	struct thread *thread = g_new(struct thread, 1);
+
+	*thread = (struct thread){
+		.tid = tid, .pid = tid, .state = PART_NONE, .index = model->threads->len
+	};
+	g_ptr_array_add(model->threads, thread);
+	g_hash_table_insert(model->live_threads, GUINT_TO_POINTER(tid), thread);
+	return thread;
+}
+
+static struct thread *find_thread(struct model *model, uint32_t tid)
+{
+	if (!tid)
+		return &model->idle;
+	return g_hash_table_lookup(model->live_threads, GUINT_TO_POINTER(tid)) ?:
+		       new_thread(model, tid);
+}
+
+static const struct site *find_site(const struct model *model, uint64_t number)
+{
+	return number < NR_SITES && model->sites[number].name ? &model->sites[number] : NULL;
+}
+
+static void move_at(struct model *model, struct thread *thread, enum part state, uint64_t time)
+{
+	if (!thread->followed)
+		return;
+	if (thread->task && state == PART_NONE)
+		task_leave(model, thread);
+	else if (thread->task)
+		task_thread_moves(model, thread, state, time);
+	if (thread->state != PART_NONE)
+		account_charge_as(model, &thread->account, thread, thread->since, time);
+	else if (!thread->account.start)
+		thread->account.start = time;
+	else
+		thread->account.parts[PART_UNKNOWN] += time - thread->since;
+	thread->state = state;
+	thread->account.end = thread->since = time;
+}
+
+static void move(struct model *model, struct thread *thread, enum part state)
+{
+	move_at(model, thread, state, model->now);
+}
+
+static void end_turn(struct model *model, unsigned int number, uint64_t time)
+{
+	struct cpu *cpu = &model->cpus[number];
+	uint64_t start = cpu->history[(cpu->turns - 1) % CPU_HISTORY].start;
+
+	if (!cpu->current->tid || time <= start)
+		return;
+	cpu->current->cpu_time += time - start;
+	if (model->hooks.ran)
+		model->hooks.ran(model->hooks.context, number, cpu->current, start, time);
+}
+
+static void begin_turn(struct model *model, unsigned int number, struct thread *thread,
+		       uint64_t time)
+{
+	struct cpu *cpu = &model->cpus[number];
+
+	end_turn(model, number, time);
+	cpu->history[cpu->turns % CPU_HISTORY].thread = thread;
+	cpu->history[cpu->turns++ % CPU_HISTORY].start = time;
+	cpu->current = thread;
+	thread->cpu = number;
+}
+
+/* Puts @thread on a CPU. Returns how long it had waited for one, or -1. */
+static int64_t arrive(struct model *model, unsigned int cpu, struct thread *thread)
+{
+	int64_t waited = -1;
+
+	/* Its waker came while it was still on its way off the CPU. */
+	if (thread->state == PART_BLOCKED && thread->waker)
+		move_at(model, thread, PART_QUEUED, thread->since);
+	/* A preempted thread waits on the CPU that it left, a woken one on the CPU that it gets. */
+	if (thread->state != PART_PREEMPTED)
+		thread->cpu = cpu;
+	if (is_runnable(thread->state) && !model->open_holes && thread->since >= model->hole_end) {
+		uint64_t microseconds = (model->now - thread->since) / 1000;
+		unsigned int bucket = microseconds ? g_bit_storage(microseconds) : 0;
+
+		waited = model->now - thread->since;
+		model->latencies[MIN(bucket, LATENCY_BUCKETS - 1)]++;
+		thread->longest_wait = MAX(thread->longest_wait, (uint64_t)waited);
+	}
+	move(model, thread, PART_RUNNING);
+	return waited;
+}
+
+static void depart(struct model *model, struct thread *thread, const struct event *event)
+{
+	bool runnable = event->state == STATE_RUNNABLE || event->state == STATE_PREEMPTED;
+
+	if (thread->followed) {
+		thread->account.voluntary += event->voluntary;
+		thread->account.involuntary += !event->voluntary;
+		if (thread->task) {
+			thread->task->account.voluntary += event->voluntary;
+			thread->task->account.involuntary += !event->voluntary;
+		}
+	}
+	if (event->state == STATE_DEAD) {
+		move(model, thread, PART_NONE);
+		/* Its tid is free from before its last switch, so it may have a new owner. */
+		if (g_hash_table_lookup(model->live_threads, GUINT_TO_POINTER(thread->tid)) ==
+		    thread)
+			g_hash_table_remove(model->live_threads, GUINT_TO_POINTER(thread->tid));
+		return;
+	}
+	move(model, thread, runnable ? PART_PREEMPTED : PART_BLOCKED);
+	thread->site = find_site(model, event->site);
+	if (runnable)
+		thread->waker = NULL;
+}
+
+static void set_hole(struct model *model, struct cpu *cpu, bool in_hole)
+{
+	if (cpu->in_hole == in_hole)
+		return;
+	cpu->in_hole = in_hole;
+	model->open_holes += in_hole ? 1 : -1;
+	model->hole_end = model->now;
+}
+
+/* The record of a CPU stops, or goes on with @thread: no switch is known to have happened. */
+static void cut_to(struct model *model, unsigned int cpu, struct thread *thread, uint64_t time)
+{
+	struct thread *before = model->cpus[cpu].current;
+
+	if (before != thread && before->state == PART_RUNNING && before->cpu == cpu)
+		move(model, before, PART_UNKNOWN);
+	if (before != thread)
+		begin_turn(model, cpu, thread, time);
+	move(model, thread, PART_RUNNING);
+}
+
+static void on_switch(struct model *model, unsigned int number, const struct event *event)
+{
+	struct thread *from = model->cpus[number].current, *to = find_thread(model, event->tid);
+	bool paused = !event->tid && event->prio >= PRIO_UNTRACED;
+	struct context_switch change = {
+		.time = model->now, .cpu = number, .from = from, .to = to, .state = event->state
+	};
+
+	if (paused || from == &model->others || from == to) {
+		cut_to(model, number, paused ? &model->others : to, event->time);
+		set_hole(model, &model->cpus[number], paused && event->prio == PRIO_LOST);
+		return;
+	}
+	depart(model, from, event);
+	change.site = from->site = find_site(model, event->site);
+	change.waited = arrive(model, number, to);
+	change.waker = to->waker;
+	to->waker = NULL;
+	begin_turn(model, number, to, event->time);
+	if (!from->followed && !to->followed)
+		return;
+	model->switches++;
+	if (model->hooks.switched)
+		model->hooks.switched(model->hooks.context, &change);
+}
+
+static void on_waking(struct model *model, unsigned int cpu, const struct event *event)
+{
+	struct thread *thread = find_thread(model, event->tid), *current = model->cpus[cpu].current;
+
+	/* Only an interrupt can do anything on an idle CPU. */
+	thread->waker = event->interrupt || current == &model->idle ? &model->interrupt : current;
+	if (thread->state != PART_RUNNING && !is_runnable(thread->state))
+		move(model, thread, PART_QUEUED);
+}
+
+static void add_count(struct thread *thread, unsigned int counter, uint64_t count)
+{
+	thread->account.counts[counter] += count;
+	if (thread->task)
+		thread->task->account.counts[counter] += count;
+}
+
+static void on_event(void *context, unsigned int cpu, const struct event *event)
+{
+	struct model *model = context;
+
+	model->now = MAX(model->now, event->time);
+	if (event->kind == EVENT_SWITCH)
+		on_switch(model, cpu, event);
+	else if (event->kind == EVENT_WAKING)
+		on_waking(model, cpu, event);
+	else
+		add_count(model->cpus[cpu].current, event->prio, event_count(event));
+}
+
+static void on_thread(struct model *model, struct thread *thread, const struct note *note)
+{
+	g_strlcpy(thread->comm, note->text, sizeof(thread->comm));
+	thread->pid = note->other;
+	thread->followed |= note->flags & NOTE_FOLLOWED;
+	if (!thread->followed || thread->state != PART_NONE)
+		return;
+	/* It is followed from here on. The note may say what it is doing. */
+	if (model->cpus[thread->cpu].current == thread) {
+		move(model, thread, PART_RUNNING);
+	} else if (note->flags & NOTE_ON_CPU) {
+		cut_to(model, note->cpu, thread, model->now);
+	} else if (note->value < NR_STATES) {
+		thread->cpu = note->cpu;
+		thread->site = find_site(model, note->id);
+		move(model, thread, note->value == STATE_RUNNABLE ? PART_PREEMPTED : PART_BLOCKED);
+	}
+}
+
+static void on_fork(struct model *model, const struct note *note)
+{
+	struct thread *parent = find_thread(model, note->other);
+	struct thread *child = new_thread(model, note->tid);
+	struct task *task = parent->task;
+	bool hands_over = note->value;
+
+	child->followed = true;
+	child->cpu = note->cpu;
+	move(model, child, PART_QUEUED);
+	if (!task || (parent == task->starter && !hands_over))
+		return;
+	child->command = task;
+	task_join(model, task, child);
+	if (hands_over)
+		task_leave(model, parent);
+}
+
+static void on_site(struct model *model, const struct note *note)
+{
+	if (note->id && note->id < NR_SITES)
+		model->sites[note->id] = (struct site){
+			.name = g_string_chunk_insert_const(model->strings, note->text),
+			.sides = note->value & 3,
+			.channel = note->other,
+		};
+}
+
+static void on_task(struct model *model, const struct note *note)
+{
+	struct thread *thread = note->tid ? find_thread(model, note->tid) : NULL;
+
+	if (thread && note->kind == NOTE_START && thread->state != PART_RUNNING)
+		cut_to(model, note->cpu, thread, model->now);
+	for (unsigned int i = 0; thread && note_has_counts(note) && i < TRACE_MAX_COUNTERS; i++)
+		add_count(thread, i, note->counts[i]);
+	task_note(model, note, thread);
+}
+
+static void on_note(void *context, const struct note *note)
+{
+	struct model *model = context;
+
+	model->now = MAX(model->now, note->time);
+	if (note->kind == NOTE_THREAD && note->tid)
+		on_thread(model, find_thread(model, note->tid), note);
+	else if (note->kind == NOTE_FORK && note->tid)
+		on_fork(model, note);
+	else if (note->kind == NOTE_SITE)
+		on_site(model, note);
+	else if (note->kind >= NOTE_SUBMIT && note->kind <= NOTE_END)
+		on_task(model, note);
+}
+
+void model_add(struct model *model, const struct round *round)
+{
+	static const struct round_visitor visitor = { on_note, on_event };
+
+	/* It may lack whole CPUs, so its switches count but its times do not. */
+	if (round->partial && round_size(round)) {
+		model_finish(model);
+		model->open_holes++;
+	}
+	round_replay(round, &visitor, model);
+	model->now = MAX(model->now, round->end);
+	model->totals = round->totals;
+	model->received += round_size(round);
+}
+
+void model_finish(struct model *model)
+{
+	for (guint i = 0; i < model->threads->len; i++) {
+		struct thread *thread = model->threads->pdata[i];
+
+		/* One that was running when its CPU's record ended has been charged to there. */
+		if (thread->state != PART_NONE && thread->state != PART_UNKNOWN)
+			move(model, thread, thread->state);
+	}
+	for (guint i = 0; i < model->tasks->len; i++)
+		task_close(model, model->tasks->pdata[i]);
+	for (unsigned int cpu = 0; cpu < model->info->nr_cpus; cpu++)
+		begin_turn(model, cpu, model->cpus[cpu].current, model->now);
+}

@@ -1,0 +1,154 @@
+// SPDX-License-Identifier: MIT
+#include <errno.h>
+#include <inttypes.h>
+
+#include "common/text.h"
+#include "reader.h"
+#include "session.h"
+#include "timeline.h"
+
+enum {
+	OPTION_JSON = 0x100,
+	OPTION_SLOWEST,
+	OPTION_TASK,
+	OPTION_PLOT
+};
+
+struct report {
+	const char *path, *plot;
+	struct summary_options options;
+};
+
+static error_t parse_option(int key, char *arg, struct argp_state *state)
+{
+	struct report *report = state->input;
+
+	switch (key) {
+	case OPTION_JSON:
+		report->options.json = true;
+		return 0;
+	case OPTION_SLOWEST:
+		report->options.slowest = option_integer("--slowest", arg, 1, INT32_MAX);
+		return 0;
+	case OPTION_TASK:
+		report->options.task_id = option_integer("--task", arg, 0, INT64_MAX);
+		report->options.one_task = true;
+		return 0;
+	case OPTION_PLOT:
+		report->plot = arg;
+		return 0;
+	case ARGP_KEY_ARG:
+		if (report->path)
+			argp_error(state, "it reads one recording at a time");
+		report->path = arg;
+		return 0;
+	case ARGP_KEY_NO_ARGS:
+		argp_error(state, "name a recording, as made by `sluice trace record`");
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+static const struct argp report_argp = {
+	.options =
+		(const struct argp_option[]){
+			{ "slowest", OPTION_SLOWEST, "N", 0,
+			  "Show the N slowest tasks and N busiest threads (10; in JSON, all)", 0 },
+			{ "task", OPTION_TASK, "ID", 0, "Show one task, with all its causes", 0 },
+			{ "plot", OPTION_PLOT, "F.svg", 0, "Draw a timeline of the CPUs and tasks",
+			  0 },
+			{ "json", OPTION_JSON, NULL, 0, "Print JSON, with times in seconds", 0 },
+			{},
+		},
+	.parser = parse_option,
+	.args_doc = "FILE.pftrace",
+	.doc = "Say where the time of each task and thread in a recording went, and why. It needs "
+	       "no privileges.\v"
+	       "Example:\n"
+	       "  sluice trace report build.pftrace --slowest 3 --plot build.svg",
+};
+
+static struct reader *open_recording(FILE *file, const char *path)
+{
+	const char *problem;
+	struct reader *reader = reader_new(file, &problem);
+
+	if (!reader && ferror(file))
+		die_errno(EXIT_USAGE, errno, "cannot read %s", path);
+	if (!reader)
+		die(EXIT_USAGE, "%s %s", path, problem);
+	return reader;
+}
+
+static struct model *replay(struct reader *reader, struct model_hooks hooks)
+{
+	struct model *model = model_new(reader_info(reader), hooks);
+	const struct round *round;
+
+	while ((round = reader_next(reader)))
+		model_add(model, round);
+	model_finish(model);
+	return model;
+}
+
+/* What to draw is known only at the end, so the picture takes a second reading. */
+static void draw_timeline(const struct report *report, FILE *file, const struct model *model)
+{
+	struct timeline *timeline = timeline_new(model, &report->options);
+	struct reader *reader;
+	int error;
+
+	if (fseek(file, 0, SEEK_SET))
+		die(EXIT_USAGE, "--plot reads %s twice, so it cannot be a pipe", report->path);
+	reader = open_recording(file, report->path);
+	model_free(replay(reader, timeline_hooks(timeline)));
+	reader_free(reader);
+	error = timeline_save(timeline, report->plot);
+	if (error)
+		die_errno(EXIT_FAILURE, error, "cannot write %s", report->plot);
+	timeline_free(timeline);
+}
+
+static bool has_task(const struct model *model, uint64_t id)
+{
+	for (guint i = 0; i < model->tasks->len; i++) {
+		const struct task *task = model->tasks->pdata[i];
+
+		if (task->seen && task->key.id == id)
+			return true;
+	}
+	return false;
+}
+
+static int run(int argc, char **argv)
+{
+	struct report report = {};
+	struct reader *reader;
+	struct model *model;
+	FILE *file;
+
+	argp_parse(&report_argp, argc, argv, 0, NULL, &report);
+	file = fopen(report.path, "re");
+	if (!file)
+		die_errno(EXIT_USAGE, errno, "cannot open %s", report.path);
+	reader = open_recording(file, report.path);
+	model = replay(reader, (struct model_hooks){});
+	report.options.incomplete = reader_problem(reader);
+	if (report.options.incomplete)
+		complain("%s %s after %s; this is the part before", report.path,
+			 reader_problem(reader),
+			 format_time((model->now - model->info->start) / 1e9).text);
+	if (report.options.one_task && !has_task(model, report.options.task_id))
+		die(EXIT_USAGE, "%s has no task %" PRIu64, report.path, report.options.task_id);
+
+	summary_print(model, &report.options);
+	if (report.plot)
+		draw_timeline(&report, file, model);
+	model_free(model);
+	reader_free(reader);
+	fclose(file);
+	return EXIT_SUCCESS;
+}
+
+const struct command report_command = { "report", "say where a recording's time went", run };

@@ -1,0 +1,277 @@
+// SPDX-License-Identifier: MIT
+#include "session.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <sys/pidfd.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/text.h"
+
+#define ROUND_MS 20
+#define GRACE_MS 2000
+#define MIN_BUFFER 4096
+#define MAX_BUFFER (1 << 30)
+
+enum {
+	OPTION_COUNTERS = 0x200,
+	OPTION_BUFFER
+};
+
+static error_t parse_target(int key, char *arg, struct argp_state *state)
+{
+	struct session *session = state->input;
+
+	switch (key) {
+	case 'p':
+		session->options.pid = option_integer("-p", arg, 1, INT32_MAX);
+		return 0;
+	case 'd':
+		session->duration = option_time("-d", arg);
+		if (session->duration <= 0)
+			argp_error(state, "-d: the time must be more than 0");
+		return 0;
+	case ARGP_KEY_ARG:
+		session->command = &state->argv[state->next - 1];
+		state->next = state->argc;
+		return 0;
+	case ARGP_KEY_END:
+		if (session->command && session->options.pid)
+			argp_error(state, "give either -p or a command, not both");
+		session->options.children = session->command != NULL;
+		session->options.failure_status = session->command ? EXIT_INTERNAL : EXIT_FAILURE;
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+const struct argp session_argp = {
+	.options =
+		(const struct argp_option[]){
+			{ "pid", 'p', "PID", 0, "Follow this running process and its descendants",
+			  0 },
+			{ "duration", 'd', "T", 0, "Stop after this long, and end CMD", 0 },
+			{},
+		},
+	.parser = parse_target,
+};
+
+static void add_counters(struct capture_options *options, const char *list)
+{
+	g_auto(GStrv) names = g_strsplit(list, ",", -1);
+
+	for (char **name = names; *name; name++) {
+		struct counter counter = counter_parse(g_strstrip(*name));
+
+		if (options->nr_counters == TRACE_MAX_COUNTERS)
+			die(EXIT_USAGE, "--counters: at most %d", TRACE_MAX_COUNTERS);
+		options->counters[options->nr_counters++] = counter;
+	}
+}
+
+static error_t parse_buffer(int key, char *arg, struct argp_state *state)
+{
+	struct session *session = state->input;
+
+	if (key == OPTION_COUNTERS)
+		add_counters(&session->options, arg);
+	else if (key == OPTION_BUFFER)
+		session->options.buffer_size = option_size("--buffer", arg, MIN_BUFFER, MAX_BUFFER);
+	else
+		return ARGP_ERR_UNKNOWN;
+	return 0;
+}
+
+const struct argp session_buffer_argp = {
+	.options =
+		(const struct argp_option[]){
+			{ "counters", OPTION_COUNTERS, "EVENT,...", 0,
+			  "Count up to four events for each thread and task, such as cache-misses, "
+			  "instructions, cycles or page-faults",
+			  0 },
+			{ "buffer", OPTION_BUFFER, "SIZE", 0,
+			  "The kernel's buffer for each CPU (8M)", 0 },
+			{},
+		},
+	.parser = parse_buffer,
+};
+
+static int open_target(const struct session *session)
+{
+	pid_t pid = session->options.pid;
+	int fd = pidfd_open(pid, 0);
+
+	if (fd < 0 && errno == ESRCH)
+		die(EXIT_USAGE, "there is no process %d", pid);
+	if (fd < 0 && (errno == EINVAL || errno == ENOENT))
+		die(EXIT_USAGE, "%d is a thread; give its process, the Tgid in /proc/%d/status",
+		    pid, pid);
+	if (fd < 0)
+		die_errno(EXIT_FAILURE, errno, "cannot watch process %d", pid);
+	return fd;
+}
+
+void session_open(struct session *session)
+{
+	session->target_fd = session->options.pid ? open_target(session) : -1;
+	session->capture = capture_open(&session->options);
+}
+
+static int join_group(const void *group)
+{
+	return setpgid(0, *(const pid_t *)group) ? -errno : 0;
+}
+
+/* A command that may use the terminal has to be in the tracer's process group. */
+static void start_command(struct session *session)
+{
+	int terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	struct run_spec spec = { .argv = session->command, .fds = { 0, 1, 2 } };
+	pid_t group = getpgrp();
+	int error;
+
+	session->shares_terminal = terminal >= 0;
+	if (session->shares_terminal) {
+		spec.prepare = join_group;
+		spec.arg = &group;
+		close(terminal);
+	}
+	fflush(stdout);
+	error = runner_init(0) ?: runner_start(&session->run, &spec);
+	if (error)
+		die_errno(EXIT_INTERNAL, error, "cannot start %s", session->command[0]);
+	session->running = true;
+	session->target_fd = session->run.pidfd;
+}
+
+void session_start(struct session *session)
+{
+	sigset_t signals;
+
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGINT);
+	sigaddset(&signals, SIGTERM);
+	if (signal(SIGHUP, SIG_IGN) != SIG_IGN) {
+		signal(SIGHUP, SIG_DFL);
+		sigaddset(&signals, SIGHUP);
+	}
+	sigprocmask(SIG_BLOCK, &signals, NULL);
+	session->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC);
+	if (session->signal_fd < 0)
+		die_errno(session->options.failure_status, errno, "cannot watch for signals");
+
+	capture_start(session->capture);
+	session->deadline = session->duration ? monotonic_ns() + session->duration : UINT64_MAX;
+	if (session->command)
+		start_command(session);
+}
+
+static void reap_command(struct session *session)
+{
+	while (runner_wait(&session->run, NULL, 0))
+		;
+	session->running = false;
+}
+
+static void take_signal(struct session *session)
+{
+	struct signalfd_siginfo info;
+
+	if (read(session->signal_fd, &info, sizeof(info)) != sizeof(info))
+		return;
+	/* The terminal signals its whole group. */
+	if (!session->shares_terminal || info.ssi_code != SI_KERNEL)
+		session->stop_signal = info.ssi_signo;
+}
+
+/* A target's tasks are its work too, so the trace goes on until they have ended. */
+static bool tasks_remain(struct session *session)
+{
+	int64_t tasks = capture_tasks_in_flight(session->capture);
+
+	if (tasks > 0 && !session->told_of_tasks)
+		complain("waiting for the tasks that it submitted (%" PRId64 "); Ctrl-C stops",
+			 tasks);
+	session->told_of_tasks = true;
+	return tasks > 0;
+}
+
+/* Waits for up to a round. Returns whether the trace goes on. */
+static bool wait_round(struct session *session)
+{
+	struct pollfd fds[] = { { session->signal_fd, POLLIN, 0 },
+				{ session->target_fd, POLLIN, 0 } };
+	bool has_target = session->command || session->options.pid;
+	uint64_t now = monotonic_ns();
+
+	session->timed_out = now >= session->deadline;
+	if (session->timed_out) {
+		session->stop_signal = SIGTERM;
+		return false;
+	}
+	poll(fds, ARRAY_SIZE(fds), MIN(ROUND_MS, (session->deadline - now) / 1000000 + 1));
+	if (fds[0].revents) {
+		take_signal(session);
+		return false;
+	}
+	if (fds[1].revents) {
+		if (session->running)
+			reap_command(session);
+		else
+			close(session->target_fd);
+		session->target_fd = -1;
+		/* Its end is signalled before its last switch, so the trace takes one more round. */
+		return true;
+	}
+	return !has_target || session->target_fd >= 0 || tasks_remain(session);
+}
+
+const struct round *session_next(struct session *session)
+{
+	if (session->ended)
+		return NULL;
+	if (wait_round(session))
+		return capture_poll(session->capture);
+	session->ended = true;
+	return capture_stop(session->capture);
+}
+
+static void stop_command(struct session *session)
+{
+	pid_t whom = session->shares_terminal ? session->run.pid : -session->run.pid;
+	struct pollfd ended = { session->run.pidfd, POLLIN, 0 };
+
+	if (session->stop_signal)
+		kill(whom, session->stop_signal);
+	/* After a signal it may take its time, as it could without the tracer. */
+	if (session->timed_out && !poll(&ended, 1, GRACE_MS))
+		kill(whom, SIGKILL);
+	while (poll((struct pollfd[]){ ended, { session->signal_fd, POLLIN, 0 } }, 2, -1) > 0 &&
+	       !poll(&ended, 1, 0)) {
+		session->stop_signal = 0;
+		take_signal(session);
+		kill(whom, session->stop_signal);
+	}
+	reap_command(session);
+}
+
+int session_close(struct session *session)
+{
+	bool cut_short = session->running && session->timed_out;
+	int status;
+
+	fflush(stdout);
+	if (session->running)
+		stop_command(session);
+	capture_free(session->capture);
+	close(session->signal_fd);
+	status = session->run.status;
+	if (!session->command || cut_short)
+		return EXIT_SUCCESS;
+	return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}

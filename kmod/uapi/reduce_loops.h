@@ -18,8 +18,8 @@ VECTOR_INLINE void reduce_with(vec (*combine)(vec, vec), void *dst, const void *
 	unsigned long rest = bytes % sizeof(vec), at;
 
 	for (at = 0; at < bytes - rest; at += sizeof(vec))
-		*(vec_in_memory *)(dst + at) =
-			combine(*(const vec_in_memory *)(a + at), *(const vec_in_memory *)(b + at));
+		*(vec_in_memory *)(dst + at) = combine(*(const vec_in_memory *)(a + at),
+						       *(const vec_in_memory *)(b + at));
 	if (rest)
 		vec_store_part(dst + at,
 			       combine(vec_load_part(a + at, rest), vec_load_part(b + at, rest)),
@@ -54,16 +54,16 @@ VECTOR_INLINE void reduce_with(vec (*combine)(vec, vec), void *dst, const void *
  * operands for NaN and zeros. Their bits order as signed integers do, in reverse if both are
  * negative.
  */
-#define FLOAT_ORDER_LOOPS(name, lanes, magnitude, infinity, quiet_nan)                         \
-	VECTOR_INLINE vec name##_pick(lanes a, lanes b, lanes if_a_less, lanes otherwise)      \
-	{                                                                                      \
-		lanes reverse = (a & b) < 0;                                                   \
-		vec picked = vec_select((a ^ reverse) < (b ^ reverse), if_a_less, otherwise);  \
-                                                                                               \
+#define FLOAT_ORDER_LOOPS(name, lanes, magnitude, infinity, quiet_nan)                            \
+	VECTOR_INLINE vec name##_pick(lanes a, lanes b, lanes if_a_less, lanes otherwise)         \
+	{                                                                                         \
+		lanes reverse = (a & b) < 0;                                                      \
+		vec picked = vec_select((a ^ reverse) < (b ^ reverse), if_a_less, otherwise);     \
+                                                                                                  \
 		picked = vec_select((a & (magnitude)) > (infinity), a * 0 + (quiet_nan), picked); \
 		return vec_select((b & (magnitude)) > (infinity), a * 0 + (quiet_nan), picked);   \
-	}                                                                                      \
-	LOOP(min_##name, lanes, name##_pick(a, b, a, b))                                       \
+	}                                                                                         \
+	LOOP(min_##name, lanes, name##_pick(a, b, a, b))                                          \
 	LOOP(max_##name, lanes, name##_pick(a, b, b, a))
 
 #define FLOAT_LOOPS(name)                \
@@ -71,11 +71,11 @@ VECTOR_INLINE void reduce_with(vec (*combine)(vec, vec), void *dst, const void *
 	LOOP(prod_##name, v##name, (a) * (b))
 
 /* f32 has over twice the precision of either 16-bit float, so rounding twice changes nothing. */
-#define WIDENED_LOOP(name, type, op)                                       \
+#define WIDENED_LOOP(name, type, op)                                        \
 	VECTOR_INLINE vec name##_wide(struct vec_wide a, struct vec_wide b) \
-	{                                                                  \
-		return type##_narrow(a.low op b.low, a.high op b.high);    \
-	}                                                                  \
+	{                                                                   \
+		return type##_narrow(a.low op b.low, a.high op b.high);     \
+	}                                                                   \
 	LOOP(name, vec, name##_wide(type##_widen(a), type##_widen(b)))
 
 /* clang-format off */
@@ -102,18 +102,18 @@ FLOAT_ORDER_LOOPS(f64, vs64, 0x7fffffffffffffff, 0x7ff0000000000000, 0x7ff800000
 #define FLOAT_ROW(name) { sum_##name, prod_##name, min_##name, max_##name }
 
 const struct sluice_reduce_table VECTOR_TABLE = { {
-	[SLUICE_I8]   = INTEGER_ROW(s, 8),
-	[SLUICE_U8]   = INTEGER_ROW(u, 8),
-	[SLUICE_I16]  = INTEGER_ROW(s, 16),
-	[SLUICE_U16]  = INTEGER_ROW(u, 16),
-	[SLUICE_I32]  = INTEGER_ROW(s, 32),
-	[SLUICE_U32]  = INTEGER_ROW(u, 32),
-	[SLUICE_I64]  = INTEGER_ROW(s, 64),
-	[SLUICE_U64]  = INTEGER_ROW(u, 64),
-	[SLUICE_F16]  = FLOAT_ROW(f16),
-	[SLUICE_BF16] = FLOAT_ROW(bf16),
-	[SLUICE_F32]  = FLOAT_ROW(f32),
-	[SLUICE_F64]  = FLOAT_ROW(f64),
+	[REDUCE_I8]   = INTEGER_ROW(s, 8),
+	[REDUCE_U8]   = INTEGER_ROW(u, 8),
+	[REDUCE_I16]  = INTEGER_ROW(s, 16),
+	[REDUCE_U16]  = INTEGER_ROW(u, 16),
+	[REDUCE_I32]  = INTEGER_ROW(s, 32),
+	[REDUCE_U32]  = INTEGER_ROW(u, 32),
+	[REDUCE_I64]  = INTEGER_ROW(s, 64),
+	[REDUCE_U64]  = INTEGER_ROW(u, 64),
+	[REDUCE_F16]  = FLOAT_ROW(f16),
+	[REDUCE_BF16] = FLOAT_ROW(bf16),
+	[REDUCE_F32]  = FLOAT_ROW(f32),
+	[REDUCE_F64]  = FLOAT_ROW(f64),
 } };
 /* clang-format on */
 

@@ -12,11 +12,11 @@
 typedef void sluice_reduce_fn(void *dst, const void *a, const void *b, unsigned long bytes);
 
 struct sluice_reduce_table {
-	sluice_reduce_fn *loop[SLUICE_NR_TYPES][SLUICE_NR_OPS]; /* NULL unless sluice_op_valid() */
+	sluice_reduce_fn *loop[REDUCE_NR_TYPES][REDUCE_NR_OPS]; /* NULL unless sluice_op_valid() */
 };
 
 extern const struct sluice_reduce_table sluice_reduce_portable;
-extern const struct sluice_reduce_table sluice_reduce_avx2; /* needs AVX2 and F16C */
+extern const struct sluice_reduce_table sluice_reduce_avx2;   /* needs AVX2 and F16C */
 extern const struct sluice_reduce_table sluice_reduce_avx512; /* needs AVX-512 F, BW, DQ and VL */
 
 #endif

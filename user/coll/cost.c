@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "sluice.h"
+#include <sluice.h>
 
 static void add_round(struct sluice_cost *cost, const struct sluice_step *steps,
 		      unsigned int nr_steps, double whole)

@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <sys/param.h>
 
-#include "sluice.h"
+#include <sluice.h>
 
 /* The steps of one rank in one round, as they are being listed. */
 struct listing {

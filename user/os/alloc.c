@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* Buffers that other processes and the module can map: one sealed memfd each. */
+/* Buffers that other processes can map: one region each. */
 #include <errno.h>
-#include <fcntl.h>
 #include <pthread.h>
 #include <search.h>
 #include <stdatomic.h>
@@ -10,8 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "os/alloc.h"
-#include "sluice.h"
+#include "alloc.h"
+#include "os.h"
 
 struct buffer {
 	char *base;
@@ -21,7 +20,7 @@ struct buffer {
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards the tree */
-static void *tree; /* of struct buffer, by address */
+static void *tree;					 /* of struct buffer, by address */
 static atomic_size_t nr_buffers; /* lets programs that have none skip the lock */
 static _Atomic uint32_t generation;
 
@@ -56,27 +55,39 @@ static struct buffer *lookup(const void *address)
 	return node ? *node : NULL;
 }
 
-static int map(struct buffer *buffer)
+static int map_and_insert(struct buffer *buffer)
 {
-	struct stat st;
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	struct stat status;
+	void *node;
 
-	buffer->fd = memfd_create("sluice-buffer", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-	if (buffer->fd < 0)
+	if (fstat(buffer->fd, &status))
 		return -errno;
-	if (ftruncate(buffer->fd, buffer->size) || fstat(buffer->fd, &st) ||
-	    fcntl(buffer->fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL))
+	buffer->inode = status.st_ino;
+	buffer->base = sluice_region_map(buffer->fd, buffer->size);
+	if (!buffer->base)
 		return -errno;
-	buffer->inode = st.st_ino;
-	buffer->base = mmap(NULL, buffer->size, PROT_READ | PROT_WRITE, MAP_SHARED, buffer->fd, 0);
-	return buffer->base == MAP_FAILED ? -errno : 0;
+	pthread_once(&once, hold_lock_across_fork);
+	lock_tree();
+	node = tsearch(buffer, &tree, compare);
+	unlock_tree();
+	return node ? 0 : -ENOMEM;
+}
+
+static void destroy(struct buffer *buffer)
+{
+	if (buffer->base)
+		munmap(buffer->base, buffer->size);
+	if (buffer->fd >= 0)
+		close(buffer->fd);
+	free(buffer);
 }
 
 int sluice_alloc(size_t size, void **out)
 {
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	size_t page = getpagesize();
 	struct buffer *buffer;
-	int err;
+	int error;
 
 	if (size > PTRDIFF_MAX - page)
 		return -ENOMEM;
@@ -84,17 +95,11 @@ int sluice_alloc(size_t size, void **out)
 	if (!buffer)
 		return -ENOMEM;
 	buffer->size = size ? (size + page - 1) / page * page : page;
-	err = map(buffer);
-	if (!err) {
-		pthread_once(&once, hold_lock_across_fork);
-		lock_tree();
-		err = tsearch(buffer, &tree, compare) ? 0 : -ENOMEM;
-		unlock_tree();
-	}
-	if (err) {
-		close(buffer->fd);
-		free(buffer);
-		return err;
+	buffer->fd = sluice_region_create("sluice-buffer", buffer->size);
+	error = buffer->fd < 0 ? buffer->fd : map_and_insert(buffer);
+	if (error) {
+		destroy(buffer);
+		return error;
 	}
 	nr_buffers++;
 	*out = buffer->base;
@@ -116,12 +121,10 @@ void sluice_free(void *address)
 		return;
 	nr_buffers--;
 	generation++;
-	munmap(buffer->base, buffer->size);
-	close(buffer->fd);
-	free(buffer);
+	destroy(buffer);
 }
 
-bool alloc_find(const void *address, size_t size, struct alloc_place *place)
+bool sluice_alloc_find(const void *address, size_t size, struct alloc_place *place)
 {
 	struct buffer *buffer;
 
@@ -136,7 +139,7 @@ bool alloc_find(const void *address, size_t size, struct alloc_place *place)
 	return buffer && size <= place->size - place->offset;
 }
 
-uint32_t alloc_generation(void)
+uint32_t sluice_alloc_generation(void)
 {
 	return generation;
 }

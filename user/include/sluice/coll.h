@@ -6,7 +6,37 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "uapi/reduce.h" /* enum sluice_type, enum sluice_op */
+enum sluice_type {
+	SLUICE_I8,
+	SLUICE_U8,
+	SLUICE_I16,
+	SLUICE_U16,
+	SLUICE_I32,
+	SLUICE_U32,
+	SLUICE_I64,
+	SLUICE_U64,
+	SLUICE_F16,
+	SLUICE_BF16,
+	SLUICE_F32,
+	SLUICE_F64,
+	SLUICE_NR_TYPES
+};
+
+/*
+ * Integer sums and products wrap. Floating-point minimum and maximum are those of IEEE 754-2019:
+ * -0 is below +0, and any NaN gives the one positive quiet NaN. The bitwise operations take
+ * integers only.
+ */
+enum sluice_op {
+	SLUICE_SUM,
+	SLUICE_PROD,
+	SLUICE_MIN,
+	SLUICE_MAX,
+	SLUICE_AND,
+	SLUICE_OR,
+	SLUICE_XOR,
+	SLUICE_NR_OPS
+};
 
 /**
  * sluice_alloc() - allocate zeroed, page-aligned memory that peers and kernel tasks can reach

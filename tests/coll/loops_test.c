@@ -1,0 +1,168 @@
+// SPDX-License-Identifier: MIT
+/* The reduction loops against plain arithmetic. The plan runs this with each $SLUICE_ISA. */
+#include <errno.h>
+#include <math.h>
+#include <sluice.h>
+#include <stdlib.h>
+
+#include "kselftest_harness.h"
+#include "uapi/reduce.h"
+
+#define MOST 200
+#define GUARD 0x5a
+
+static const struct format {
+	int exponent, fraction;
+} formats[SLUICE_NR_TYPES] = {
+	[SLUICE_F16] = { 5, 10 },
+	[SLUICE_BF16] = { 8, 7 },
+	[SLUICE_F32] = { 8, 23 },
+	[SLUICE_F64] = { 11, 52 },
+};
+
+static uint64_t infinity(struct format f)
+{
+	return ((1ULL << f.exponent) - 1) << f.fraction;
+}
+
+static uint64_t sign_bit(struct format f)
+{
+	return 1ULL << (f.exponent + f.fraction);
+}
+
+static int least_exponent(struct format f)
+{
+	return 2 - (1 << (f.exponent - 1)) - f.fraction;
+}
+
+static double decode(struct format f, uint64_t bits)
+{
+	uint64_t magnitude = bits & (sign_bit(f) - 1), one = 1ULL << f.fraction;
+	int exponent = magnitude >> f.fraction;
+	double value = ldexp(magnitude % one + (exponent ? one : 0),
+			     least_exponent(f) + (exponent ? exponent - 1 : 0));
+
+	if (magnitude >= infinity(f))
+		value = magnitude > infinity(f) ? NAN : INFINITY;
+	return bits & sign_bit(f) ? -value : value;
+}
+
+/* To the nearest value of the format, ties to even. */
+static double round_to(struct format f, double value)
+{
+	int unit;
+
+	if (!isfinite(value) || value == 0)
+		return value;
+	unit = fmax(ilogb(value) - f.fraction, least_exponent(f));
+	value = ldexp(nearbyint(ldexp(value, -unit)), unit);
+	return fabs(value) > decode(f, infinity(f) - 1) ? copysign(INFINITY, value) : value;
+}
+
+static bool right_float(struct format f, enum sluice_op op, uint64_t a, uint64_t b, uint64_t got)
+{
+	double x = decode(f, a), y = decode(f, b), z = decode(f, got), exact;
+	bool a_less = x < y || (x == y && signbit(x));
+
+	if (op >= SLUICE_MIN && (isnan(x) || isnan(y)))
+		return got == (infinity(f) | 1ULL << (f.fraction - 1));
+	if (op >= SLUICE_MIN)
+		return got == (a_less == (op == SLUICE_MIN) ? a : b);
+	exact = round_to(f, op == SLUICE_SUM ? x + y : x * y);
+	return isnan(exact) ? isnan(z) : z == exact && !signbit(z) == !signbit(exact);
+}
+
+static bool right(enum sluice_type type, enum sluice_op op, uint64_t a, uint64_t b, uint64_t got)
+{
+	unsigned int unused = 64 - 8 * sluice_type_size(type);
+	bool is_signed = type % 2 == SLUICE_I8;
+	bool a_less = is_signed ? (int64_t)(a << unused) < (int64_t)(b << unused) : a < b;
+	uint64_t results[] = { a + b, a * b, a_less ? a : b, a_less ? b : a, a & b, a | b, a ^ b };
+
+	if (formats[type].exponent)
+		return right_float(formats[type], op, a, b, got);
+	return got << unused == results[op] << unused;
+}
+
+static uint64_t element(const char *vector, size_t i, size_t size)
+{
+	uint64_t value = 0;
+
+	memcpy(&value, vector + i * size, size);
+	return value;
+}
+
+/* Half are zeros, infinities, NaNs and their neighbours, or the extremes of integers. */
+static void draw(char *vector, size_t count, enum sluice_type type)
+{
+	size_t size = sluice_type_size(type);
+	uint64_t edges[] = { 0, infinity(formats[type]), 1ULL << formats[type].fraction };
+
+	for (size_t i = 0; i < count; i++) {
+		uint64_t value = (uint64_t)mrand48() << 32 ^ mrand48();
+
+		if (lrand48() % 2)
+			value = (edges[lrand48() % 3] + lrand48() % 3 - 1) ^
+				(uint64_t)(lrand48() % 2) << (8 * size - 1);
+		memcpy(vector + i * size, &value, size);
+	}
+}
+
+static bool loop_is_right(enum sluice_type type, enum sluice_op op, size_t count, size_t skew)
+{
+	char a[8 * MOST + 8], b[8 * MOST + 8], result[8 * MOST + 16];
+	size_t size = sluice_type_size(type);
+	bool ok;
+
+	draw(a + skew, count, type);
+	draw(b, count, type);
+	memset(result, GUARD, sizeof(result));
+	ok = !sluice_reduce_local(result + 1, a + skew, b, count, type, op);
+	for (size_t i = 0; i < count; i++)
+		ok &= right(type, op, element(a + skew, i, size), element(b, i, size),
+			    element(result + 1, i, size));
+	return ok && result[0] == GUARD && result[1 + count * size] == GUARD;
+}
+
+TEST(every_type_operation_and_length)
+{
+	const char *wanted = getenv("SLUICE_ISA");
+
+	if (wanted && strcmp(wanted, sluice_vector_isa()) != 0)
+		SKIP(return, "this CPU has no %s", wanted);
+	for (unsigned int type = 0; type < SLUICE_NR_TYPES; type++)
+		for (unsigned int op = 0; sluice_op_valid(type, op); op++)
+			for (size_t count = 0; count < MOST; count++) {
+				ASSERT_TRUE(loop_is_right(type, op, count, count % 8))
+				TH_LOG("type %u, operation %u, count %zu", type, op, count);
+			}
+}
+
+TEST(every_half_precision_value)
+{
+	static uint16_t a[1 << 16], b[1 << 16], result[1 << 16];
+
+	for (size_t i = 0; i < ARRAY_SIZE(a); i++)
+		a[i] = i;
+	for (unsigned int type = SLUICE_F16; type <= SLUICE_BF16; type++) {
+		for (unsigned int op = 0; sluice_op_valid(type, op); op++) {
+			/* Operands of like size round in every way. */
+			for (size_t i = 0; i < ARRAY_SIZE(b); i++)
+				b[i] = (op == SLUICE_SUM ? i : 0x3800) + lrand48() % 0x1000;
+			ASSERT_EQ(0, sluice_reduce_local(result, a, b, ARRAY_SIZE(a), type, op));
+			for (size_t i = 0; i < ARRAY_SIZE(a); i++) {
+				ASSERT_TRUE(right(type, op, a[i], b[i], result[i]))
+				TH_LOG("type %u, operation %u: %x, %x", type, op, a[i], b[i]);
+			}
+		}
+	}
+}
+
+TEST(bitwise_operations_refuse_floats)
+{
+	float value = 1;
+
+	EXPECT_EQ(-EINVAL, sluice_reduce_local(&value, &value, &value, 1, SLUICE_F32, SLUICE_XOR));
+}
+
+TEST_HARNESS_MAIN

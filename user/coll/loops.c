@@ -1,0 +1,98 @@
+// SPDX-License-Identifier: MIT
+/* Chooses the vector instructions at run time. */
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "loops.h"
+#include "os/os.h"
+
+#define SAME(name) ((int)SLUICE_##name == (int)REDUCE_##name)
+_Static_assert(SAME(I8) && SAME(U8) && SAME(I16) && SAME(U16) && SAME(I32) && SAME(U32) &&
+		       SAME(I64) && SAME(U64) && SAME(F16) && SAME(BF16) && SAME(F32) &&
+		       SAME(F64) && SAME(SUM) && SAME(PROD) && SAME(MIN) && SAME(MAX) &&
+		       SAME(AND) && SAME(OR) && SAME(XOR) && SAME(NR_TYPES) && SAME(NR_OPS),
+	       "sluice.h must number types and operations as the module does");
+
+#ifdef __x86_64__
+/* Whole lines go past the caches, each in as few stores as the CPU allows. */
+#define DEFINE_STREAM(name, isa, width)                                                          \
+	static __attribute__((target(isa))) void *name(void *to, const void *from, size_t bytes) \
+	{                                                                                        \
+		typedef char part __attribute__((vector_size(width), aligned(1), may_alias));    \
+		size_t at = MIN(-(uintptr_t)to % CACHE_LINE, bytes);                             \
+		size_t end = bytes - (bytes - at) % CACHE_LINE;                                  \
+                                                                                                 \
+		if (at)                                                                          \
+			memcpy(to, from, at);                                                    \
+		for (; at < end; at += (width))                                                  \
+			__asm__("vmovntdq %1, %0"                                                \
+				: "=m"(*(part *)(to + at))                                       \
+				: "v"(*(const part *)(from + at)));                              \
+		if (end < bytes)                                                                 \
+			memcpy(to + end, from + end, bytes - end);                               \
+		return to;                                                                       \
+	}
+
+DEFINE_STREAM(stream_avx2, "avx2", 32)
+DEFINE_STREAM(stream_avx512, "avx512f", 64)
+
+/* Every CPU with AVX2 has F16C. */
+static unsigned int widest_supported(void)
+{
+	__builtin_cpu_init();
+	if (!__builtin_cpu_supports("avx2"))
+		return 0;
+	return 1 + (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
+		    __builtin_cpu_supports("avx512vl"));
+}
+#else
+static unsigned int widest_supported(void)
+{
+	return 0;
+}
+#endif
+
+static const struct loops by_width[] = {
+	{ "portable", &sluice_reduce_portable, memcpy },
+#ifdef __x86_64__
+	{ "avx2", &sluice_reduce_avx2, stream_avx2 },
+	{ "avx512", &sluice_reduce_avx512, stream_avx512 },
+#endif
+};
+
+static const struct loops *chosen;
+
+static void choose(void)
+{
+	const struct loops *widest = &by_width[widest_supported()];
+	const char *limit = getenv("SLUICE_ISA") ?: "";
+
+	chosen = by_width;
+	while (chosen < widest && strcmp(chosen->name, limit) != 0)
+		chosen++;
+}
+
+const struct loops *coll_loops(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, choose);
+	return chosen;
+}
+
+const char *sluice_vector_isa(void)
+{
+	return coll_loops()->name;
+}
+
+int sluice_reduce_local(void *dst, const void *a, const void *b, size_t count,
+			enum sluice_type type, enum sluice_op op)
+{
+	if (!sluice_op_valid(type, op))
+		return -EINVAL;
+	coll_loops()->reduce->loop[type][op](dst, a, b, count * sluice_type_size(type));
+	return 0;
+}

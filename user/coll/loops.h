@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: MIT */
+/* The vector loops that suit this CPU. */
+#ifndef SLUICE_COLL_LOOPS_H
+#define SLUICE_COLL_LOOPS_H
+
+#include <stddef.h>
+
+#include "uapi/reduce_table.h"
+
+#define CACHE_LINE 64
+
+typedef void *copy_fn(void *to, const void *from, size_t bytes);
+
+struct loops {
+	const char *name;
+	const struct sluice_reduce_table *reduce;
+	/* Copies past the caches. Other threads may rely on the bytes after coll_stream_end(). */
+	copy_fn *stream;
+};
+
+const struct loops *coll_loops(void);
+
+static inline void coll_stream_end(void)
+{
+#ifdef __x86_64__
+	__builtin_ia32_sfence(); /* pairs with whatever the caller publishes its results by */
+#endif
+}
+
+/* Fetches a line that is about to be written, in one exchange with its owner in place of two. */
+static inline void coll_prefetch_to_write(const char *line)
+{
+#ifdef __x86_64__
+	__asm__ volatile("prefetchw %0" : : "m"(*line));
+#else
+	__builtin_prefetch(line, 1);
+#endif
+}
+
+#endif

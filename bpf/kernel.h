@@ -37,7 +37,7 @@ struct thread_info {
 struct task_struct {
 	struct thread_info thread_info;
 	unsigned int __state;
-	int on_cpu;
+	unsigned int on_cpu; /* a byte in later kernels; libbpf resizes only what is unsigned */
 	int prio;
 	int exit_state;
 	int pid;

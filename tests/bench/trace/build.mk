@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: MIT
+PACKAGES_bench-trace := linux-perf trace-cmd libbpf-tools util-linux

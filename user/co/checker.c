@@ -1,0 +1,79 @@
+// SPDX-License-Identifier: MIT
+/*
+ * What Valgrind and AddressSanitizer must know about stacks. Both are found at run time, so they
+ * work on a program that links the ordinary build of the library.
+ */
+#include <pthread.h>
+
+#include "context.h"
+
+enum { RUNNING_ON_VALGRIND = 0x1001, STACK_REGISTER = 0x1501, STACK_DEREGISTER = 0x1502 };
+
+#define OPTIONAL __attribute__((weak, visibility("default")))
+OPTIONAL void __sanitizer_start_switch_fiber(void **fake_stack, const void *bottom, size_t size);
+OPTIONAL void __sanitizer_finish_switch_fiber(void *fake_stack, const void **bottom, size_t *size);
+OPTIONAL void __lsan_register_root_region(const void *memory, size_t size);
+OPTIONAL void __lsan_unregister_root_region(const void *memory, size_t size);
+
+bool sluice_checked;
+
+static uintptr_t ask_valgrind(uintptr_t code, uintptr_t first, uintptr_t second)
+{
+	return sluice_valgrind((uintptr_t[6]){ code, first, second });
+}
+
+__attribute__((constructor(101))) static void find_checkers(void)
+{
+	sluice_checked = __sanitizer_start_switch_fiber || __lsan_register_root_region ||
+			 ask_valgrind(RUNNING_ON_VALGRIND, 0, 0);
+}
+
+/* Notes where the calling thread's own stack is. */
+void sluice_checker_adopt(struct fiber *home)
+{
+	pthread_attr_t attributes;
+
+	if (pthread_getattr_np(pthread_self(), &attributes))
+		return;
+	pthread_attr_getstack(&attributes, (void **)&home->bottom, &home->size);
+	pthread_attr_destroy(&attributes);
+}
+
+/* The search for leaks must see what suspended stacks point to. */
+void sluice_checker_add_roots(void *memory, size_t size)
+{
+	if (__lsan_register_root_region)
+		__lsan_register_root_region(memory, size);
+}
+
+void sluice_checker_drop_roots(void *memory, size_t size)
+{
+	if (__lsan_unregister_root_region)
+		__lsan_unregister_root_region(memory, size);
+}
+
+void sluice_checker_begin(struct fiber *fiber)
+{
+	fiber->fake_stack = NULL;
+	fiber->checker_id =
+		ask_valgrind(STACK_REGISTER, (uintptr_t)fiber->bottom, (uintptr_t)(fiber + 1));
+}
+
+void sluice_checker_end(struct fiber *fiber, struct fiber *to)
+{
+	ask_valgrind(STACK_DEREGISTER, fiber->checker_id, 0);
+	if (__sanitizer_start_switch_fiber)
+		__sanitizer_start_switch_fiber(NULL, to->bottom, to->size);
+}
+
+void sluice_checker_leave(struct fiber *from, struct fiber *to)
+{
+	if (__sanitizer_start_switch_fiber)
+		__sanitizer_start_switch_fiber(&from->fake_stack, to->bottom, to->size);
+}
+
+void sluice_checker_arrive(struct fiber *fiber)
+{
+	if (__sanitizer_finish_switch_fiber)
+		__sanitizer_finish_switch_fiber(fiber->fake_stack, NULL, NULL);
+}

@@ -1,0 +1,79 @@
+/* SPDX-License-Identifier: MIT */
+/* A coroutine, apart from its stack and its scheduler. */
+#ifndef SLUICE_CO_H
+#define SLUICE_CO_H
+
+#include "lock.h"
+
+struct worker;
+
+/* Whoever moves a coroutine to CO_ACTIVE must see to it that it runs, or ends. */
+enum co_state { CO_NEW, CO_ACTIVE, CO_PARKED };
+
+/* What @end holds, if not the address of a coroutine that is parked until then. */
+enum co_end { CO_HELD, CO_DETACHED, CO_ENDING, CO_ENDED };
+
+/* A spawn touches only this, so it is small. @lock guards the mail, and @extra's bindings. */
+struct sluice_co {
+	sluice_co_fn *fn;
+	void *value; /* its argument, then its result */
+	struct fiber *fiber;
+	struct run *run;
+	uintptr_t end;
+	struct co_extra *extra;
+	struct sluice_co *next; /* on the way from being woken to a run queue */
+	void *mail_value;
+	int mail_error;
+	int error;
+	uint32_t position; /* in a run queue */
+	uint8_t state;
+	bool lock;
+	bool has_mail;
+	bool wants_mail;
+	bool started;
+	bool cancelled;
+	bool told; /* that it is cancelled */
+};
+
+/* What few coroutines need, made on first use. */
+struct co_extra {
+	struct sluice_bell bell;
+	struct sluice_door door; /* rung at the end */
+	struct co_local *locals;
+	struct co_binding *bindings;
+	struct co_failure *failure;
+};
+
+/* A full barrier. */
+static inline bool co_claim(struct sluice_co *co)
+{
+	return sluice_cas(&co->state, CO_PARKED, CO_ACTIVE);
+}
+
+/* Asked by the coroutine itself, which thereby has been told. */
+static inline bool co_cancelled(struct sluice_co *self)
+{
+	if (likely(!sluice_load(&self->cancelled)))
+		return false;
+	self->told = true;
+	return true;
+}
+
+/* life.c */
+struct co_extra *sluice_co_extra(struct sluice_co *co); /* NULL if out of memory */
+/* Claims a new @co for the worker's run. -EALREADY if it is not new. */
+int sluice_co_admit(struct worker *worker, struct sluice_co *co);
+/* Makes the end known. Returns a waiter that has been claimed for the caller to queue, or NULL. */
+struct sluice_co *sluice_co_finish(struct sluice_co *co);
+
+/* failure.c */
+void sluice_failure_settle(struct sluice_co *co); /* at the end of one that has failed */
+void sluice_failure_fetched(struct sluice_co *co);
+void sluice_failure_text(struct sluice_co *co, char *text, size_t size);
+void sluice_failure_free(struct sluice_co *co);
+
+/* attach.c */
+void sluice_locals_destroy(struct co_extra *extra);
+void sluice_bindings_close(struct sluice_co *co);
+
+#endif

@@ -1,0 +1,346 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Coroutines parked at doors.
+ *
+ * A ring wakes only the first of the rivals at a door, and each wakes the next as it leaves, so a
+ * message costs the same however many wait for one. Any other waiter is woken if its wait is over.
+ *
+ * A ring from another process comes only through the bell, and arming that would cost every ringer
+ * a system call. So such a lot is at first just listed, for workers to look at when they poll. It
+ * gets a watch once nothing has happened there for a while, or when every worker rests.
+ */
+#include <stdlib.h>
+#include <string.h>
+
+#include "lot.h"
+#include "worker.h"
+
+#define STRIPE_BITS 7
+#define LOTS_PER_PATROL 8
+#define QUIET_NS 1000000
+
+TAILQ_HEAD(waiters, waiter);
+
+/*
+ * Under its stripe's lock, as is its door's @parked. A lot is reused but never freed, so a stale
+ * pointer is safe to lock. @watched changes under sweep_lock as well.
+ */
+struct lot {
+	struct stripe *stripe;
+	struct sluice_door *door;
+	unsigned int generation;
+	unsigned int waiting; /* in the two lists; may be read without the lock */
+	unsigned int users;   /* and those that have been woken, but have not left */
+	bool patrol;
+	bool listed;
+	bool watching;
+	bool watched; /* the watcher may still know of the door */
+	struct waiters rivals;
+	struct waiters others;
+	int64_t quiet_since;
+	struct lot *next_free;
+	STAILQ_ENTRY(lot) next_listed;
+	struct sluice_watch watch;
+};
+
+/* Locks are taken in the order sweep_lock, the watchers', a stripe's, list_lock. */
+static struct stripe {
+	bool lock;
+	struct lot *free;
+} CACHE_ALIGNED stripes[1 << STRIPE_BITS];
+
+static pthread_mutex_t sweep_lock = PTHREAD_MUTEX_INITIALIZER;
+static bool list_lock;
+static STAILQ_HEAD(, lot) unwatched = STAILQ_HEAD_INITIALIZER(unwatched);
+static unsigned int unwatched_count;
+/* A child's doors still point to its parent's lots. */
+static unsigned int generation;
+
+void sluice_lots_forget(void)
+{
+	memset(stripes, 0, sizeof(stripes));
+	pthread_mutex_init(&sweep_lock, NULL);
+	list_lock = false;
+	STAILQ_INIT(&unwatched);
+	unwatched_count = 0;
+	generation++;
+}
+
+static struct lot *lot_at(struct sluice_door *door)
+{
+	struct lot *lot = sluice_load(&door->parked);
+
+	return lot && lot->generation == generation ? lot : NULL;
+}
+
+static struct waiters *line_of(struct lot *lot, const struct waiter *waiter)
+{
+	return waiter->parking->wait->rivals ? &lot->rivals : &lot->others;
+}
+
+static void unlink_waiter(struct lot *lot, struct waiter *waiter)
+{
+	TAILQ_REMOVE(line_of(lot, waiter), waiter, link);
+	waiter->linked = false;
+	sluice_store(&lot->waiting, lot->waiting - 1);
+}
+
+/* False if something else had woken it. */
+static bool wake_waiter(struct lot *lot, struct waiter *waiter, struct co_list *woken)
+{
+	unlink_waiter(lot, waiter);
+	if (!co_claim(waiter->parking->co))
+		return false;
+	co_list_add(woken, waiter->parking->co);
+	return true;
+}
+
+static bool is_ready(const struct waiter *waiter)
+{
+	return waiter->parking->wait->ready(waiter->parking->wait->context);
+}
+
+static void wake_one_rival(struct lot *lot, struct co_list *woken)
+{
+	struct waiter *first;
+
+	while ((first = TAILQ_FIRST(&lot->rivals)) && is_ready(first))
+		if (wake_waiter(lot, first, woken))
+			return;
+}
+
+static void wake_ready(struct lot *lot, struct co_list *woken)
+{
+	for (struct waiter *waiter = TAILQ_FIRST(&lot->others), *next; waiter; waiter = next) {
+		next = TAILQ_NEXT(waiter, link);
+		if (is_ready(waiter))
+			wake_waiter(lot, waiter, woken);
+	}
+	wake_one_rival(lot, woken);
+	if (woken->first)
+		lot->quiet_since = 0;
+}
+
+/* One of a line is enough to find the dead. The last, as it will rejoin where it was. */
+static void wake_to_patrol(struct lot *lot, struct waiters *line, struct co_list *woken)
+{
+	struct waiter *waiter = TAILQ_LAST(line, waiters);
+
+	while (waiter && !waiter->parking->wait->patrol)
+		waiter = TAILQ_PREV(waiter, waiters, link);
+	if (waiter && wake_waiter(lot, waiter, woken))
+		waiter->parking->patrol_due = true;
+}
+
+static void list_lot(struct lot *lot)
+{
+	if (lot->listed)
+		return;
+	lot->listed = true;
+	spin_lock(&list_lock);
+	STAILQ_INSERT_TAIL(&unwatched, lot, next_listed);
+	sluice_store(&unwatched_count, unwatched_count + 1);
+	spin_unlock(&list_lock);
+}
+
+static struct lot *open_lot(struct stripe *stripe, struct sluice_door *door)
+{
+	struct lot *lot = stripe->free;
+
+	if (lot) {
+		stripe->free = lot->next_free;
+	} else {
+		lot = calloc(1, sizeof(*lot));
+		if (!lot)
+			return NULL;
+		lot->stripe = stripe;
+		lot->generation = generation;
+		TAILQ_INIT(&lot->rivals);
+		TAILQ_INIT(&lot->others);
+	}
+	lot->door = door;
+	lot->patrol = false;
+	lot->quiet_since = 0;
+	sluice_store(&door->parked, lot);
+	return lot;
+}
+
+/* Drops the stripe's lock for a while, if the watcher must be told before the door can be freed. */
+static void close_lot(struct lot *lot)
+{
+	struct stripe *stripe = lot->stripe;
+
+	sluice_store(&lot->door->parked, NULL);
+	lot->door = NULL;
+	if (lot->watched) {
+		spin_unlock(&stripe->lock);
+		pthread_mutex_lock(&sweep_lock);
+		sluice_watch_stop(&lot->watch);
+		spin_lock(&stripe->lock);
+		lot->watched = false;
+		lot->watching = false;
+		pthread_mutex_unlock(&sweep_lock);
+	}
+	lot->next_free = stripe->free;
+	stripe->free = lot;
+}
+
+static void add_waiter(struct lot *lot, struct waiter *waiter, bool front)
+{
+	if (front)
+		TAILQ_INSERT_HEAD(line_of(lot, waiter), waiter, link);
+	else
+		TAILQ_INSERT_TAIL(line_of(lot, waiter), waiter, link);
+	waiter->linked = true;
+	waiter->lot = lot;
+	lot->users++;
+	sluice_store(&lot->waiting, lot->waiting + 1);
+	if (waiter->parking->wait->patrol && !lot->patrol) {
+		lot->patrol = true;
+		lot->watching = false;
+	}
+	if (!lot->door->local && !lot->watching)
+		list_lot(lot);
+}
+
+bool sluice_lot_join(struct sluice_door *door, struct waiter *waiter, bool front)
+{
+	struct stripe *stripe = &stripes[(uintptr_t)door * 0x9e3779b97f4a7c15 >> (64 - STRIPE_BITS)];
+	struct lot *lot;
+
+	spin_lock(&stripe->lock);
+	lot = lot_at(door) ?: open_lot(stripe, door);
+	if (lot)
+		add_waiter(lot, waiter, front);
+	spin_unlock(&stripe->lock);
+	return lot;
+}
+
+void sluice_lot_leave(struct waiter *waiter)
+{
+	struct lot *lot = waiter->lot;
+	struct co_list woken = {};
+
+	spin_lock(&lot->stripe->lock);
+	if (waiter->linked)
+		unlink_waiter(lot, waiter);
+	else if (waiter->parking->wait->rivals)
+		wake_one_rival(lot, &woken);
+	if (!--lot->users)
+		close_lot(lot);
+	spin_unlock(&lot->stripe->lock);
+	sluice_worker_wake_all(&woken);
+}
+
+/* The ringer's barrier pairs with the fence in enlist(). */
+void sluice_lot_ring(struct sluice_door *door)
+{
+	struct lot *lot = lot_at(door);
+	struct co_list woken = {};
+
+	if (!lot || !sluice_load(&lot->waiting))
+		return;
+	spin_lock(&lot->stripe->lock);
+	if (lot->door == door)
+		wake_ready(lot, &woken);
+	spin_unlock(&lot->stripe->lock);
+	sluice_worker_wake_all(&woken);
+}
+
+/* A watch ends at the first ring, in case this process has begun to ring the door itself. */
+static bool bell_rung(struct sluice_watch *watch)
+{
+	struct lot *lot = container_of(watch, struct lot, watch);
+	bool rung = sluice_load(&watch->door->bell->word) != watch->seen;
+	struct co_list woken = {};
+
+	spin_lock(&lot->stripe->lock);
+	if (rung) {
+		lot->watching = false;
+		lot->quiet_since = 0;
+		wake_ready(lot, &woken);
+	} else {
+		wake_to_patrol(lot, &lot->rivals, &woken);
+		wake_to_patrol(lot, &lot->others, &woken);
+	}
+	if (rung && lot->waiting) {
+		struct waiter *any = TAILQ_FIRST(&lot->rivals) ?: TAILQ_FIRST(&lot->others);
+
+		list_lot(lot);
+		if (!woken.first || woken.first->run != any->parking->co->run)
+			sluice_idle_poke(any->parking->co->run, NULL);
+	}
+	spin_unlock(&lot->stripe->lock);
+	sluice_worker_wake_all(&woken);
+	return !rung;
+}
+
+/* Under sweep_lock, which keeps close_lot() from returning, and so the door from being freed. */
+static void start_watch(struct lot *lot, const struct sluice_watch *watch)
+{
+	sluice_watch_stop(&lot->watch);
+	lot->watch = *watch;
+	if (!sluice_watch_start(&lot->watch))
+		return;
+	spin_lock(&lot->stripe->lock);
+	lot->watching = false;
+	list_lot(lot);
+	spin_unlock(&lot->stripe->lock);
+}
+
+/* Looks at the first listed lot, and has it watched if it has been quiet since @quiet_before. */
+static void sweep_one(int64_t now, int64_t quiet_before)
+{
+	struct sluice_watch watch = { .rung = bell_rung };
+	struct co_list woken = {};
+	struct lot *lot;
+
+	spin_lock(&list_lock);
+	lot = STAILQ_FIRST(&unwatched);
+	STAILQ_REMOVE_HEAD(&unwatched, next_listed);
+	sluice_store(&unwatched_count, unwatched_count - 1);
+	spin_unlock(&list_lock);
+
+	spin_lock(&lot->stripe->lock);
+	lot->listed = false;
+	if (lot->waiting && !lot->door->local && !lot->watching) {
+		lot->quiet_since = lot->quiet_since ?: now;
+		if (lot->quiet_since <= quiet_before) {
+			watch.door = lot->door;
+			watch.patrol = lot->patrol;
+			watch.seen = sluice_bell_arm(lot->door->bell);
+			lot->watching = true;
+			lot->watched = true;
+		}
+		wake_ready(lot, &woken);
+		if (lot->waiting && !lot->watching)
+			list_lot(lot);
+	}
+	spin_unlock(&lot->stripe->lock);
+	if (watch.door)
+		start_watch(lot, &watch);
+	sluice_worker_wake_all(&woken);
+}
+
+bool sluice_lots_unwatched(void)
+{
+	return sluice_load(&unwatched_count);
+}
+
+void sluice_lots_patrol(int64_t now)
+{
+	if (!sluice_lots_unwatched() || pthread_mutex_trylock(&sweep_lock))
+		return;
+	for (int left = earlier(sluice_load(&unwatched_count), LOTS_PER_PATROL); left; left--)
+		sweep_one(now, now - QUIET_NS);
+	pthread_mutex_unlock(&sweep_lock);
+}
+
+bool sluice_lots_watch_all(void)
+{
+	pthread_mutex_lock(&sweep_lock);
+	for (unsigned int left = sluice_load(&unwatched_count); left; left--)
+		sweep_one(1, SLUICE_NEVER);
+	pthread_mutex_unlock(&sweep_lock);
+	return !sluice_lots_unwatched();
+}

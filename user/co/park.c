@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: MIT
+/*
+ * sluice_wait() in a coroutine.
+ *
+ * To park in earnest, in lots and with an alarm, and to be woken from there, takes half a dozen
+ * atomic operations. Yet what a coroutine waits for is very often done by the next one to run. So
+ * at first it only dozes: its worker remembers it for one turn, and then looks whether its wait is
+ * over. If that turn is a long one, an idle worker takes the dozer and does the same.
+ */
+#include <errno.h>
+
+#include "lot.h"
+#include "switch.h"
+
+static __always_inline bool is_ready(const struct parking *parking)
+{
+	return parking->wait->ready(parking->wait->context) || sluice_load(&parking->co->cancelled);
+}
+
+bool sluice_parking_ready(struct parking *parking)
+{
+	return is_ready(parking);
+}
+
+static void enlist(struct worker *worker, struct parking *parking, bool front)
+{
+	const struct sluice_wait *wait = parking->wait;
+	struct sluice_co *co = parking->co;
+	struct waiter *waiter = parking->waiters;
+
+	parking->enlisted = true;
+	parking->patrol_due = false;
+	sluice_store(&co->state, CO_PARKED);
+	for (parking->joined = 0; parking->joined < wait->count; parking->joined++, waiter++) {
+		waiter->parking = parking;
+		if (!sluice_lot_join(wait->doors[parking->joined], waiter, front))
+			break;
+	}
+	if (wait->deadline != SLUICE_NEVER) {
+		*parking->alarm = (struct alarm){ .deadline = wait->deadline, .co = co };
+		sluice_alarm_set(&co->run->alarms, parking->alarm);
+	}
+	sluice_fence(); /* pairs with the barriers of ringers and of sluice_co_cancel() */
+	if ((parking->joined < wait->count || is_ready(parking)) && co_claim(co))
+		enqueue(worker, co);
+}
+
+/* Parks a coroutine that is not running. It may be woken meanwhile, but must not resume. */
+static __attribute__((noinline)) void enlist_other(struct worker *worker, struct parking *parking)
+{
+	struct fiber *fiber = parking->co->fiber;
+	void *sp = wait_until_saved(fiber);
+
+	sluice_store(&fiber->sp, NULL);
+	enlist(worker, parking, false);
+	sluice_store(&fiber->sp, sp);
+}
+
+void sluice_parking_settle(struct worker *worker, struct parking *parking)
+{
+	if (is_ready(parking))
+		enqueue(worker, parking->co);
+	else if (parking->co == worker->current)
+		enlist(worker, parking, false);
+	else
+		enlist_other(worker, parking);
+}
+
+/* Returns why the coroutine was woken, or -EAGAIN if for nothing. */
+static int withdraw(struct parking *parking)
+{
+	const struct sluice_wait *wait = parking->wait;
+	struct sluice_co *self = parking->co;
+	bool late = wait->deadline != SLUICE_NEVER &&
+		    sluice_alarm_clear(&self->run->alarms, parking->alarm);
+
+	for (unsigned int i = 0; i < parking->joined; i++)
+		sluice_lot_leave(&parking->waiters[i]);
+	if (co_cancelled(self))
+		return -ECANCELED;
+	if (parking->joined < wait->count)
+		return -ENOMEM;
+	if (late)
+		return -ETIMEDOUT;
+	return parking->patrol_due || wait->ready(wait->context) ? 0 : -EAGAIN;
+}
+
+static __attribute__((noinline)) int wake_up(struct parking *parking)
+{
+	int error;
+
+	while ((error = withdraw(parking)) == -EAGAIN) {
+		enlist(worker_of(parking->co), parking, true);
+		sluice_worker_switch(parking->co, NULL);
+	}
+	return error;
+}
+
+/* A dozer is looked at first, so it would jump the queue at such a door. */
+static __always_inline bool others_wait(const struct sluice_wait *wait)
+{
+	for (unsigned int i = 0; i < wait->count; i++)
+		if (unlikely(sluice_load(&wait->doors[i]->parked)))
+			return true;
+	return false;
+}
+
+/* Makes @parking the dozer, and returns what is to run next. */
+static __always_inline struct sluice_co *doze(struct worker *worker, struct parking *parking)
+{
+	struct parking *earlier_one = swap_dozer(worker, parking);
+	struct sluice_co *next = NULL;
+
+	if (earlier_one && !is_ready(earlier_one))
+		enlist_other(worker, earlier_one);
+	else if (earlier_one && runq_length(&worker->queue))
+		enqueue(worker, earlier_one->co);
+	else if (earlier_one)
+		next = earlier_one->co;
+	if (others_wait(parking->wait))
+		settle_dozer(worker);
+	next = next ?: runq_pop(&worker->queue);
+	if (next)
+		offer_work(worker);
+	return next;
+}
+
+int sluice_park_coroutine(const struct sluice_wait *wait)
+{
+	struct worker *worker = sluice_worker;
+	struct sluice_co *self = worker->current;
+	struct waiter waiters[wait->count ?: 1];
+	struct alarm alarm;
+	struct parking parking = { .wait = wait, .co = self, .waiters = waiters, .alarm = &alarm };
+
+	if (unlikely(!self))
+		return -EDEADLK; /* a reporter has tried to wait */
+	if (co_cancelled(self))
+		return -ECANCELED;
+	if (unlikely(wait->deadline != SLUICE_NEVER) && sluice_now() >= wait->deadline)
+		return -ETIMEDOUT;
+	switch_to(worker, self, doze(worker, &parking));
+	if (parking.enlisted)
+		return wake_up(&parking);
+	return co_cancelled(self) ? -ECANCELED : 0;
+}

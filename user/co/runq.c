@@ -1,0 +1,56 @@
+// SPDX-License-Identifier: MIT
+/* What a run queue does rarely. */
+#include <stdlib.h>
+
+#include "runq.h"
+
+#define FIRST_SIZE 256
+
+bool sluice_runq_grow(struct runq *queue)
+{
+	uint32_t size = queue->size ? 2 * queue->size : FIRST_SIZE;
+	struct sluice_co **old = queue->slots;
+	struct sluice_co **slots = size ? reallocarray(NULL, size, sizeof(*slots)) : NULL;
+
+	if (!slots)
+		return false;
+	for (uint32_t i = sluice_load(&queue->head); i != queue->tail; i++)
+		slots[i & (size - 1)] = old[i & (queue->size - 1)];
+	runq_lock(queue);
+	queue->slots = slots;
+	queue->size = size;
+	runq_unlock(queue);
+	free(old);
+	return true;
+}
+
+bool sluice_runq_remove(struct runq *queue, struct sluice_co *co)
+{
+	uint32_t position = sluice_load(&co->position), mask = queue->size - 1;
+	bool found;
+
+	runq_lock(queue);
+	found = position - queue->head < runq_length(queue) && queue->slots[position & mask] == co;
+	if (found)
+		queue->slots[position & mask] = NULL;
+	while (runq_length(queue) && !queue->slots[(queue->tail - 1) & mask])
+		sluice_store(&queue->tail, queue->tail - 1);
+	runq_unlock(queue);
+	return found;
+}
+
+unsigned int sluice_runq_steal(struct runq *queue, struct sluice_co **loot, unsigned int room)
+{
+	unsigned int count = 0;
+	uint32_t head, end;
+
+	runq_lock(queue);
+	end = queue->head + (runq_length(queue) + 1) / 2;
+	for (head = queue->head; head != end && count < room; head++) {
+		loot[count] = queue->slots[head & (queue->size - 1)];
+		count += !!loot[count];
+	}
+	sluice_store(&queue->head, head);
+	runq_unlock(queue);
+	return count;
+}

@@ -25,11 +25,11 @@
 /* A new, empty queue in place of the user's own. Only its descriptor reaches it. */
 #define SLUICE_OPEN_PRIVATE 0x1
 
-struct sluice_queue_open {
-	__u32 flags;
-	__u32 uid; /* out: the owner, as the initial user namespace knows it */
-	__u64 epoch; /* out: random, and the same until the module is unloaded */
-	__u64 serial; /* out: no other queue of this epoch has it */
+struct sluice_identity {
+	__u64 epoch; /* random, and the same until the module is unloaded */
+	__u64 serial; /* no other queue of this epoch has it */
+	__u32 uid; /* the owner, as the initial user namespace knows it */
+	__u32 flags; /* with which it was opened */
 };
 
 struct sluice_uring_cmd {
@@ -121,7 +121,7 @@ struct sluice_stats {
 	struct sluice_queue_stats queue; /* out */
 	__u64 cpus; /* out: struct sluice_cpu_stats */
 	__u32 count;
-	__u32 served; /* out: whether a worker takes the caller's commands */
+	__u32 unserved; /* out: the caller's sandbox has unfinished commands and no worker */
 };
 
 /* Pins writable memory. Returns the buffer's number on this descriptor, which is never 0. */
@@ -157,8 +157,8 @@ struct sluice_finish {
 	__s32 code;
 };
 
-/* On the control device. Returns a queue's descriptor. */
-#define SLUICE_QUEUE_OPEN _IOWR(SLUICE_IOC_TYPE, 0x40, struct sluice_queue_open)
+/* On the control device. Takes flags, and returns a queue's descriptor. */
+#define SLUICE_QUEUE_OPEN _IOW(SLUICE_IOC_TYPE, 0x40, __u64)
 
 #define SLUICE_QUEUE_SUBMIT _IOW(SLUICE_IOC_TYPE, 0x41, struct sluice_submit)
 #define SLUICE_QUEUE_WAIT _IOW(SLUICE_IOC_TYPE, 0x42, struct sluice_wait)
@@ -169,11 +169,12 @@ struct sluice_finish {
 #define SLUICE_QUEUE_ADD_BUFFER _IOW(SLUICE_IOC_TYPE, 0x47, struct sluice_add_buffer)
 #define SLUICE_QUEUE_REMOVE_BUFFER _IOW(SLUICE_IOC_TYPE, 0x48, __u64)
 #define SLUICE_QUEUE_DISMISS _IO(SLUICE_IOC_TYPE, 0x49) /* tells every worker to leave */
+#define SLUICE_QUEUE_IDENTIFY _IOR(SLUICE_IOC_TYPE, 0x4a, struct sluice_identity)
 
-#define SLUICE_QUEUE_SERVE _IOW(SLUICE_IOC_TYPE, 0x4a, struct sluice_serve)
-#define SLUICE_QUEUE_TAKE _IOWR(SLUICE_IOC_TYPE, 0x4b, struct sluice_take)
+#define SLUICE_QUEUE_SERVE _IOW(SLUICE_IOC_TYPE, 0x50, struct sluice_serve)
+#define SLUICE_QUEUE_TAKE _IOWR(SLUICE_IOC_TYPE, 0x51, struct sluice_take)
 /* The caller leads the process group of the command with this id. The module may kill the group. */
-#define SLUICE_QUEUE_ENTER _IOW(SLUICE_IOC_TYPE, 0x4c, __u64)
-#define SLUICE_QUEUE_FINISH _IOW(SLUICE_IOC_TYPE, 0x4d, struct sluice_finish)
+#define SLUICE_QUEUE_ENTER _IOW(SLUICE_IOC_TYPE, 0x52, __u64)
+#define SLUICE_QUEUE_FINISH _IOW(SLUICE_IOC_TYPE, 0x53, struct sluice_finish)
 
 #endif

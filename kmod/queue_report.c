@@ -1,0 +1,170 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Results, lists and counts. Each is gathered under the lock and copied out after it. */
+#include <linux/slab.h>
+#include <linux/uaccess.h>
+
+#include "task.h"
+
+/* Tasks for each hold of the lock. */
+#define CHUNK 256
+
+/* Returns how many of the tasks are not done. @results is NULL if they are not wanted. */
+static int collect_chunk(struct sluice_queue *queue, const u64 *ids, u32 count,
+			 struct sluice_task_result *results, bool clear)
+{
+	int undone = 0;
+
+	guard(mutex)(&queue->lock);
+	for (u32 i = 0; i < count; i++) {
+		struct sluice_task *task = xa_load(&queue->tasks, ids[i]);
+
+		/* Whoever wants only that it be gone has that. */
+		if (!task && clear && !results)
+			continue;
+		if (!task)
+			return -ENOENT;
+		if (results)
+			results[i] = task->result;
+		undone += task->result.state != SLUICE_TASK_DONE;
+		if (clear && sluice_task_finished(task))
+			sluice_task_clear(queue, task);
+	}
+	return undone;
+}
+
+long sluice_queue_collect(struct sluice_queue *queue, const struct sluice_collect *args)
+{
+	struct sluice_task_result __user *to = u64_to_user_ptr(args->results);
+	const u64 __user *from = u64_to_user_ptr(args->ids);
+	u32 room = min(args->count, CHUNK), count;
+	struct sluice_task_result *results;
+	u64 *ids __free(kvfree) = NULL;
+	long undone = 0;
+
+	if (args->flags & ~SLUICE_COLLECT_CLEAR)
+		return -EINVAL;
+	if (args->count > SLUICE_MAX_IDS)
+		return -E2BIG;
+	ids = kvmalloc_array(room, sizeof(*ids) + (to ? sizeof(*results) : 0), GFP_KERNEL);
+	if (!ids)
+		return -ENOMEM;
+	results = to ? (void *)(ids + room) : NULL;
+
+	for (u32 at = 0; at < args->count; at += count) {
+		int ret;
+
+		count = min(args->count - at, room);
+		if (copy_from_user(ids, from + at, count * sizeof(*ids)))
+			return -EFAULT;
+		ret = collect_chunk(queue, ids, count, results, args->flags & SLUICE_COLLECT_CLEAR);
+		if (ret < 0)
+			return ret;
+		if (to && copy_to_user(to + at, results, count * sizeof(*results)))
+			return -EFAULT;
+		undone += ret;
+		cond_resched();
+	}
+	return undone;
+}
+
+static u32 list_chunk(struct sluice_queue *queue, u64 first, struct sluice_task_entry *entries,
+		      u32 room)
+{
+	struct sluice_task *task;
+	unsigned long id;
+	u32 count = 0;
+
+	guard(mutex)(&queue->lock);
+	xa_for_each_start(&queue->tasks, id, task, first) {
+		if (count == room)
+			break;
+		if (task->result.flags & SLUICE_TASK_TRANSIENT)
+			continue;
+		entries[count].result = task->result;
+		strscpy_pad(entries[count++].label, task->label ?: "", SLUICE_LABEL_SIZE);
+	}
+	return count;
+}
+
+long sluice_queue_list(struct sluice_queue *queue, const struct sluice_list *args)
+{
+	struct sluice_task_entry __user *to = u64_to_user_ptr(args->entries);
+	struct sluice_task_entry *entries __free(kvfree) = NULL;
+	u32 room = min(args->count, CHUNK), total = 0, count;
+	u64 first = args->first;
+
+	if (args->reserved)
+		return -EINVAL;
+	entries = kvmalloc_array(room, sizeof(*entries), GFP_KERNEL);
+	if (!entries)
+		return -ENOMEM;
+	while ((count = list_chunk(queue, first, entries, min(args->count - total, room)))) {
+		if (copy_to_user(to + total, entries, count * sizeof(*entries)))
+			return -EFAULT;
+		total += count;
+		first = entries[count - 1].result.id + 1;
+		cond_resched();
+	}
+	return total;
+}
+
+static void count_cpus(struct sluice_queue *queue, struct sluice_cpu_stats *cpus)
+{
+	struct sluice_line *line;
+	unsigned int cpu;
+
+	for_each_possible_cpu(cpu) {
+		const struct sluice_lane *lane = &queue->lanes[cpu];
+
+		cpus[cpu] = (struct sluice_cpu_stats){
+			.online = cpumask_test_cpu(cpu, &sluice_usable_cpus),
+			.running = !!lane->task,
+			.done = lane->done,
+			.failed = lane->failed,
+			.busy = lane->busy,
+		};
+	}
+	list_for_each_entry(line, &queue->lines, link)
+		if (line->pin >= 0)
+			cpus[line->pin].queued += line->queued;
+}
+
+static void count_workers(struct sluice_queue *queue, struct sluice_queue_stats *stats,
+			  struct sluice_cpu_stats *cpus)
+{
+	struct sluice_worker *worker;
+	struct sluice_task *task;
+
+	list_for_each_entry(worker, &queue->workers, link) {
+		stats->workers++;
+		stats->busy_workers += !list_empty(&worker->running);
+		stats->slots += worker->slots;
+		list_for_each_entry(task, &worker->running, link)
+			cpus[task->result.cpu].running++;
+	}
+}
+
+long sluice_queue_stats(struct sluice_queue *queue, struct sluice_stats *args)
+{
+	struct sluice_cpu_stats *cpus __free(kvfree) =
+		kvcalloc(nr_cpu_ids, sizeof(*cpus), GFP_KERNEL);
+	struct sluice_sandbox *sandbox;
+
+	if (!cpus)
+		return -ENOMEM;
+	args->queue = (struct sluice_queue_stats){ .nr_cpus = nr_cpu_ids };
+	sluice_account_stats(queue->account, &args->queue);
+
+	mutex_lock(&queue->lock);
+	memcpy(args->queue.tasks, queue->nr_tasks, sizeof(queue->nr_tasks));
+	count_cpus(queue, cpus);
+	count_workers(queue, &args->queue, cpus);
+	sandbox = sluice_sandbox_find(queue);
+	args->unserved = sandbox && sandbox->nr_lines && !sandbox->slots;
+	mutex_unlock(&queue->lock);
+
+	if (copy_to_user(u64_to_user_ptr(args->cpus), cpus,
+			 min(args->count, nr_cpu_ids) * sizeof(*cpus)))
+		return -EFAULT;
+	return 0;
+}

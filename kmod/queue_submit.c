@@ -1,0 +1,303 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * A batch is accepted whole or not at all. Its tasks are read and checked without the lock, then
+ * entered in the queue, which can be undone, and then launched, which cannot fail.
+ */
+#include <linux/nospec.h>
+#include <linux/pagemap.h>
+#include <linux/sched/signal.h>
+#include <linux/slab.h>
+#include <linux/uaccess.h>
+
+#include "task.h"
+
+#define TASK_FLAGS (SLUICE_TASK_PINNED | SLUICE_TASK_BOUND | SLUICE_TASK_TRANSIENT)
+
+struct member {
+	struct sluice_task *task;
+	struct sluice_task *promise; /* whose place it took */
+};
+
+struct batch {
+	struct sluice_client *client;
+	struct sluice_queue *queue;
+	struct sluice_sandbox *sandbox; /* if there are commands */
+	cpumask_var_t allowed;
+	struct member *members;
+	u64 *ids;
+	u32 count;
+	u32 allocated;
+	u32 entered;
+};
+
+static int read_label(struct sluice_account *account, struct sluice_task *task, u64 address)
+{
+	char text[SLUICE_LABEL_SIZE], *label;
+	long length = strncpy_from_user(text, u64_to_user_ptr(address), sizeof(text));
+
+	if (length < 0)
+		return length;
+	if (length == sizeof(text))
+		return -ENAMETOOLONG;
+	label = sluice_account_alloc(account, length + 1);
+	if (IS_ERR(label))
+		return PTR_ERR(label);
+	task->label = memcpy(label, text, length + 1);
+	return 0;
+}
+
+static int read_edges(struct sluice_account *account, struct sluice_task *task,
+		      const struct sluice_task_spec *spec)
+{
+	const u64 __user *after = u64_to_user_ptr(spec->after);
+	struct sluice_edge *edges;
+
+	if (spec->nr_after > SLUICE_MAX_IDS)
+		return -E2BIG;
+	edges = sluice_account_alloc(account, spec->nr_after * sizeof(*edges));
+	if (IS_ERR(edges))
+		return PTR_ERR(edges);
+	for (u32 i = 0; i < spec->nr_after; i++) {
+		INIT_LIST_HEAD(&edges[i].link);
+		edges[i].dependant = task;
+	}
+	task->edges = edges;
+	task->nr_edges = spec->nr_after;
+	for (u32 i = 0; i < spec->nr_after; i++)
+		if (get_user(edges[i].after, after + i))
+			return -EFAULT;
+	return 0;
+}
+
+static int check_spec(const struct batch *batch, const struct sluice_task_spec *spec)
+{
+	if (spec->kind >= SLUICE_NR_TASK_KINDS || spec->flags & ~TASK_FLAGS ||
+	    spec->retries > SLUICE_MAX_RETRIES || spec->delay > S64_MAX || spec->timeout > S64_MAX)
+		return -EINVAL;
+	if (spec->id && !sluice_id_is_chosen(batch->queue, spec->id))
+		return -EINVAL;
+	if (spec->kind == SLUICE_TASK_COMMAND && spec->flags & SLUICE_TASK_TRANSIENT)
+		return -EINVAL;
+	if (!(spec->flags & SLUICE_TASK_PINNED))
+		return spec->cpu ? -EINVAL : 0;
+	if (spec->cpu >= nr_cpu_ids || !cpu_online(spec->cpu))
+		return -ENXIO;
+	return cpumask_test_cpu(spec->cpu, batch->allowed) ? 0 : -ENXIO;
+}
+
+static int read_task(struct batch *batch, struct sluice_task *task,
+		     const struct sluice_task_spec __user *from)
+{
+	struct sluice_task_spec spec;
+	int err;
+
+	if (copy_from_user(&spec, from, sizeof(spec)))
+		return -EFAULT;
+	err = check_spec(batch, &spec);
+	if (!err && spec.label)
+		err = read_label(batch->queue->account, task, spec.label);
+	if (!err && spec.nr_after)
+		err = read_edges(batch->queue->account, task, &spec);
+	if (err)
+		return err;
+
+	task->result.id = spec.id;
+	task->result.kind = spec.kind;
+	task->result.flags = spec.flags;
+	task->result.priority = spec.priority;
+	if (spec.flags & SLUICE_TASK_PINNED)
+		task->result.cpu = spec.cpu;
+	task->retries = spec.retries;
+	task->delay = spec.delay;
+	task->timeout = spec.timeout;
+	if (sluice_task_is_command(task))
+		return sluice_command_prepare(batch->queue, &task->command, &spec.command);
+	return sluice_operation_prepare(batch->client, &task->operands, &spec);
+}
+
+static int read_batch(struct batch *batch, const struct sluice_task_spec __user *specs)
+{
+	while (batch->allocated < batch->count) {
+		struct sluice_task *task = sluice_task_alloc();
+		int err;
+
+		if (!task)
+			return -ENOMEM;
+		batch->members[batch->allocated++] = (struct member){ .task = task };
+		err = read_task(batch, task, specs++);
+		if (err)
+			return err;
+		if (fatal_signal_pending(current))
+			return -EINTR;
+		cond_resched();
+	}
+	return 0;
+}
+
+static int join_line(struct batch *batch, struct sluice_task *task)
+{
+	struct sluice_sandbox *sandbox = NULL;
+	struct sluice_line *line;
+
+	if (sluice_task_is_command(task)) {
+		sandbox = batch->sandbox ?: sluice_sandbox_get(batch->queue);
+		if (IS_ERR(sandbox))
+			return PTR_ERR(sandbox);
+		batch->sandbox = sandbox;
+	}
+	line = sluice_line_get(batch->queue, sandbox, batch->allowed, task->result.cpu);
+	if (IS_ERR(line))
+		return PTR_ERR(line);
+	task->line = line;
+	return 0;
+}
+
+/* Ids that the queue gives are consecutive, and a batch that is refused uses none. */
+static int enter_task(struct batch *batch, struct member *member, u64 *next_id)
+{
+	struct xarray *tasks = &batch->queue->tasks;
+	struct sluice_task *task = member->task;
+
+	if (task->result.id) {
+		member->promise = xa_load(tasks, task->result.id);
+		if (member->promise &&
+		    (!member->promise->promise || sluice_task_finished(member->promise)))
+			return -EEXIST;
+	} else {
+		task->result.id = (*next_id)++;
+	}
+	return xa_err(xa_store(tasks, task->result.id, task, GFP_KERNEL_ACCOUNT));
+}
+
+/* Turns each dependency of the task at @index into the id of a task that exists. */
+static int resolve_edges(struct batch *batch, u32 index)
+{
+	struct sluice_task *task = batch->members[index].task;
+
+	for (u32 i = 0; i < task->nr_edges; i++) {
+		u64 *after = &task->edges[i].after;
+		struct sluice_task *before;
+
+		if (*after >= SLUICE_IN_BATCH(0)) {
+			if (*after >= SLUICE_IN_BATCH(index))
+				return -EINVAL;
+			*after = batch->ids[array_index_nospec((u32)*after, index)];
+			continue;
+		}
+		/* A task cannot name an id that the queue has yet to give, such as its own. */
+		if (*after >= batch->queue->next_id && *after < SLUICE_CHOSEN_ID)
+			return -ENOENT;
+		before = sluice_task_expect(batch->queue, *after);
+		if (IS_ERR(before))
+			return PTR_ERR(before);
+		if (before == task)
+			return -EINVAL;
+	}
+	return 0;
+}
+
+static int enter_batch(struct batch *batch)
+{
+	u64 next_id = batch->queue->next_id;
+	int err;
+
+	for (; batch->entered < batch->count; batch->entered++) {
+		struct member *member = &batch->members[batch->entered];
+
+		err = join_line(batch, member->task) ?: enter_task(batch, member, &next_id);
+		if (err)
+			return err;
+		batch->ids[batch->entered] = member->task->result.id;
+	}
+	for (u32 i = 0; i < batch->count; i++) {
+		err = resolve_edges(batch, i);
+		if (err)
+			return err;
+		cond_resched();
+	}
+	batch->queue->next_id = next_id;
+	return 0;
+}
+
+static void launch_batch(struct batch *batch)
+{
+	u64 now = ktime_get_ns();
+
+	for (u32 i = 0; i < batch->count; i++) {
+		struct sluice_task *task = batch->members[i].task;
+
+		if (batch->members[i].promise)
+			sluice_task_fulfil(batch->queue, batch->members[i].promise, task);
+		if (task->result.flags & (SLUICE_TASK_BOUND | SLUICE_TASK_TRANSIENT))
+			hlist_add_head(&task->bound, &batch->client->bound);
+		sluice_task_launch(batch->queue, task, now);
+		cond_resched();
+	}
+}
+
+static void discard_batch(struct batch *batch)
+{
+	struct sluice_queue *queue = batch->queue;
+
+	for (u32 i = 0; i < batch->allocated; i++) {
+		struct member *member = &batch->members[i];
+
+		/* Over an entry that exists, a store allocates nothing. */
+		if (i < batch->entered)
+			xa_store(&queue->tasks, batch->ids[i], member->promise, GFP_KERNEL);
+		sluice_task_free(queue, member->task);
+		cond_resched();
+	}
+	sluice_uncharge_tasks(queue->account, batch->count - batch->allocated);
+}
+
+static int submit_batch(struct batch *batch, const struct sluice_task_spec __user *specs)
+{
+	struct sluice_queue *queue = batch->queue;
+	int err = sluice_charge_tasks(queue->account, batch->count);
+
+	if (err)
+		return err;
+	err = read_batch(batch, specs);
+
+	mutex_lock(&queue->lock);
+	err = err ?: enter_batch(batch);
+	if (err)
+		discard_batch(batch);
+	else
+		launch_batch(batch);
+	if (batch->sandbox)
+		sluice_sandbox_put(batch->sandbox);
+	sluice_queue_unlock(queue);
+	return err;
+}
+
+long sluice_queue_submit(struct sluice_client *client, const struct sluice_submit *args)
+{
+	struct batch batch = { .client = client, .queue = client->queue, .count = args->count };
+	size_t ids_size = args->count * sizeof(u64);
+	u64 __user *ids = u64_to_user_ptr(args->ids);
+	int err = -ENOMEM;
+
+	if (args->reserved)
+		return -EINVAL;
+	if (args->count > SLUICE_MAX_BATCH)
+		return -E2BIG;
+	/* Find a bad address now, and not once the tasks are running. */
+	if (fault_in_writeable((char __user *)ids, ids_size))
+		return -EFAULT;
+	if (!alloc_cpumask_var(&batch.allowed, GFP_KERNEL))
+		return -ENOMEM;
+	cpumask_copy(batch.allowed, &current->cpus_mask);
+
+	batch.members = kvmalloc(args->count * sizeof(struct member) + ids_size, GFP_KERNEL_ACCOUNT);
+	if (batch.members) {
+		batch.ids = (u64 *)(batch.members + args->count);
+		err = submit_batch(&batch, u64_to_user_ptr(args->specs));
+	}
+	if (!err && copy_to_user(ids, batch.ids, ids_size))
+		err = -EFAULT;
+	kvfree(batch.members);
+	free_cpumask_var(batch.allowed);
+	return err;
+}

@@ -4,12 +4,15 @@
 #include <linux/module.h>
 
 #include "chan.h"
+#include "queue.h"
 #include "sluice.h"
 
 static long control_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 {
 	if (_IOC_TYPE(cmd) != SLUICE_IOC_TYPE)
 		return -ENOTTY;
+	if (_IOC_NR(cmd) >= SLUICE_IOC_QUEUE_BASE)
+		return sluice_queue_control(file, cmd, (void __user *)arg);
 	return sluice_chan_control(file, cmd, (void __user *)arg);
 }
 

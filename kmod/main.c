@@ -2,6 +2,7 @@
 #include <linux/module.h>
 
 #include "chan.h"
+#include "queue.h"
 #include "sluice.h"
 
 static int __init sluice_init(void)
@@ -11,12 +12,17 @@ static int __init sluice_init(void)
 	err = sluice_chan_init();
 	if (err)
 		return err;
+	err = sluice_queue_init();
+	if (err)
+		goto exit_chan;
 	/* Last, since users can come as soon as it exists. */
 	err = sluice_control_init();
 	if (err)
-		goto exit_chan;
+		goto exit_queue;
 	return 0;
 
+exit_queue:
+	sluice_queue_exit();
 exit_chan:
 	sluice_chan_exit();
 	return err;
@@ -25,6 +31,7 @@ exit_chan:
 static void __exit sluice_exit(void)
 {
 	sluice_control_exit();
+	sluice_queue_exit();
 	sluice_chan_exit();
 }
 

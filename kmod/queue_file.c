@@ -10,7 +10,7 @@
 
 union arguments {
 	struct sluice_submit submit;
-	struct sluice_wait wait;
+	struct sluice_wait_tasks wait;
 	struct sluice_collect collect;
 	struct sluice_list list;
 	struct sluice_stats stats;

@@ -18,13 +18,12 @@ static int collect_chunk(struct sluice_queue *queue, const u64 *ids, u32 count,
 	for (u32 i = 0; i < count; i++) {
 		struct sluice_task *task = xa_load(&queue->tasks, ids[i]);
 
-		/* Whoever wants only that it be gone has that. */
-		if (!task && clear && !results)
-			continue;
-		if (!task)
+		if (!task && !clear)
 			return -ENOENT;
 		if (results)
-			results[i] = task->result;
+			results[i] = task ? task->result : (struct sluice_task_result){};
+		if (!task)
+			continue;
 		undone += task->result.state != SLUICE_TASK_DONE;
 		if (clear && sluice_task_finished(task))
 			sluice_task_clear(queue, task);
@@ -67,6 +66,15 @@ long sluice_queue_collect(struct sluice_queue *queue, const struct sluice_collec
 	return undone;
 }
 
+static void describe(const struct sluice_task *task, struct sluice_task_entry *entry)
+{
+	*entry = (struct sluice_task_entry){ .result = task->result };
+	strscpy(entry->label, task->label ?: "");
+	for (u32 i = 0; task->edges && i < task->nr_edges && !entry->blocker; i++)
+		if (!list_empty(&task->edges[i].link))
+			entry->blocker = task->edges[i].after;
+}
+
 static u32 list_chunk(struct sluice_queue *queue, u64 first, struct sluice_task_entry *entries,
 		      u32 room)
 {
@@ -78,10 +86,8 @@ static u32 list_chunk(struct sluice_queue *queue, u64 first, struct sluice_task_
 	xa_for_each_start(&queue->tasks, id, task, first) {
 		if (count == room)
 			break;
-		if (task->result.flags & SLUICE_TASK_TRANSIENT)
-			continue;
-		entries[count].result = task->result;
-		strscpy_pad(entries[count++].label, task->label ?: "", SLUICE_LABEL_SIZE);
+		if (!(task->result.flags & SLUICE_TASK_TRANSIENT))
+			describe(task, &entries[count++]);
 	}
 	return count;
 }

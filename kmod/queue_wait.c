@@ -97,7 +97,7 @@ static void waiter_init(struct waiter *waiter, u32 count)
 	init_completion(&waiter->done);
 }
 
-static struct waiter *waiter_create(struct sluice_queue *queue, const struct sluice_wait *args)
+static struct waiter *waiter_create(struct sluice_queue *queue, const struct sluice_wait_tasks *args)
 {
 	struct waiter *waiter;
 
@@ -149,7 +149,7 @@ static bool abandon(struct sluice_queue *queue, struct waiter *waiter, int resul
 	return true;
 }
 
-long sluice_queue_wait(struct sluice_queue *queue, const struct sluice_wait *args)
+long sluice_queue_wait(struct sluice_queue *queue, const struct sluice_wait_tasks *args)
 {
 	struct waiter *waiter = waiter_create(queue, args);
 	int result;
@@ -165,7 +165,7 @@ long sluice_queue_wait(struct sluice_queue *queue, const struct sluice_wait *arg
 }
 
 /* Once it is cancelable, a command must complete through io_uring, even if it need not wait. */
-int sluice_queue_wait_async(struct sluice_queue *queue, const struct sluice_wait *args,
+int sluice_queue_wait_async(struct sluice_queue *queue, const struct sluice_wait_tasks *args,
 			    struct io_uring_cmd *cmd, unsigned int issue_flags)
 {
 	struct waiter *waiter = waiter_create(queue, args);

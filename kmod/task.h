@@ -287,8 +287,8 @@ void sluice_sandbox_kill(const struct sluice_sandbox *sandbox, struct pid *group
 long sluice_queue_submit(struct sluice_client *client, const struct sluice_submit *args);
 
 /* queue_wait.c */
-long sluice_queue_wait(struct sluice_queue *queue, const struct sluice_wait *args);
-int sluice_queue_wait_async(struct sluice_queue *queue, const struct sluice_wait *args,
+long sluice_queue_wait(struct sluice_queue *queue, const struct sluice_wait_tasks *args);
+int sluice_queue_wait_async(struct sluice_queue *queue, const struct sluice_wait_tasks *args,
 			    struct io_uring_cmd *cmd, unsigned int issue_flags);
 void sluice_queue_wait_cancel(struct sluice_queue *queue, struct io_uring_cmd *cmd,
 			      unsigned int issue_flags);

@@ -18,9 +18,6 @@
 #include "control.h"
 #include "task.h"
 
-#define SLUICE_MAX_COMMAND (4 << 20) /* bytes in a command's text and context together */
-#define SLUICE_MAX_BUFFERS 4096 /* on one descriptor */
-#define SLUICE_MAX_SLOTS 4096 /* of one worker */
 
 /* A new, empty queue in place of the user's own. Only its descriptor reaches it. */
 #define SLUICE_OPEN_PRIVATE 0x1
@@ -91,14 +88,14 @@ struct sluice_submit {
 	__u32 reserved;
 };
 
-struct sluice_wait {
+struct sluice_wait_tasks {
 	__u64 ids;
 	__s64 timeout; /* negative: none. -ETIMEDOUT after it, also if it is 0 */
 	__u32 count;
 	__u32 reserved;
 };
 
-/* Forget each task that has finished. */
+/* Forget each task that has finished. One that is gone already is no error: its result is zeros. */
 #define SLUICE_COLLECT_CLEAR 0x1
 
 /* Returns how many of the tasks are not done. */
@@ -161,7 +158,7 @@ struct sluice_finish {
 #define SLUICE_QUEUE_OPEN _IOW(SLUICE_IOC_TYPE, 0x40, __u64)
 
 #define SLUICE_QUEUE_SUBMIT _IOW(SLUICE_IOC_TYPE, 0x41, struct sluice_submit)
-#define SLUICE_QUEUE_WAIT _IOW(SLUICE_IOC_TYPE, 0x42, struct sluice_wait)
+#define SLUICE_QUEUE_WAIT _IOW(SLUICE_IOC_TYPE, 0x42, struct sluice_wait_tasks)
 #define SLUICE_QUEUE_COLLECT _IOW(SLUICE_IOC_TYPE, 0x43, struct sluice_collect)
 #define SLUICE_QUEUE_CANCEL _IOW(SLUICE_IOC_TYPE, 0x44, __u64)
 #define SLUICE_QUEUE_LIST _IOW(SLUICE_IOC_TYPE, 0x45, struct sluice_list)

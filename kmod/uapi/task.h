@@ -8,6 +8,9 @@
 #define SLUICE_MAX_BATCH (1 << 16) /* tasks in one submit */
 #define SLUICE_MAX_IDS (1 << 20) /* ids in one call, and dependencies of one task */
 #define SLUICE_MAX_RETRIES 1000
+#define SLUICE_MAX_COMMAND (4 << 20) /* bytes in a command's text and context together */
+#define SLUICE_MAX_BUFFERS 4096 /* on one descriptor */
+#define SLUICE_MAX_SLOTS 4096 /* of one worker */
 #define SLUICE_LABEL_SIZE 128 /* with its NUL */
 
 /* As a dependency: the task at @index of the same batch, which must be an earlier one. */
@@ -87,6 +90,7 @@ struct sluice_task_result {
 
 struct sluice_task_entry {
 	struct sluice_task_result result;
+	__u64 blocker; /* a dependency that it still waits for, or 0 */
 	char label[SLUICE_LABEL_SIZE];
 };
 

@@ -18,8 +18,7 @@ typedef struct sluice_queue sluice_queue;
 /**
  * sluice_queue_open() - open the calling user's queue, the one that `sluice task` shows
  *
- * Return: 0; -ENODEV without the module; -EACCES if the caller may not use it; -EDQUOT if the
- * user has too many queues.
+ * Return: 0; -ENODEV without the module; -EDQUOT if the user has too many queues.
  */
 int sluice_queue_open(unsigned int flags, sluice_queue **out);
 

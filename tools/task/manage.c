@@ -1,0 +1,250 @@
+// SPDX-License-Identifier: MIT
+/* The subcommands that act on tasks by their ids: wait, fetch, cancel and clear. */
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "task.h"
+
+/* How often a wait sees to it that there is a worker: one may have been killed. */
+#define TICK (500 * MILLISECOND)
+/* Longer than a command's grace. Only a stopped worker or an unkillable process takes so long. */
+#define CANCEL_PATIENCE (10000 * MILLISECOND)
+#define MAX_COMPLAINTS 20
+
+enum { OPTION_TIMEOUT = 0x100, OPTION_ALL };
+
+struct request {
+	struct id_list list;
+	int64_t timeout;
+	bool all;
+};
+
+static const struct argp_option timeout_option[] = {
+	{ "timeout", OPTION_TIMEOUT, "T", 0, "stop waiting after T, with status 124", 0 },
+	{},
+};
+
+static error_t parse(int key, char *arg, struct argp_state *state)
+{
+	struct request *request = state->input;
+
+	if (key == ARGP_KEY_ARG)
+		id_list_parse(&request->list, "ID", arg);
+	else if (key == OPTION_TIMEOUT)
+		request->timeout = option_time("--timeout", arg);
+	else if (key == OPTION_ALL)
+		request->all = true;
+	else
+		return ARGP_ERR_UNKNOWN;
+	return 0;
+}
+
+static struct request *read_request(int argc, char **argv, const struct argp_option *options,
+				    const char *args_doc, const char *doc)
+{
+	struct argp argp = { .options = options, .parser = parse, .args_doc = args_doc, .doc = doc };
+	static struct request request = { .timeout = INT64_MAX };
+
+	argp_parse(&argp, argc, argv, 0, NULL, &request);
+	return &request;
+}
+
+/*
+ * Waits for the request's tasks from @first on, and takes the time off its timeout. A task that is
+ * gone had finished. They go one at a time then, as a wait for many would fail at that one.
+ */
+static void await(sluice_queue *queue, struct request *request, size_t first, int status)
+{
+	size_t group = SLUICE_MAX_IDS;
+
+	while (first < request->list.count) {
+		size_t count = MIN(request->list.count - first, group);
+		int64_t start = sluice_now();
+		int err;
+
+		need_worker(queue, status);
+		err = sluice_queue_wait(queue, request->list.ids + first, count,
+					MIN(request->timeout, TICK));
+		request->timeout = MAX(request->timeout - (sluice_now() - start), 0);
+		if (err == -ENOENT && count > 1)
+			group = 1;
+		else if (!err || err == -ENOENT)
+			first += count;
+		else if (err == -EAGAIN)
+			die(EXIT_TIMEOUT, "timed out");
+		else if (err != -ETIMEDOUT && err != -EINTR)
+			die_errno(status, err, "cannot wait");
+	}
+}
+
+/* Adds the tasks that came since the last look, but not those of `sluice run`. */
+static void add_new(const struct sluice_task_entry *entry, void *arg)
+{
+	struct id_list *list = arg;
+
+	if (!(entry->result.flags & SLUICE_TASK_BOUND) &&
+	    (!list->count || entry->result.id > list->ids[list->count - 1]))
+		id_list_add(list, entry->result.id);
+}
+
+static int report_failures(sluice_queue *queue, const struct id_list *list)
+{
+	struct sluice_task_result result;
+	size_t failures = 0;
+
+	if (!sluice_queue_results(queue, list->ids, list->count, NULL))
+		return EXIT_SUCCESS;
+	for (size_t i = 0; i < list->count; i++) {
+		int ret = sluice_queue_results(queue, &list->ids[i], 1, &result);
+
+		if (!ret || failures++ >= MAX_COMPLAINTS)
+			continue;
+		if (ret < 0)
+			complain("task %" PRIu64 " was cleared before its result was read", list->ids[i]);
+		else
+			complain_of(&result);
+	}
+	if (failures > MAX_COMPLAINTS)
+		complain("and %zu more; 'sluice task ls' shows them", failures - MAX_COMPLAINTS);
+	return EXIT_FAILURE;
+}
+
+static int run_wait(int argc, char **argv)
+{
+	struct request *request = read_request(
+		argc, argv, timeout_option, "[ID...]",
+		"Wait until these tasks have finished, or all that were submitted and not cleared. "
+		"The status is 1 if one of them failed or was cancelled.\v"
+		"Example:\n  sluice task wait --timeout 10m 4 5");
+	sluice_queue *queue = open_queue(EXIT_FAILURE);
+	struct id_list *list = &request->list;
+	size_t first;
+
+	if (list->count) {
+		need_tasks(queue, list, EXIT_USAGE);
+		await(queue, request, 0, EXIT_FAILURE);
+		return report_failures(queue, list);
+	}
+	/* Tasks may submit tasks. */
+	do {
+		first = list->count;
+		for_all_tasks(queue, add_new, list);
+		await(queue, request, first, EXIT_FAILURE);
+	} while (list->count > first);
+	return report_failures(queue, list);
+}
+
+static void replay(sluice_queue *queue, uint64_t id)
+{
+	int err = sluice_queue_fetch(queue, id, STDOUT_FILENO, STDERR_FILENO);
+	char spool[PATH_MAX];
+
+	if (err == -EPIPE)
+		exit(128 + SIGPIPE);
+	if (err == -ENODATA) {
+		sluice_queue_spool(queue, spool, sizeof(spool));
+		die(EXIT_INTERNAL, "output of task %" PRIu64 " is missing from %s", id, spool);
+	}
+	if (err)
+		die_errno(EXIT_INTERNAL, err, "cannot pass on the output of task %" PRIu64, id);
+}
+
+static int run_fetch(int argc, char **argv)
+{
+	struct request *request = read_request(
+		argc, argv, timeout_option, "ID",
+		"Wait for a task, replay its output, and exit with its status: 124 if it timed out, "
+		"125 if it was cancelled or skipped or could not run.\v"
+		"Example:\n  sluice task fetch $(sluice task submit -- uname -r)");
+	struct sluice_task_result result;
+	sluice_queue *queue;
+
+	if (request->list.count != 1)
+		die(EXIT_USAGE, "give one task's id; see --help");
+	queue = open_queue(EXIT_INTERNAL);
+	await(queue, request, 0, EXIT_INTERNAL);
+	if (sluice_queue_results(queue, request->list.ids, 1, &result) < 0) {
+		need_tasks(queue, &request->list, EXIT_INTERNAL);
+		die(EXIT_INTERNAL, "cannot read the task's result");
+	}
+	replay(queue, result.id);
+	if (result.kind == SLUICE_TASK_WALK && result.state == SLUICE_TASK_DONE)
+		printf("%llu ns\n", result.value);
+	if (result.kind == SLUICE_TASK_COMMAND && result.flags & SLUICE_TASK_BOUND && !result.value)
+		complain("any output of task %llu went straight to its submitter", result.id);
+	return pass_on_status(&result);
+}
+
+static void add_unfinished(const struct sluice_task_entry *entry, void *list)
+{
+	if (entry->result.state < SLUICE_TASK_DONE)
+		id_list_add(list, entry->result.id);
+}
+
+static int run_cancel(int argc, char **argv)
+{
+	static const struct argp_option options[] = {
+		{ "all", OPTION_ALL, NULL, 0, "cancel every task that has not finished", 0 },
+		{},
+	};
+	struct request *request = read_request(
+		argc, argv, options, "ID...\n--all",
+		"End tasks, and skip those that depend on them. A command's process group gets "
+		"SIGTERM, and SIGKILL two seconds later.\vExample:\n  sluice task cancel 7");
+	struct id_list *list = &request->list;
+	sluice_queue *queue;
+
+	if (request->all == !!list->count)
+		die(EXIT_USAGE, "give tasks' ids, or --all; see --help");
+	queue = open_queue(EXIT_FAILURE);
+	need_tasks(queue, list, EXIT_USAGE);
+	if (request->all)
+		for_all_tasks(queue, add_unfinished, list);
+	/* The last first, so that none starts in the place of an earlier one. */
+	for (size_t i = list->count; i--;)
+		if (sluice_queue_cancel(queue, list->ids[i]) == -EALREADY && !request->all)
+			complain("task %" PRIu64 " had finished already", list->ids[i]);
+	if (sluice_queue_wait(queue, list->ids, list->count, CANCEL_PATIENCE) == -ETIMEDOUT)
+		die(EXIT_FAILURE, "told to stop, but still running; is a worker stopped?");
+	return EXIT_SUCCESS;
+}
+
+static void add_finished(const struct sluice_task_entry *entry, void *list)
+{
+	if (entry->result.state >= SLUICE_TASK_DONE)
+		id_list_add(list, entry->result.id);
+}
+
+static int run_clear(int argc, char **argv)
+{
+	struct request *request =
+		read_request(argc, argv, NULL, "[ID...]",
+			     "Forget these tasks, or all that have finished, and delete their output.\v"
+			     "Example:\n  sluice task wait && sluice task clear");
+	sluice_queue *queue = open_queue(EXIT_FAILURE);
+	struct id_list *list = &request->list;
+	int err;
+
+	need_tasks(queue, list, EXIT_USAGE);
+	for (size_t i = 0; i < list->count; i++)
+		if (sluice_queue_wait(queue, &list->ids[i], 1, 0) == -EAGAIN)
+			die(EXIT_FAILURE, "task %" PRIu64 " has not finished; cancel it first",
+			    list->ids[i]);
+	if (!list->count)
+		for_all_tasks(queue, add_finished, list);
+	err = sluice_queue_clear(queue, list->ids, list->count);
+	if (err)
+		die_errno(EXIT_FAILURE, err, "cannot clear the tasks");
+	return EXIT_SUCCESS;
+}
+
+const struct command task_wait_command = { "wait", "wait for tasks to finish", run_wait };
+const struct command task_fetch_command = { "fetch", "give a task's output and status", run_fetch };
+const struct command task_cancel_command = { "cancel", "end tasks", run_cancel };
+const struct command task_clear_command = { "clear", "forget finished tasks", run_clear };

@@ -12,6 +12,7 @@
 #include <linux/ipc_namespace.h>
 #include <linux/kasan.h>
 #include <linux/nsproxy.h>
+#include <linux/pid_namespace.h>
 #include <linux/proc_ns.h>
 #include <linux/sched/signal.h>
 #include <linux/sched/task.h>

@@ -5,6 +5,7 @@
  */
 #include <linux/fpu.h>
 #include <linux/sched.h>
+#include <linux/sizes.h>
 #ifdef CONFIG_X86
 #include <asm/cpufeature.h>
 #endif

@@ -8,7 +8,7 @@
 #include "chan.h"
 
 /* How far ahead of itself each side fetches the slots that it will change. */
-#define PREFETCH_SLOTS 4
+#define PREFETCH_SLOTS 16
 
 /* The door at which this thread last put or took. */
 extern __thread const struct sluice_door *sluice_last_door
@@ -53,7 +53,9 @@ static inline void sluice_chan_moved(sluice_chan *chan, enum sluice_side side,
 	const struct sluice_door *door = &chan->link.doors[side];
 	uint32_t ahead = claim->index + PREFETCH_SLOTS;
 
-	if (sluice_last_door == door && ahead < ring->slots) {
+	if (ahead >= ring->slots)
+		ahead -= ring->slots;
+	if (sluice_last_door == door && ring->slots >= 4 * PREFETCH_SLOTS) {
 		char *slot = (char *)sluice_ring_slot(ring, ahead);
 
 		sluice_prefetch_to_write(slot);
@@ -70,7 +72,7 @@ static inline void sluice_chan_moved(sluice_chan *chan, enum sluice_side side,
 static inline int sluice_chan_enter_stream(sluice_chan *chan, enum sluice_side side,
 					   struct sluice_wait *wait, struct sluice_door **door)
 {
-	const int64_t per_slot = 8, longest = 3000;
+	const int64_t per_slot = 8, longest = 8000;
 	int64_t hold_off = chan->link.ring.shape.capacity * per_slot;
 
 	if (sluice_last_door == &chan->link.doors[side] && hold_off >= 16 * per_slot)

@@ -12,6 +12,11 @@
 #define MAX_FAILED_SPINS 8
 #define RETRY_SPIN_EVERY 16
 
+#define MAX_YIELDS 2
+#define SLOW_YIELD_NS 500000
+#define YIELD_BAN_NS 1000000000
+#define YIELD_REVIEW_NS 100000000
+
 __thread int (*sluice_park)(const struct sluice_wait *wait);
 void (*sluice_unpark)(struct sluice_door *door);
 
@@ -58,15 +63,46 @@ static bool spin_until(const struct sluice_wait *wait)
 	}
 }
 
+/* Where a thread has other CPUs it should sleep, since a wake-up is what moves it to an idle one. */
+static bool confined_to_one_cpu(void)
+{
+	cpu_set_t cpus;
+
+	return !sched_getaffinity(0, sizeof(cpus), &cpus) && CPU_COUNT(&cpus) == 1;
+}
+
+/*
+ * To yield to a peer on this CPU costs half of what a sleep and a wake-up do, unless a third
+ * process takes the turn and keeps it for milliseconds. So a slow yield rules out more for a while.
+ */
+static bool yield_until(const struct sluice_wait *wait, int64_t now)
+{
+	static __thread __attribute__((tls_model("initial-exec"))) struct {
+		int64_t review;
+		bool allowed;
+	} policy;
+
+	if (now >= policy.review) {
+		policy.review = now + YIELD_REVIEW_NS;
+		policy.allowed = confined_to_one_cpu();
+	}
+	for (int i = 0; i < MAX_YIELDS && policy.allowed; i++) {
+		sched_yield();
+		if (sluice_now() - now > SLOW_YIELD_NS) {
+			policy.review = now + YIELD_BAN_NS;
+			policy.allowed = false;
+		}
+		if (wait->ready(wait->context))
+			return true;
+	}
+	return false;
+}
+
 static bool spin(const struct sluice_wait *wait)
 {
-	uint16_t *record, failed;
+	uint16_t *record = &wait->doors[0]->failed_spins, failed = sluice_load(record);
 	bool ready = false;
 
-	if (!peer_runs_elsewhere(wait))
-		return false;
-	record = &wait->doors[0]->failed_spins;
-	failed = sluice_load(record);
 	if (failed < MAX_FAILED_SPINS || failed % RETRY_SPIN_EVERY == 0)
 		ready = spin_until(wait);
 	if (failed || !ready)
@@ -77,25 +113,29 @@ static bool spin(const struct sluice_wait *wait)
 int sluice_wait(const struct sluice_wait *wait)
 {
 	uint32_t seen[SLUICE_MAX_DOORS];
-	int64_t deadline = wait->deadline;
+	int64_t deadline = wait->deadline, now;
 	int error;
 
 	if (sluice_park)
 		return sluice_park(wait);
 	if (deadline != SLUICE_NEVER && sluice_now() >= deadline)
 		return -ETIMEDOUT;
-	if (spin(wait))
-		return 0;
+	if (peer_runs_elsewhere(wait)) {
+		if (spin(wait))
+			return 0;
+		now = sluice_now();
+	} else {
+		now = sluice_now();
+		if (wait->count && yield_until(wait, now))
+			return 0;
+	}
 
 	for (unsigned int i = 0; i < wait->count; i++)
 		seen[i] = sluice_bell_arm(wait->doors[i]->bell);
 	if (wait->ready(wait->context))
 		return 0;
-	if (wait->patrol) {
-		int64_t patrol = sluice_deadline(SLUICE_PATROL_NS);
-
-		deadline = patrol < deadline ? patrol : deadline;
-	}
+	if (wait->patrol && now + SLUICE_PATROL_NS < deadline)
+		deadline = now + SLUICE_PATROL_NS;
 	error = sluice_sleep(wait->doors, seen, wait->count, deadline);
 	return error == -ETIMEDOUT && deadline != wait->deadline ? 0 : error;
 }

@@ -8,7 +8,7 @@ BENCHMARKS := $(patsubst tests/bench/%/run,%,$(wildcard tests/bench/*/run))
 
 $(B)/obj/tests/%: INCLUDES += -Itests -Iuser -Ikmod -Itools \
 	-isystem $(B)/linux/tools/testing/selftests
-$(B)/obj/tests/%: FLAGS += -Wno-missing-prototypes -Wno-sign-compare
+$(B)/obj/tests/%: FLAGS += -Wno-missing-prototypes -Wno-sign-compare -Wno-missing-field-initializers
 
 $(B)/linux: | need-test
 	$(Q)mkdir -p $(B) && source=$$(tools/setup/kernel source) && ln -sfn "$$source" $@

@@ -1,0 +1,305 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Kill a participant at every instruction of put, take and close, while a bystander sleeps on the
+ * other side. Random kills almost never land in the few instructions where a wake-up can be lost.
+ */
+#include <pthread.h>
+#include <sys/ptrace.h>
+#include <sys/user.h>
+
+#include "helpers.h"
+
+#ifdef __x86_64__
+
+#define SIZE 200
+#define MAX_STEPS 4000
+/* Trials are staged by the batch, and then checked: without the module each takes a patrol. */
+#define BATCH 100
+#define BREAKPOINT 0xcc
+#define PENDING 1
+
+struct trial {
+	sluice_chan *chan;
+	pthread_t thread;
+	pid_t tid;
+	long result; /* the bystander's: PENDING, a message's number, 0 after a put, or an error */
+};
+
+struct scenario {
+	int capacity;
+	bool full;
+	bool bystander_puts;
+	void (*act)(sluice_chan *chan);
+	void (*check)(struct trial *trial);
+};
+
+enum {
+	OLD = 10,
+	VICTIMS,
+	BYSTANDERS,
+	LATE
+};
+
+static char victims_message[SIZE];
+
+static int put_whole(sluice_chan *chan, long number, int64_t timeout)
+{
+	char message[SIZE];
+
+	fill(message, SIZE, number);
+	return sluice_chan_put(chan, message, SIZE, timeout);
+}
+
+static long take_whole(sluice_chan *chan, int64_t timeout)
+{
+	char message[SIZE];
+	ssize_t size = sluice_chan_take(chan, message, SIZE, timeout);
+
+	CHECK(size < 0 || size == SIZE);
+	return size < 0 ? size : verified(message, SIZE);
+}
+
+static long result_of(struct trial *trial)
+{
+	return __atomic_load_n(&trial->result, __ATOMIC_ACQUIRE);
+}
+
+static bool done(struct trial *trial)
+{
+	return result_of(trial) != PENDING;
+}
+
+static long final_result(struct trial *trial)
+{
+	CHECK(EVENTUALLY(done(trial)));
+	return result_of(trial);
+}
+
+/* Looking at the channel's state wakes no sleeper, so a wake-up that was lost stays lost. */
+static void expect_woken_unless(struct trial *trial, size_t length, bool open)
+{
+	int64_t end = sluice_now() + (getenv("EXPECT_LOSS") ? 1000 * MS : LONG);
+	struct sluice_chan_stat stat = stat_of(trial->chan);
+
+	if (stat.length == length && !stat.closed == open)
+		return;
+	while (!done(trial) && sluice_now() < end)
+		usleep(200);
+	if (!done(trial)) {
+		fprintf(stderr, "# a wake-up was lost\n");
+		abort();
+	}
+}
+
+static void act_put(sluice_chan *chan)
+{
+	sluice_chan_put(chan, victims_message, SIZE, 0);
+}
+
+static void check_put(struct trial *trial)
+{
+	expect_woken_unless(trial, 0, true);
+	CHECK(!put_whole(trial->chan, LATE, LONG));
+	if (final_result(trial) == VICTIMS)
+		CHECK(take_whole(trial->chan, LONG) == LATE);
+	else
+		CHECK(result_of(trial) == LATE);
+}
+
+static void act_take(sluice_chan *chan)
+{
+	sluice_chan_take(chan, victims_message, SIZE, 0);
+}
+
+static void check_take(struct trial *trial)
+{
+	long number;
+
+	expect_woken_unless(trial, 1, true);
+	number = take_whole(trial->chan, LONG);
+	CHECK((number == OLD ? take_whole(trial->chan, LONG) : number) == BYSTANDERS);
+	CHECK(!final_result(trial));
+}
+
+static void check_rendezvous(struct trial *trial)
+{
+	long number = take_whole(trial->chan, 0);
+
+	CHECK(number == BYSTANDERS || number == -EAGAIN);
+	CHECK(!final_result(trial));
+}
+
+static void act_close(sluice_chan *chan)
+{
+	sluice_chan_close(chan, "the whole reason");
+}
+
+static void check_close(struct trial *trial)
+{
+	struct sluice_chan_stat stat;
+
+	expect_woken_unless(trial, 0, true);
+	sluice_chan_close(trial->chan, NULL);
+	stat = stat_of(trial->chan);
+	CHECK(final_result(trial) == stat.closed);
+	CHECK(!strcmp(stat.reason, stat.closed == -EPIPE ? "" : "the whole reason"));
+}
+
+static const struct scenario *scenario;
+
+static void *stand_by(void *arg)
+{
+	struct trial *trial = arg;
+
+	__atomic_store_n(&trial->tid, gettid(), __ATOMIC_RELEASE);
+	__atomic_store_n(&trial->result,
+			 scenario->bystander_puts ?
+				 put_whole(trial->chan, BYSTANDERS, SLUICE_FOREVER) :
+				 take_whole(trial->chan, SLUICE_FOREVER),
+			 __ATOMIC_RELEASE);
+	return NULL;
+}
+
+static void be_victim(sluice_chan *chan)
+{
+	sluice_chan_wait(chan, 0); /* to take a seat */
+	CHECK(!ptrace(PTRACE_TRACEME, 0, NULL, NULL));
+	__asm__ volatile("int3");
+	scenario->act(chan);
+	__asm__ volatile("ud2");
+}
+
+/* Returns the victim, stopped before its first instruction. */
+static pid_t set_up(struct trial *trial)
+{
+	pthread_attr_t small;
+	pid_t victim;
+
+	*trial = (struct trial){ new_chan(scenario->capacity, SIZE), .result = PENDING };
+	if (scenario->full)
+		put_whole(trial->chan, OLD, 0);
+	pthread_attr_init(&small);
+	pthread_attr_setstacksize(&small, 1 << 17);
+	CHECK(!pthread_create(&trial->thread, &small, stand_by, trial));
+	CHECK(EVENTUALLY(__atomic_load_n(&trial->tid, __ATOMIC_ACQUIRE)));
+	asleep(trial->tid);
+	victim = CHILD(be_victim(trial->chan));
+	CHECK(waitpid(victim, NULL, 0) == victim);
+	return victim;
+}
+
+/* False once the victim has come to its end. */
+static bool resume(pid_t victim, enum __ptrace_request how)
+{
+	int status;
+
+	CHECK(!ptrace(how, victim, NULL, NULL) && waitpid(victim, &status, 0) == victim);
+	return WSTOPSIG(status) == SIGTRAP;
+}
+
+static int record_path(unsigned long *path)
+{
+	struct trial trial;
+	pid_t victim = set_up(&trial);
+	int steps = 0;
+
+	do
+		path[steps++] = ptrace(PTRACE_PEEKUSER, victim, offsetof(struct user, regs.rip), 0);
+	while (steps < MAX_STEPS && resume(victim, PTRACE_SINGLESTEP));
+	CHECK(steps < MAX_STEPS);
+	slay(victim);
+	scenario->check(&trial);
+	pthread_join(trial.thread, NULL);
+	return steps;
+}
+
+static bool first_visit(const unsigned long *path, int step)
+{
+	for (int i = 0; i < step; i++)
+		if (path[i] == path[step])
+			return false;
+	return true;
+}
+
+/* Stepping all the way each time would be quadratic, so run to a breakpoint and step the rest. */
+static void run_to(pid_t victim, const unsigned long *path, int step)
+{
+	int near = step;
+	long text;
+
+	while (!first_visit(path, near))
+		near--;
+	text = ptrace(PTRACE_PEEKTEXT, victim, path[near], 0);
+	CHECK(!ptrace(PTRACE_POKETEXT, victim, path[near], (text & ~0xffL) | BREAKPOINT));
+	CHECK(resume(victim, PTRACE_CONT));
+	ptrace(PTRACE_POKETEXT, victim, path[near], text);
+	ptrace(PTRACE_POKEUSER, victim, offsetof(struct user, regs.rip), path[near]);
+	while (near++ < step && resume(victim, PTRACE_SINGLESTEP))
+		;
+}
+
+static int kill_at_every_step(const struct scenario *chosen)
+{
+	static unsigned long path[MAX_STEPS];
+	struct trial trials[BATCH];
+	int steps;
+
+	scenario = chosen;
+	fill(victims_message, SIZE, VICTIMS);
+	steps = record_path(path);
+
+	for (int first = 0; first < steps; first += BATCH) {
+		int count = steps - first < BATCH ? steps - first : BATCH;
+
+		for (int i = 0; i < count; i++) {
+			pid_t victim = set_up(&trials[i]);
+
+			run_to(victim, path, first + i);
+			slay(victim);
+		}
+		for (int i = 0; i < count; i++) {
+			scenario->check(&trials[i]);
+			CHECK(take_whole(trials[i].chan, 0) < 0);
+			pthread_join(trials[i].thread, NULL);
+			sluice_chan_free(trials[i].chan);
+		}
+	}
+	printf("# killed at each of %d instructions\n", steps);
+	return steps;
+}
+
+TEST(in_put)
+{
+	EXPECT_GT(kill_at_every_step(&(struct scenario){ 1, false, false, act_put, check_put }),
+		  50);
+}
+
+TEST(in_take)
+{
+	EXPECT_GT(kill_at_every_step(&(struct scenario){ 1, true, true, act_take, check_take }),
+		  50);
+}
+
+TEST(in_take_at_a_rendezvous)
+{
+	EXPECT_GT(kill_at_every_step(
+			  &(struct scenario){ 0, false, true, act_take, check_rendezvous }),
+		  50);
+}
+
+TEST(in_close)
+{
+	EXPECT_GT(kill_at_every_step(&(struct scenario){ 1, false, false, act_close, check_close }),
+		  50);
+}
+
+#else
+
+TEST(every_instruction)
+{
+	SKIP(return, "the breakpoints are x86-64's");
+}
+
+#endif
+
+TEST_HARNESS_MAIN

@@ -15,7 +15,7 @@ row() {
 
 median() {
 	sort -g | awk '{ v[NR] = $1 } END { m = v[int((NR + 1) / 2)]
-					    printf m >= 1000 ? "%.0f\n" : "%.3g\n", m }'
+					    printf((m >= 1000 ? "%.0f\n" : "%.3g\n"), m) }'
 }
 
 # seconds CMD...: print how long CMD takes.
@@ -37,7 +37,7 @@ compare() {
 		for ((i = 0; i < ${#peers[@]}; i += 3)); do
 			b=$(eval "${peers[i + 2]}") || return
 			pairs[i]+=$(awk -v a="$a" -v b="$b" -v unit="$unit" \
-				'BEGIN { print a, b, unit ~ /\/s$/ ? a / b : b / a }')$'\n'
+				'BEGIN { print a, b, (unit ~ /\/s$/ ? a / b : b / a) }')$'\n'
 		done
 	done
 	for i in "${!pairs[@]}"; do

@@ -58,7 +58,7 @@ int sluice_fail(struct sluice_call *call, int error, const char *format, ...)
 /* The pool starts with no workers. @functions must outlive it. */
 int sluice_pool_create(const struct sluice_function *functions, unsigned int flags,
 		       sluice_pool **out);
-/* Removes every worker, as below, and frees the pool. Free its futures and channels first. */
+/* Removes every worker, as below, and frees the pool. Its futures and channels fail. */
 void sluice_pool_destroy(sluice_pool *pool, int64_t timeout);
 
 /* How many ranks @pool spans or, for NULL, the next pool would: 1 unless under mpirun or srun. */
@@ -121,12 +121,12 @@ struct sluice_case sluice_case_future(sluice_future *future);
 struct sluice_case sluice_case_futures(sluice_future *const *futures, size_t count);
 
 struct sluice_future_stat {
-	int where; /* the process that runs the call and keeps the value */
-	int whence; /* the process that made the call */
+	int where;   /* the process that runs the call and keeps the value */
+	int whence;  /* the process that made the call */
 	uint64_t id; /* unique among those of @whence */
 	bool ended;
 	int error;
-	int signal; /* that killed the worker, or 0 */
+	int signal;			    /* that killed the worker, or 0 */
 	char reason[SLUICE_MAX_REASON + 1]; /* a sentence, if it failed */
 };
 
@@ -153,8 +153,8 @@ void sluice_rchan_free(sluice_rchan *chan);
 
 /* What this process has in the pool now, and has sent and received so far. */
 struct sluice_pool_stat {
-	size_t kept; /* futures and channels that live here */
-	size_t held; /* handles, and requests that await an answer */
+	size_t kept;	       /* futures and channels that live here */
+	size_t held;	       /* handles, and requests that await an answer */
 	uint64_t shared_bytes; /* of large values, in the whole rank */
 	uint64_t sent_bytes;
 	uint64_t received_bytes;

@@ -1,0 +1,3 @@
+# SPDX-License-Identifier: MIT
+
+$(B)/obj/tests/pool/%: FLAGS += -Wno-missing-field-initializers

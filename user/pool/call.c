@@ -1,0 +1,224 @@
+// SPDX-License-Identifier: MIT
+/* Making calls. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "pool.h"
+
+/* A call that is ready to go, to one process or to many. */
+struct draft {
+	struct message head;
+	struct value *value;
+	const struct sluice_args *args;
+};
+
+static int find_function(const sluice_pool *pool, const char *name)
+{
+	for (int i = 0; pool->functions[i].name; i++)
+		if (!strcmp(pool->functions[i].name, name))
+			return i;
+	return -ENOENT;
+}
+
+static sluice_future *passed(const struct sluice_args *args, size_t i)
+{
+	return i < args->nr_futures ? args->futures[i] :
+				      (sluice_future *)args->chans[i - args->nr_futures];
+}
+
+static int pack(sluice_pool *pool, struct draft *draft)
+{
+	const struct sluice_args *args = draft->args;
+	size_t count = draft->head.nr_passed, size = args->size + count * sizeof(struct reference);
+	char *end;
+
+	for (size_t i = 0; i < count; i++)
+		if (!passed(args, i) || passed(args, i)->pool != pool)
+			return -EINVAL;
+	if (!size)
+		return 0;
+	draft->value = value_new(&pool->post.heap, size);
+	if (!draft->value)
+		return -ENOMEM;
+	end = mempcpy(draft->value->data, args->data ?: "", args->size);
+	for (size_t i = 0; i < count; i++)
+		end = mempcpy(end, &passed(args, i)->object, sizeof(struct reference));
+	return 0;
+}
+
+/* Copies the arguments before the lock is taken, as they may be large. */
+static int prepare(sluice_pool *pool, const char *name, const struct sluice_args *args,
+		   unsigned int flags, struct draft *out)
+{
+	static const struct sluice_args none;
+	int function = pool_check(pool) ?: find_function(pool, name);
+
+	args = args ?: &none;
+	if (function < 0)
+		return function;
+	if (args->size > SLUICE_MAX_VALUE)
+		return -EMSGSIZE;
+	if (args->nr_futures > SLUICE_MAX_PASSED ||
+	    args->nr_chans > SLUICE_MAX_PASSED - args->nr_futures)
+		return -E2BIG;
+	*out = (struct draft){ .args = args,
+			       .head = { .kind = MSG_CALL,
+					 .flags = flags,
+					 .detail = function,
+					 .nr_futures = args->nr_futures,
+					 .nr_passed = args->nr_futures + args->nr_chans } };
+	return pack(pool, out);
+}
+
+/* Takes turns among equals. A worker calls on itself only if it is the only one. */
+static int least_loaded(sluice_pool *pool)
+{
+	int first = pool_next_worker(pool, pool->next_worker) ?: pool_next_worker(pool, 0);
+	unsigned int least = UINT32_MAX;
+	int id = first, best = first;
+
+	if (!first)
+		return -ESRCH;
+	do {
+		unsigned int load = post_peer(&pool->post, id)->load;
+
+		if (id != pool->post.self && load < least) {
+			least = load;
+			best = id;
+		}
+		id = pool_next_worker(pool, id) ?: pool_next_worker(pool, 0);
+	} while (least && id != first);
+	return pool->next_worker = best;
+}
+
+static int choose(sluice_pool *pool, int where)
+{
+	if (where != SLUICE_ANY)
+		return pool_knows(pool, where) ? where : -ESRCH;
+	/* Answers that wait in the inbox would count as load. */
+	while (pool_read(pool))
+		;
+	return least_loaded(pool);
+}
+
+/* Needs the lock. The tickets after the call's own are for what it passes. */
+static sluice_future *dispatch(sluice_pool *pool, int where, struct draft *draft)
+{
+	bool transient = draft->head.flags & MSG_TRANSIENT;
+	sluice_future *future = future_new(pool, where, transient ? FETCHED : ENDED);
+	struct message head = draft->head;
+
+	future->holding = !transient;
+	future->loading = future->progress == PENDING;
+	post_peer(&pool->post, where)->load += future->loading;
+	for (unsigned int i = 0; i < head.nr_passed; i++)
+		future_pin(passed(draft->args, i), where, ++pool->last_serial);
+	head.to = where;
+	head.ticket = future->entry.serial;
+	if (head.nr_passed || where == SLUICE_MASTER)
+		head.flags |= MSG_URGENT;
+	pool_send(pool, &head, value_get(draft->value));
+	return future;
+}
+
+static int call(sluice_pool *pool, int where, const char *function, const struct sluice_args *args,
+		unsigned int flags, sluice_future **out)
+{
+	struct draft draft;
+	int error = prepare(pool, function, args, flags, &draft);
+
+	if (error)
+		return error;
+	pool_lock(pool);
+	where = choose(pool, where);
+	if (where > 0)
+		*out = dispatch(pool, where, &draft);
+	pool_unlock(pool);
+	value_put(draft.value);
+	if (where == pool->post.self)
+		run_nested(pool, (*out)->entry.serial);
+	return where < 0 ? where : 0;
+}
+
+int sluice_remotecall(sluice_pool *pool, int where, const char *function,
+		      const struct sluice_args *args, sluice_future **out)
+{
+	return call(pool, where, function, args, 0, out);
+}
+
+ssize_t sluice_remotecall_fetch(sluice_pool *pool, int where, const char *function,
+				const struct sluice_args *args, void *buffer, size_t size,
+				int64_t timeout)
+{
+	sluice_future *future;
+	const void *value;
+	ssize_t result = call(pool, where, function, args, MSG_TRANSIENT, &future);
+
+	if (result)
+		return result;
+	result = sluice_future_fetch(future, &value, timeout);
+	if (result > 0 && (size_t)result > size)
+		result = -EMSGSIZE;
+	if (result > 0)
+		memcpy(buffer, value, result);
+	sluice_future_free(future);
+	return result;
+}
+
+int sluice_remote_do(sluice_pool *pool, int where, const char *function,
+		     const struct sluice_args *args)
+{
+	sluice_future *future;
+	int error = call(pool, where, function, args, MSG_TRANSIENT | MSG_UNANSWERED, &future);
+
+	if (error)
+		return error;
+	/* It has ended only if the worker is dead. */
+	error = sluice_load(&future->progress) == FETCHED ? future->error : 0;
+	sluice_future_free(future);
+	return error;
+}
+
+/* All wait out one deadline, even after a failure. Frees the futures. */
+static int await_all(sluice_future **futures, size_t count, int64_t timeout)
+{
+	int64_t deadline = sluice_deadline(timeout);
+	int first_error = 0, interruption = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		int64_t left = deadline - sluice_now();
+
+		if (!interruption)
+			interruption = future_await(futures[i], ENDED,
+						    timeout <= 0 ? timeout :
+						    left > 0	 ? left :
+								   1);
+		first_error = first_error ?: interruption ?: sluice_future_wait(futures[i], 0);
+		sluice_future_free(futures[i]);
+	}
+	return first_error;
+}
+
+int sluice_pool_everywhere(sluice_pool *pool, const char *function, const struct sluice_args *args,
+			   int64_t timeout)
+{
+	sluice_future **futures;
+	struct draft draft;
+	size_t count = 0;
+	int error = prepare(pool, function, args, 0, &draft);
+
+	if (error)
+		return error;
+	pool_lock(pool);
+	futures = pool_must(calloc(pool->post.last_id, sizeof(*futures)));
+	for (int id = 0; (id = pool_next_worker(pool, id));)
+		futures[count++] = dispatch(pool, id, &draft);
+	pool_unlock(pool);
+	value_put(draft.value);
+	for (size_t i = 0; i < count; i++)
+		if (futures[i]->object.where == pool->post.self)
+			run_nested(pool, futures[i]->entry.serial);
+	error = await_all(futures, count, timeout);
+	free(futures);
+	return error;
+}

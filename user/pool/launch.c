@@ -1,0 +1,82 @@
+// SPDX-License-Identifier: MIT
+#include "launch.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "os/os.h"
+
+#define CHOICE "SLUICE_MPI"
+
+static const struct launcher {
+	const char *rank, *ranks; /* the variables that it sets */
+	const char *mpi;
+} launchers[] = {
+	{ "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "openmpi" },
+	{ "PMI_RANK", "PMI_SIZE", "mpich" },		       /* Hydra, and srun --mpi=pmi2 */
+	{ "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "openmpi" }, /* srun --mpi=pmix */
+};
+
+/* A program that links MPI has its own use for the ranks. */
+extern int PMPI_Init(int *argc, char ***argv) __attribute__((weak, visibility("default")));
+
+static int number_in(const char *variable)
+{
+	const char *text = getenv(variable) ?: "";
+	char *end;
+	long number = strtol(text, &end, 10);
+
+	return end == text || *end || number < 0 || number > INT_MAX ? -1 : number;
+}
+
+struct launch launch_detect(void)
+{
+	const char *choice = secure_getenv(CHOICE) ?: "";
+
+	if (PMPI_Init || !strcmp(choice, "off"))
+		return (struct launch){ .ranks = 1 };
+	for (size_t i = 0; i < ARRAY_SIZE(launchers); i++) {
+		struct launch launch = { number_in(launchers[i].rank),
+					 number_in(launchers[i].ranks),
+					 *choice ? choice : launchers[i].mpi };
+
+		if (launch.rank >= 0 && launch.rank < launch.ranks)
+			return launch;
+	}
+	return (struct launch){ .ranks = 1 };
+}
+
+void launch_claim(void)
+{
+	setenv(CHOICE, "off", 1);
+}
+
+/* Beside libsluice itself, or wherever the program finds its libraries. */
+static void *open_library(const char *mpi)
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), "$ORIGIN/libsluice-%s.so", mpi);
+	return dlopen(path, RTLD_NOW) ?: dlopen(strchr(path, '/') + 1, RTLD_NOW);
+}
+
+const struct transport *launch_transport(const struct launch *launch)
+{
+	const struct transport *transport;
+	void *library;
+
+	if (strcmp(launch->mpi, "openmpi") && strcmp(launch->mpi, "mpich")) {
+		fputs("sluice: " CHOICE " must be openmpi, mpich or off\n", stderr);
+		return NULL;
+	}
+	library = open_library(launch->mpi);
+	transport = library ? dlsym(library, "sluice_pool_transport") : NULL;
+	if (transport && transport->version == TRANSPORT_VERSION)
+		return transport;
+	fprintf(stderr, "sluice: a pool of %d ranks needs libsluice-%s.so: %s\n", launch->ranks,
+		launch->mpi, transport ? "it is from another release" : dlerror());
+	return NULL;
+}

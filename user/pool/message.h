@@ -1,0 +1,96 @@
+/* SPDX-License-Identifier: MIT */
+/* What the processes of a pool say to each other. Messages from one to another keep their order. */
+#ifndef SLUICE_POOL_MESSAGE_H
+#define SLUICE_POOL_MESSAGE_H
+
+#include <sys/queue.h>
+
+#include "value.h"
+
+/* Each rank has these two beside the processes that users know, whose ids start at 1. */
+#define KEEPER 0
+#define GATEWAY (-1)
+
+/* The bytes that travel with one header: a slot of an inbox, or MPI's first message. */
+#define PIECE_SIZE 4000
+
+enum message_kind {
+	/* To a worker or the master */
+	MSG_CALL, /* run function @detail, as the future @ticket */
+	MSG_RETIRE,
+	MSG_ANSWER, /* to the request @ticket. With an @error, the bytes are the reason */
+	MSG_DIED,   /* @subject did, with the wait status @detail */
+
+	/* To where the object (@subject, @serial) lives */
+	MSG_HOLD, /* the answer goes to @detail, who passed the object on */
+	MSG_RELEASE,
+	MSG_WATCH,
+	MSG_FETCH,
+	MSG_OPEN, /* a channel of capacity @detail */
+	MSG_PUT,
+	MSG_TAKE,     /* at most @detail bytes */
+	MSG_LOOK,     /* answered with the size, in @detail */
+	MSG_WITHDRAW, /* the request @ticket */
+	MSG_CLOSE,
+	MSG_BIND,
+
+	/* To a keeper */
+	MSG_SPAWN,  /* the worker @subject */
+	MSG_SIGNAL, /* @subject with @detail */
+
+	/* To a gateway */
+	MSG_STOP,
+	NR_MSG_KINDS
+};
+
+/* Wake the receiver's service thread for this, if nobody else there is listening. */
+#define MSG_URGENT 0x1
+/* A call that leaves no future behind, and one that is not even answered. */
+#define MSG_TRANSIENT 0x2
+#define MSG_UNANSWERED 0x4
+/* An answer that leaves out a large value, until that is fetched. */
+#define MSG_WITHHELD 0x8
+/* The bytes are not in the message, but under the heap's @hold. */
+#define MSG_SHARED 0x10
+
+struct message {
+	uint8_t kind;
+	uint8_t flags;
+	uint16_t nr_passed; /* a call's bytes end with this many of struct reference */
+	int32_t rank, to;   /* of the receiver */
+	int32_t from;
+	int32_t hop; /* who put it in this inbox: @from, or the gateway */
+	int32_t subject;
+	int32_t detail;
+	int32_t error;
+	uint32_t size;
+	int32_t hold;
+	int32_t last_id;     /* the highest that the sender knows of */
+	uint32_t nr_futures; /* how many of @nr_passed; the rest are channels */
+	uint64_t serial;
+	uint64_t ticket;
+};
+
+/* Names a future or a remote channel. */
+struct reference {
+	int32_t where, whence;
+	uint64_t serial;
+};
+
+/* A message with all its bytes. It owns one count of @value, which is NULL if there are none. */
+struct letter {
+	TAILQ_ENTRY(letter) link;
+	struct message head;
+	struct value *value;
+	size_t moved; /* of a value that travels in pieces */
+	void *extra;  /* for whoever has queued the letter */
+};
+
+TAILQ_HEAD(letters, letter);
+
+struct letter *letter_new(const struct message *head, struct value *value);
+void letter_free(struct letter *letter);
+struct letter *letters_pop(struct letters *letters); /* NULL if there is none */
+void letters_free(struct letters *letters);
+
+#endif

@@ -1,0 +1,155 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * One process's part in a pool. The master and the workers run the same code: each has an inbox,
+ * keeps the objects that live in it, and holds futures for what it has asked of others.
+ */
+#ifndef SLUICE_POOL_POOL_H
+#define SLUICE_POOL_POOL_H
+
+#include <errno.h>
+
+#include "chan/select.h"
+#include "keeper.h"
+#include "table.h"
+
+/* All that changes is under @lock, but for what says otherwise. */
+struct sluice_pool {
+	pthread_mutex_t lock;
+	struct post post;
+	const struct sluice_function *functions;
+	uint32_t epoch; /* of the process that this belongs to */
+	uint64_t last_serial;
+	struct table futures;
+	struct table objects;
+	struct letters to_self; /* handled before the lock is dropped */
+	struct letters calls;	/* yet to run */
+	unsigned int nr_calls;	/* read without the lock */
+	int next_worker;	/* where the search for an idle one starts */
+	bool broken;		/* there is nobody left to talk to */
+
+	struct sluice_case mail; /* tells if the inbox has something */
+	unsigned int waiters;	 /* atomic: those at the inbox's door */
+	bool news;		 /* for them */
+	pthread_t service;
+	bool service_naps; /* it wakes by itself, to retry the backlog */
+	bool stopping;
+
+	/* The master's alone */
+	struct site site;
+	struct keeper_link keeper;
+	struct gateway *gateway;
+	pthread_t runner; /* runs the master's calls, while it has any */
+	bool has_runner, runner_busy;
+	int last_spawned;
+	bool destroyed; /* and freed with its last future */
+};
+
+/* How far a future has come. */
+enum progress {
+	PENDING,
+	ENDED,
+	FETCHED
+};
+
+/* An answer that is to come: to a call, or to any other request. Under its pool's lock. */
+struct sluice_future {
+	struct entry entry; /* its serial is the ticket that the answer bears */
+	sluice_pool *pool;
+	unsigned int count;
+	struct reference object;      /* the death of its @where is an answer too */
+	bool holding;		      /* the object, until this is freed */
+	bool loading;		      /* it counts in the load of @object.where */
+	struct sluice_future *pinned; /* kept for a receiver who does not hold it yet */
+	enum progress asked;
+	enum progress progress; /* read without the lock; what follows is fixed once FETCHED */
+	int error, detail;
+	struct value *value; /* or the reason for @error */
+};
+
+struct sluice_rchan {
+	sluice_future hold; /* whose error and value say why the channel has ended */
+};
+
+/* node.c: reading the inbox, and waiting */
+
+int node_start(sluice_pool *pool);
+void node_stop(sluice_pool *pool);
+/* Fails all that is outstanding, and sends no more. */
+void node_break(sluice_pool *pool);
+void pool_lock(sluice_pool *pool);
+void pool_unlock(sluice_pool *pool);
+/* Takes over the count of @value. */
+void pool_send(sluice_pool *pool, const struct message *head, struct value *value);
+void pool_answer(sluice_pool *pool, const struct message *request, int error, struct value *value);
+/* Handles one letter, if there is one. */
+bool pool_read(sluice_pool *pool);
+
+/* The common parts of all select cases of a pool, which is their @object. */
+int pool_case_enter(struct sluice_case *c, struct sluice_wait *wait, struct sluice_door **door);
+ssize_t pool_case_leave(struct sluice_case *c, bool wanted);
+void pool_case_patrol(struct sluice_case *c);
+bool pool_has_mail(sluice_pool *pool);
+
+#define POOL_CASE .enter = pool_case_enter, .leave = pool_case_leave, .patrol = pool_case_patrol
+
+/* A child of fork() would speak under its parent's id. */
+static inline int pool_check(const sluice_pool *pool)
+{
+	return pool->epoch == sluice_epoch() ? 0 : -ECHILD;
+}
+
+static inline bool pool_knows(const sluice_pool *pool, int id)
+{
+	return id >= SLUICE_MASTER && id <= pool->post.last_id;
+}
+
+static inline bool pool_is_gone(const sluice_pool *pool, int id)
+{
+	return pool->broken || post_is_dead(&pool->post, id);
+}
+
+/* pool.c */
+
+/* The next living worker after @id, or 0. */
+int pool_next_worker(const sluice_pool *pool, int id);
+void pool_free(sluice_pool *pool);
+
+/* future.c. All but the last two need the lock. */
+
+sluice_future *future_new(sluice_pool *pool, int where, enum progress asked);
+/* Sends @head about @object, or about a new one if that is NULL, and gives the future answer. */
+sluice_future *future_ask(sluice_pool *pool, struct message head, const struct reference *object,
+			  struct value *value);
+/* Sends @kind about the future's object. */
+void future_tell(sluice_future *future, enum message_kind kind);
+void future_settle(sluice_future *future, int error, struct value *value);
+void future_put(sluice_future *future);
+/* The two sides of passing one on. They use the same @ticket, which is the sender's. */
+void future_pin(sluice_future *future, int receiver, uint64_t ticket);
+sluice_future *future_adopt(sluice_pool *pool, const struct reference *object, int sender,
+			    uint64_t ticket);
+void futures_answer(sluice_pool *pool, struct letter *letter);
+void futures_mourn(sluice_pool *pool);
+struct value *obituary(sluice_pool *pool, int id);
+/* Returns 0 once the future has come that far, or the error of the wait. */
+int future_await(sluice_future *future, enum progress goal, int64_t timeout);
+/* Waits through signals, for an answer that is sure to come soon. */
+void future_outwait(sluice_future *future);
+
+/* store.c: the objects that live here. All need the lock, and handlers take over the letter. */
+
+void store_open(sluice_pool *pool, struct letter *letter);
+void store_handle(sluice_pool *pool, struct letter *letter);
+void store_begin_call(sluice_pool *pool, const struct message *call);
+void store_end_call(sluice_pool *pool, const struct message *call, int error, struct value *value);
+void store_mourn(sluice_pool *pool);
+
+/* run.c: running calls */
+
+void run_enqueue(sluice_pool *pool, struct letter *letter);
+/* Runs at once a call that the running function has just made to its own process. */
+void run_nested(sluice_pool *pool, uint64_t ticket);
+void run_discard(sluice_pool *pool);
+_Noreturn void run_worker(struct post *post, const void *functions);
+
+#endif

@@ -1,0 +1,270 @@
+// SPDX-License-Identifier: MIT
+/* Running the calls that come in: a worker's whole life, and now and then a thread of the master. */
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdio_ext.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "pool.h"
+#include "thread.h"
+
+#define RETIRE_NAP_US 200
+
+struct running {
+	struct sluice_call call;
+	struct value *value, *reason;
+};
+
+/* Whose function this thread is in. */
+static __thread sluice_pool *inside;
+
+void *sluice_return_space(struct sluice_call *call, size_t size)
+{
+	struct running *running = container_of(call, struct running, call);
+
+	value_put(running->value);
+	running->value = size <= SLUICE_MAX_VALUE ? value_new(&call->pool->post.heap, size) : NULL;
+	if (running->value)
+		return running->value->data;
+	errno = size <= SLUICE_MAX_VALUE ? ENOMEM : EMSGSIZE;
+	return NULL;
+}
+
+int sluice_return(struct sluice_call *call, const void *value, size_t size)
+{
+	struct running *running = container_of(call, struct running, call);
+	struct value *earlier = running->value;
+
+	if (size > SLUICE_MAX_VALUE)
+		return -EMSGSIZE;
+	running->value = value_copy(&call->pool->post.heap, value, size);
+	value_put(earlier);
+	return running->value ? 0 : -ENOMEM;
+}
+
+int sluice_fail(struct sluice_call *call, int error, const char *format, ...)
+{
+	struct running *running = container_of(call, struct running, call);
+	char text[SLUICE_MAX_REASON + 1];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(text, sizeof(text), format, arguments);
+	va_end(arguments);
+	value_put(running->reason);
+	running->reason = value_of_text(text);
+	return error;
+}
+
+/* The references to what is passed follow the caller's own bytes. */
+static size_t data_size(const struct letter *call)
+{
+	return value_size(call->value) - call->head.nr_passed * sizeof(struct reference);
+}
+
+/* At once, and not when the call's turn comes: by then the caller may be dead. */
+static void adopt_passed(sluice_pool *pool, struct letter *call)
+{
+	const char *next = value_data(call->value) + data_size(call);
+	sluice_future **passed = pool_must(calloc(call->head.nr_passed, sizeof(*passed)));
+	struct reference object;
+
+	for (unsigned int i = 0; i < call->head.nr_passed; i++, next += sizeof(object)) {
+		memcpy(&object, next, sizeof(object));
+		passed[i] = future_adopt(pool, &object, call->head.from, call->head.ticket + 1 + i);
+	}
+	call->extra = passed;
+}
+
+static void free_call(struct letter *call)
+{
+	sluice_future **passed = call->extra;
+
+	for (unsigned int i = 0; passed && i < call->head.nr_passed; i++)
+		future_put(passed[i]);
+	free(passed);
+	letter_free(call);
+}
+
+static struct letter *dequeue(sluice_pool *pool, struct letter *call)
+{
+	if (call) {
+		TAILQ_REMOVE(&pool->calls, call, link);
+		sluice_store(&pool->nr_calls, pool->nr_calls - 1);
+	}
+	return call;
+}
+
+/* These would pass for the errors of a wait, so that the caller waited again. */
+static int as_failure(int result)
+{
+	if (result > 0 || result <= SLUICE_NOT_YET || result == -EAGAIN || result == -ETIMEDOUT ||
+	    result == -EINTR)
+		return -EREMOTEIO;
+	return result;
+}
+
+static int invoke(sluice_pool *pool, const struct letter *call, struct running *running)
+{
+	const struct message *head = &call->head;
+	sluice_future **passed = call->extra;
+	sluice_pool *outer = inside;
+	int error;
+
+	running->call = (struct sluice_call){
+		pool,
+		{ value_data(call->value), data_size(call), passed, head->nr_futures,
+		  passed ? (sluice_rchan **)passed + head->nr_futures : NULL,
+		  head->nr_passed - head->nr_futures },
+		head->from
+	};
+	inside = pool;
+	error = as_failure(pool->functions[head->detail].run(&running->call));
+	inside = outer;
+	/* A worker may be killed at any time after its answer. */
+	if (__fpending(stdout))
+		fflush(stdout);
+	return error;
+}
+
+/* Called without the lock, and returns with it. */
+static void run(sluice_pool *pool, struct letter *call)
+{
+	const struct message *head = &call->head;
+	struct running running = {};
+	int error = head->error ?: invoke(pool, call, &running);
+	struct value *value = error ? running.reason : running.value;
+
+	value_put(error ? running.value : running.reason);
+	if (error && head->flags & MSG_UNANSWERED)
+		fprintf(stderr, "sluice: %s failed in process %d: %s\n",
+			pool->functions[head->detail].name, pool->post.self,
+			value ? value_data(value) : sluice_strerror(error));
+	pool_lock(pool);
+	if (head->flags & MSG_UNANSWERED)
+		value_put(value);
+	else if (head->flags & MSG_TRANSIENT)
+		pool_answer(pool, head, error, value);
+	else
+		store_end_call(pool, head, error, value);
+	free_call(call);
+}
+
+static void *run_for_master(void *context)
+{
+	sluice_pool *pool = context;
+	struct letter *call;
+
+	pool_lock(pool);
+	while ((call = dequeue(pool, TAILQ_FIRST(&pool->calls)))) {
+		pool_unlock(pool);
+		run(pool, call);
+	}
+	pool->runner_busy = false;
+	pool_unlock(pool);
+	return NULL;
+}
+
+static void start_runner(sluice_pool *pool)
+{
+	if (pool->runner_busy)
+		return;
+	if (pool->has_runner)
+		pthread_join(pool->runner, NULL);
+	pool->has_runner = pool->runner_busy = true;
+	if (pool_thread(&pool->runner, "pool-runner", run_for_master, pool))
+		pool_must(NULL);
+}
+
+void run_enqueue(sluice_pool *pool, struct letter *letter)
+{
+	if (letter->head.kind == MSG_CALL && !(letter->head.flags & MSG_TRANSIENT))
+		store_begin_call(pool, &letter->head);
+	if (letter->head.nr_passed && !letter->head.error)
+		adopt_passed(pool, letter);
+	TAILQ_INSERT_TAIL(&pool->calls, letter, link);
+	sluice_store(&pool->nr_calls, pool->nr_calls + 1);
+	pool->news = true;
+	if (pool->post.self == SLUICE_MASTER)
+		start_runner(pool);
+}
+
+void run_nested(sluice_pool *pool, uint64_t ticket)
+{
+	struct letter *call;
+
+	if (inside != pool)
+		return;
+	pool_lock(pool);
+	TAILQ_FOREACH_REVERSE(call, &pool->calls, letters, link)
+	if (call->head.from == pool->post.self && call->head.ticket == ticket)
+		break;
+	if (dequeue(pool, call)) {
+		pool_unlock(pool);
+		run(pool, call);
+	}
+	pool_unlock(pool);
+}
+
+void run_discard(sluice_pool *pool)
+{
+	while (!TAILQ_EMPTY(&pool->calls))
+		free_call(dequeue(pool, TAILQ_FIRST(&pool->calls)));
+}
+
+static ssize_t attempt_call(struct sluice_case *c)
+{
+	sluice_pool *pool = c->object;
+
+	pool_lock(pool);
+	while (!pool->nr_calls && pool_read(pool))
+		;
+	c->data = dequeue(pool, TAILQ_FIRST(&pool->calls));
+	pool_unlock(pool);
+	return c->data ? 0 : SLUICE_NOT_YET;
+}
+
+static bool call_ready(struct sluice_case *c)
+{
+	sluice_pool *pool = c->object;
+
+	return sluice_load(&pool->nr_calls) || pool_has_mail(pool);
+}
+
+static _Noreturn void retire(sluice_pool *pool)
+{
+	fflush(NULL);
+	pool_lock(pool);
+	while (post_flush(&pool->post) != SLUICE_FOREVER) {
+		pool_unlock(pool);
+		usleep(RETIRE_NAP_US);
+		pool_lock(pool);
+	}
+	/* The program's exit handlers are the master's to run. */
+	_exit(EXIT_SUCCESS);
+}
+
+_Noreturn void run_worker(struct post *post, const void *functions)
+{
+	static const struct sluice_case_ops ops = { POOL_CASE, .attempt = attempt_call,
+						    .ready = call_ready };
+	sluice_pool pool = { .post = *post, .functions = functions };
+	struct sluice_case next = { .ops = &ops, .object = &pool };
+	int error = node_start(&pool);
+
+	if (error) {
+		fprintf(stderr, "sluice: worker %d cannot start: %s\n", post->self,
+			sluice_strerror(error));
+		_exit(EXIT_FAILURE);
+	}
+	for (;;) {
+		if (sluice_await(&next, SLUICE_FOREVER))
+			continue;
+		if (((struct letter *)next.data)->head.kind == MSG_RETIRE)
+			retire(&pool);
+		run(&pool, next.data);
+		pool_unlock(&pool);
+	}
+}

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: MIT */
+/* Finds things by who made them and their serial number. The entry is part of the thing. */
+#ifndef SLUICE_POOL_TABLE_H
+#define SLUICE_POOL_TABLE_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+struct entry {
+	struct entry *next;
+	int maker;
+	uint64_t serial;
+};
+
+/* Starts as zeros. */
+struct table {
+	struct entry **buckets;
+	size_t nr_buckets, count;
+};
+
+void table_add(struct table *table, struct entry *entry, int maker, uint64_t serial);
+struct entry *table_find(const struct table *table, int maker, uint64_t serial);
+void table_remove(struct table *table, struct entry *entry);
+/* @visit may remove the entry that it is given, and must leave the table alone otherwise. */
+void table_walk(struct table *table, void (*visit)(struct entry *entry, void *context),
+		void *context);
+void table_destroy(struct table *table);
+
+#endif

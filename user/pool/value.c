@@ -1,0 +1,118 @@
+// SPDX-License-Identifier: MIT
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "message.h"
+
+/* Below this, two copies through an inbox cost less than a lease. */
+#define MIN_SHARED_SIZE (32 * 1024)
+
+void *pool_must(void *allocation)
+{
+	if (allocation)
+		return allocation;
+	fputs("sluice: a pool has run out of memory\n", stderr);
+	abort();
+}
+
+static struct value *private_value(size_t size)
+{
+	struct value *value = malloc(sizeof(*value) + size);
+
+	if (value) {
+		value->count = 1;
+		value->size = size;
+		value->data = value->bytes;
+		value->heap = NULL;
+	}
+	return value;
+}
+
+static struct value *shared_value(struct heap *heap, const struct lease *lease, size_t size)
+{
+	struct value *value = pool_must(malloc(sizeof(*value)));
+
+	*value = (struct value){ 1, size, lease->view.address, heap, *lease };
+	return value;
+}
+
+struct value *value_new(struct heap *heap, size_t size)
+{
+	struct lease lease;
+
+	if (size >= MIN_SHARED_SIZE && heap_allocate(heap, size, &lease))
+		return shared_value(heap, &lease, size);
+	return private_value(size);
+}
+
+struct value *value_copy(struct heap *heap, const void *data, size_t size)
+{
+	struct value *value = value_new(heap, size);
+
+	if (value && size)
+		memcpy(value->data, data, size);
+	return value;
+}
+
+struct value *value_accept(struct heap *heap, int hold, size_t size)
+{
+	struct lease lease;
+
+	return heap_accept(heap, hold, size, &lease) ? shared_value(heap, &lease, size) : NULL;
+}
+
+struct value *value_of_text(const char *text)
+{
+	size_t length = strnlen(text, SLUICE_MAX_REASON);
+	struct value *value = pool_must(private_value(length + 1));
+
+	*(char *)mempcpy(value->data, text, length) = '\0';
+	return value;
+}
+
+struct value *value_get(struct value *value)
+{
+	if (value)
+		__atomic_add_fetch(&value->count, 1, __ATOMIC_RELAXED);
+	return value;
+}
+
+void value_put(struct value *value)
+{
+	if (!value || __atomic_sub_fetch(&value->count, 1, __ATOMIC_ACQ_REL))
+		return;
+	if (value->heap)
+		heap_release(value->heap, &value->lease);
+	free(value);
+}
+
+struct letter *letter_new(const struct message *head, struct value *value)
+{
+	struct letter *letter = pool_must(malloc(sizeof(*letter)));
+
+	*letter = (struct letter){ .head = *head, .value = value };
+	return letter;
+}
+
+void letter_free(struct letter *letter)
+{
+	if (letter)
+		value_put(letter->value);
+	free(letter);
+}
+
+struct letter *letters_pop(struct letters *letters)
+{
+	struct letter *letter = TAILQ_FIRST(letters);
+
+	if (letter)
+		TAILQ_REMOVE(letters, letter, link);
+	return letter;
+}
+
+void letters_free(struct letters *letters)
+{
+	while (!TAILQ_EMPTY(letters))
+		letter_free(letters_pop(letters));
+}

@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: MIT */
+/* Values: counted, unchanging bytes. Large ones lie in the heap, and so cross a rank uncopied. */
+#ifndef SLUICE_POOL_VALUE_H
+#define SLUICE_POOL_VALUE_H
+
+#include "heap.h"
+
+struct value {
+	unsigned int count; /* atomic */
+	size_t size;
+	char *data;
+	struct heap *heap; /* NULL unless the bytes are in @lease */
+	struct lease lease;
+	_Alignas(16) char bytes[];
+};
+
+/* These give NULL if memory is short. */
+struct value *value_new(struct heap *heap, size_t size);
+struct value *value_copy(struct heap *heap, const void *data, size_t size);
+struct value *value_accept(struct heap *heap, int hold, size_t size);
+
+/* For reasons, which are cut to SLUICE_MAX_REASON and keep their NUL. */
+struct value *value_of_text(const char *text);
+
+/* All of these take NULL for the empty value. */
+struct value *value_get(struct value *value);
+void value_put(struct value *value);
+
+static inline size_t value_size(const struct value *value)
+{
+	return value ? value->size : 0;
+}
+
+static inline const char *value_data(const struct value *value)
+{
+	static _Alignas(16) const char nothing[1];
+
+	return value ? value->data : nothing;
+}
+
+/*
+ * For the few bytes that keep the protocol's books. A process without them cannot keep its word,
+ * so it aborts, which the others survive.
+ */
+void *pool_must(void *allocation) __attribute__((returns_nonnull));
+
+#endif

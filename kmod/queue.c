@@ -45,7 +45,8 @@ static struct sluice_queue *queue_create(struct pid_namespace *pid_ns)
 		return ERR_PTR(-ENOMEM);
 	}
 	mutex_init(&queue->lock);
-	xa_init_flags(&queue->tasks, XA_FLAGS_ACCOUNT);
+	xa_init_flags(&queue->tasks.leaves, XA_FLAGS_ACCOUNT);
+	INIT_LIST_HEAD(&queue->spares.tasks);
 	INIT_LIST_HEAD(&queue->lines);
 	INIT_LIST_HEAD(&queue->kernel_lines);
 	INIT_LIST_HEAD(&queue->sandboxes);
@@ -64,12 +65,11 @@ static struct sluice_queue *queue_create(struct pid_namespace *pid_ns)
 static void queue_destroy(struct sluice_queue *queue)
 {
 	struct sluice_task *task;
-	unsigned long id;
 	unsigned int cpu;
 
 	lockdep_assert_held(&queues_lock);
 	mutex_lock(&queue->lock);
-	xa_for_each(&queue->tasks, id, task) {
+	for (u64 id = 0; (task = sluice_table_next(&queue->tasks, &id)); id++) {
 		sluice_task_cancel(queue, task, SLUICE_REASON_ORPHAN);
 		cond_resched();
 	}
@@ -79,10 +79,11 @@ static void queue_destroy(struct sluice_queue *queue)
 	sluice_alarms_destroy(queue);
 
 	mutex_lock(&queue->lock);
-	xa_for_each(&queue->tasks, id, task) {
+	for (u64 id = 0; (task = sluice_table_next(&queue->tasks, &id)); id++) {
 		sluice_task_clear(queue, task);
 		cond_resched();
 	}
+	sluice_spares_trim(&queue->spares, 0);
 	mutex_unlock(&queue->lock);
 
 	list_del(&queue->link);
@@ -166,6 +167,7 @@ void sluice_client_free(struct sluice_client *client)
 	mutex_lock(&queue->lock);
 	sluice_worker_release(client);
 	drop_bound_tasks(client);
+	sluice_spares_trim(&queue->spares, 0);
 	sluice_queue_unlock(queue);
 
 	xa_for_each(&client->buffers, number, buffer)

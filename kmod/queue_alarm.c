@@ -51,11 +51,3 @@ void sluice_alarm_set(struct sluice_queue *queue, struct sluice_alarm *alarm, u6
 	if (timerqueue_add(&queue->alarms, &alarm->node))
 		hrtimer_start(&queue->timer, when, HRTIMER_MODE_ABS);
 }
-
-/* The timer stays as it is: to expire for nothing is cheaper than to be programmed each time. */
-void sluice_alarm_clear(struct sluice_queue *queue, struct sluice_alarm *alarm)
-{
-	lockdep_assert_held(&queue->lock);
-	if (timerqueue_node_queued(&alarm->node))
-		timerqueue_del(&queue->alarms, &alarm->node);
-}

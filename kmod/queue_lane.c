@@ -4,6 +4,9 @@
 
 #include "task.h"
 
+/* A task with no work is not worth dropping the lock for, unless it is one of so many. */
+#define MAX_EMPTY 1024
+
 /*
  * The online CPUs, less one that is going down. Hotplug changes this and then takes each queue's
  * lock, so no lane is started on a CPU, or goes on there, once its workqueue has been unbound.
@@ -32,7 +35,7 @@ static struct sluice_task *lane_start_next(struct sluice_lane *lane, u64 now)
 	lane->task = best;
 	WRITE_ONCE(lane->interrupt, false);
 	if (best)
-		sluice_task_start(queue, best, lane->cpu, now);
+		sluice_task_start(queue, best, lane->cpu, best->operands.left ? ktime_get_ns() : now);
 	else
 		__cpumask_set_cpu(lane->cpu, queue->idle_lanes);
 	return best;
@@ -43,6 +46,7 @@ static void lane_work(struct work_struct *work)
 	struct sluice_lane *lane = container_of(work, struct sluice_lane, work);
 	struct sluice_queue *queue = lane->queue;
 	struct sluice_task *task;
+	unsigned int empty = 0;
 	u64 now;
 
 	mutex_lock(&queue->lock);
@@ -50,13 +54,15 @@ static void lane_work(struct work_struct *work)
 	/* This lane may prefer another task to the one that it was woken for. */
 	queue->dispatch = true;
 	while ((task = lane_start_next(lane, now))) {
-		int err;
+		int err = 0;
 
-		sluice_queue_unlock(queue);
-		err = sluice_operation_run(lane, task);
-		mutex_lock(&queue->lock);
-
-		now = ktime_get_ns();
+		if (task->operands.left || !(++empty % MAX_EMPTY)) {
+			sluice_queue_unlock(queue);
+			cond_resched();
+			err = sluice_operation_run(lane, task);
+			mutex_lock(&queue->lock);
+			now = ktime_get_ns();
+		}
 		if (err == -EINTR && !task->result.reason)
 			sluice_task_suspend(queue, task);
 		else

@@ -20,6 +20,7 @@ static struct sluice_line *line_create(struct sluice_queue *queue, struct sluice
 	line = kzalloc(sizeof(*line) + cpumask_size(), GFP_KERNEL_ACCOUNT);
 	if (!line)
 		return ERR_PTR(-ENOMEM);
+	INIT_LIST_HEAD(&line->in_order);
 	line->refs = 1;
 	line->pin = pin;
 	line->sandbox = sandbox;
@@ -83,11 +84,17 @@ static bool node_goes_before(struct rb_node *a, const struct rb_node *b)
 			   rb_entry(b, struct sluice_task, node));
 }
 
+/* Tasks mostly come in order, and then cost the same however long the line is. */
 void sluice_line_add(struct sluice_queue *queue, struct sluice_task *task)
 {
 	struct sluice_line *line = task->line;
 
-	rb_add_cached(&task->node, &line->tasks, node_goes_before);
+	task->in_order = list_empty(&line->in_order) ||
+			 goes_before(list_last_entry(&line->in_order, typeof(*task), link), task);
+	if (task->in_order)
+		list_add_tail(&task->link, &line->in_order);
+	else
+		rb_add_cached(&task->node, &line->others, node_goes_before);
 	if (!line->queued++)
 		list_add_tail(&line->active,
 			      line->sandbox ? &line->sandbox->lines : &queue->kernel_lines);
@@ -98,15 +105,22 @@ void sluice_line_remove(struct sluice_task *task)
 {
 	struct sluice_line *line = task->line;
 
-	rb_erase_cached(&task->node, &line->tasks);
+	if (task->in_order)
+		list_del(&task->link);
+	else
+		rb_erase_cached(&task->node, &line->others);
 	if (!--line->queued)
 		list_del(&line->active);
 }
 
-/* The head of @line, which is not empty, or @best if that is a task that goes before it. */
+static struct sluice_task *earlier(struct sluice_task *a, struct sluice_task *b)
+{
+	return !a || (b && goes_before(b, a)) ? b : a;
+}
+
+/* The head of @line, or @best if that is a task that goes before it. */
 struct sluice_task *sluice_line_better(struct sluice_line *line, struct sluice_task *best)
 {
-	struct sluice_task *head = rb_entry(rb_first_cached(&line->tasks), struct sluice_task, node);
-
-	return best && goes_before(best, head) ? best : head;
+	best = earlier(best, list_first_entry_or_null(&line->in_order, typeof(*best), link));
+	return earlier(best, rb_entry_safe(rb_first_cached(&line->others), typeof(*best), node));
 }

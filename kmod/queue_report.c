@@ -16,7 +16,7 @@ static int collect_chunk(struct sluice_queue *queue, const u64 *ids, u32 count,
 
 	guard(mutex)(&queue->lock);
 	for (u32 i = 0; i < count; i++) {
-		struct sluice_task *task = xa_load(&queue->tasks, ids[i]);
+		struct sluice_task *task = sluice_table_find(&queue->tasks, ids[i]);
 
 		if (!task && !clear)
 			return -ENOENT;
@@ -70,7 +70,7 @@ static void describe(const struct sluice_task *task, struct sluice_task_entry *e
 {
 	*entry = (struct sluice_task_entry){ .result = task->result };
 	strscpy(entry->label, task->label ?: "");
-	for (u32 i = 0; task->edges && i < task->nr_edges && !entry->blocker; i++)
+	for (u32 i = 0; i < task->nr_edges && !entry->blocker; i++)
 		if (!list_empty(&task->edges[i].link))
 			entry->blocker = task->edges[i].after;
 }
@@ -79,16 +79,12 @@ static u32 list_chunk(struct sluice_queue *queue, u64 first, struct sluice_task_
 		      u32 room)
 {
 	struct sluice_task *task;
-	unsigned long id;
 	u32 count = 0;
 
 	guard(mutex)(&queue->lock);
-	xa_for_each_start(&queue->tasks, id, task, first) {
-		if (count == room)
-			break;
+	for (u64 id = first; count < room && (task = sluice_table_next(&queue->tasks, &id)); id++)
 		if (!(task->result.flags & SLUICE_TASK_TRANSIENT))
 			describe(task, &entries[count++]);
-	}
 	return count;
 }
 

@@ -22,6 +22,8 @@ struct batch {
 	struct sluice_client *client;
 	struct sluice_queue *queue;
 	struct sluice_sandbox *sandbox; /* if there are commands */
+	struct sluice_line *line; /* of the latest task */
+	struct sluice_spares spares;
 	cpumask_var_t allowed;
 	struct member *members;
 	u64 *ids;
@@ -85,15 +87,27 @@ static int check_spec(const struct batch *batch, const struct sluice_task_spec *
 	return cpumask_test_cpu(spec->cpu, batch->allowed) ? 0 : -ENXIO;
 }
 
+/* In words, as a string copy takes longer to start than this takes. */
+static int read_spec(struct sluice_task_spec *spec, const struct sluice_task_spec __user *from)
+{
+	if (!user_read_access_begin(from, sizeof(*from)))
+		return -EFAULT;
+	for (size_t i = 0; i < sizeof(*spec) / sizeof(u64); i++)
+		unsafe_get_user(((u64 *)spec)[i], (const u64 __user *)from + i, fault);
+	user_read_access_end();
+	return 0;
+fault:
+	user_read_access_end();
+	return -EFAULT;
+}
+
 static int read_task(struct batch *batch, struct sluice_task *task,
 		     const struct sluice_task_spec __user *from)
 {
-	struct sluice_task_spec spec;
+	struct sluice_task_spec spec __uninitialized;
 	int err;
 
-	if (copy_from_user(&spec, from, sizeof(spec)))
-		return -EFAULT;
-	err = check_spec(batch, &spec);
+	err = read_spec(&spec, from) ?: check_spec(batch, &spec);
 	if (!err && spec.label)
 		err = read_label(batch->queue->account, task, spec.label);
 	if (!err && spec.nr_after)
@@ -112,13 +126,15 @@ static int read_task(struct batch *batch, struct sluice_task *task,
 	task->timeout = spec.timeout;
 	if (sluice_task_is_command(task))
 		return sluice_command_prepare(batch->queue, &task->command, &spec.command);
+	if (spec.kind == SLUICE_TASK_NOP)
+		return 0;
 	return sluice_operation_prepare(batch->client, &task->operands, &spec);
 }
 
 static int read_batch(struct batch *batch, const struct sluice_task_spec __user *specs)
 {
 	while (batch->allocated < batch->count) {
-		struct sluice_task *task = sluice_task_alloc();
+		struct sluice_task *task = sluice_task_alloc(&batch->spares);
 		int err;
 
 		if (!task)
@@ -137,7 +153,7 @@ static int read_batch(struct batch *batch, const struct sluice_task_spec __user 
 static int join_line(struct batch *batch, struct sluice_task *task)
 {
 	struct sluice_sandbox *sandbox = NULL;
-	struct sluice_line *line;
+	struct sluice_line *line = batch->line;
 
 	if (sluice_task_is_command(task)) {
 		sandbox = batch->sandbox ?: sluice_sandbox_get(batch->queue);
@@ -145,28 +161,32 @@ static int join_line(struct batch *batch, struct sluice_task *task)
 			return PTR_ERR(sandbox);
 		batch->sandbox = sandbox;
 	}
-	line = sluice_line_get(batch->queue, sandbox, batch->allowed, task->result.cpu);
+	if (line && line->sandbox == sandbox && line->pin == task->result.cpu)
+		line->refs++;
+	else
+		line = sluice_line_get(batch->queue, sandbox, batch->allowed, task->result.cpu);
 	if (IS_ERR(line))
 		return PTR_ERR(line);
 	task->line = line;
+	batch->line = line;
 	return 0;
 }
 
 /* Ids that the queue gives are consecutive, and a batch that is refused uses none. */
 static int enter_task(struct batch *batch, struct member *member, u64 *next_id)
 {
-	struct xarray *tasks = &batch->queue->tasks;
+	struct sluice_table *tasks = &batch->queue->tasks;
 	struct sluice_task *task = member->task;
 
 	if (task->result.id) {
-		member->promise = xa_load(tasks, task->result.id);
+		member->promise = sluice_table_find(tasks, task->result.id);
 		if (member->promise &&
 		    (!member->promise->promise || sluice_task_finished(member->promise)))
 			return -EEXIST;
 	} else {
 		task->result.id = (*next_id)++;
 	}
-	return xa_err(xa_store(tasks, task->result.id, task, GFP_KERNEL_ACCOUNT));
+	return sluice_table_set(tasks, task->result.id, task);
 }
 
 /* Turns each dependency of the task at @index into the id of a task that exists. */
@@ -242,9 +262,8 @@ static void discard_batch(struct batch *batch)
 	for (u32 i = 0; i < batch->allocated; i++) {
 		struct member *member = &batch->members[i];
 
-		/* Over an entry that exists, a store allocates nothing. */
 		if (i < batch->entered)
-			xa_store(&queue->tasks, batch->ids[i], member->promise, GFP_KERNEL);
+			sluice_table_set(&queue->tasks, batch->ids[i], member->promise);
 		sluice_task_free(queue, member->task);
 		cond_resched();
 	}
@@ -258,9 +277,14 @@ static int submit_batch(struct batch *batch, const struct sluice_task_spec __use
 
 	if (err)
 		return err;
+	INIT_LIST_HEAD(&batch->spares.tasks);
+	scoped_guard(mutex, &queue->lock)
+		sluice_spares_move(&batch->spares, &queue->spares);
 	err = read_batch(batch, specs);
 
 	mutex_lock(&queue->lock);
+	sluice_spares_move(&queue->spares, &batch->spares);
+	sluice_spares_trim(&queue->spares, SLUICE_MAX_SPARES);
 	err = err ?: enter_batch(batch);
 	if (err)
 		discard_batch(batch);

@@ -68,7 +68,7 @@ static void time_out(struct sluice_queue *queue, struct sluice_alarm *alarm)
 static bool hang(struct sluice_queue *queue, struct waiter *waiter)
 {
 	for (; waiter->left; waiter->left--) {
-		struct sluice_task *task = xa_load(&queue->tasks, waiter->ids[waiter->left - 1]);
+		struct sluice_task *task = sluice_table_find(&queue->tasks, waiter->ids[waiter->left - 1]);
 
 		if (task && !sluice_task_finished(task)) {
 			hlist_add_head(&waiter->link, &task->waiters);

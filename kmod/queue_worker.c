@@ -151,7 +151,7 @@ static void end_command(struct sluice_queue *queue, struct sluice_task *task, u8
 /* The command with this id, if @client has taken it and not finished it. */
 static struct sluice_task *taken_command(struct sluice_client *client, u64 id)
 {
-	struct sluice_task *task = xa_load(&client->queue->tasks, id);
+	struct sluice_task *task = sluice_table_find(&client->queue->tasks, id);
 
 	return task && sluice_task_is_command(task) && task->command.taker == client ? task : NULL;
 }

@@ -58,10 +58,11 @@ static void release(struct sluice_queue *queue, struct sluice_task *task)
 		sluice_account_free(queue->account, task->edges,
 				    task->nr_edges * sizeof(*task->edges));
 		task->edges = NULL;
+		task->nr_edges = 0;
 	}
 	if (sluice_task_is_command(task))
 		sluice_command_release(queue, &task->command);
-	else
+	else if (task->result.kind != SLUICE_TASK_NOP)
 		sluice_operation_release(task);
 	if (task->line)
 		sluice_line_put(queue, task->line);
@@ -120,7 +121,8 @@ static void finish(struct sluice_queue *queue, struct sluice_task *task, u64 now
 		release(queue, task);
 		tell_dependants(queue, task, &ending);
 		count_finished(queue);
-		sluice_waiters_advance(queue, task);
+		if (!hlist_empty(&task->waiters))
+			sluice_waiters_advance(queue, task);
 
 		if (list_empty(&ending))
 			return;
@@ -159,18 +161,35 @@ static void alarm_rang(struct sluice_queue *queue, struct sluice_alarm *alarm)
 		sluice_command_signal(task, SIGKILL);
 }
 
-/* The caller charges it. It is a no-op until it is given another kind. */
-struct sluice_task *sluice_task_alloc(void)
+static struct sluice_task *task_create(void)
 {
 	struct sluice_task *task = kmem_cache_zalloc(task_cache, GFP_KERNEL);
 
 	if (!task)
 		return NULL;
-	task->result.kind = SLUICE_TASK_NOP;
-	task->result.cpu = -1;
 	timerqueue_init(&task->alarm.node);
 	task->alarm.ring = alarm_rang;
 	INIT_LIST_HEAD(&task->dependants);
+	return task;
+}
+
+/* The caller charges it. It is a no-op until it is given another kind. */
+struct sluice_task *sluice_task_alloc(struct sluice_spares *spares)
+{
+	struct sluice_task *task = list_first_entry_or_null(&spares->tasks, typeof(*task), link);
+
+	if (task) {
+		list_del(&task->link);
+		spares->count--;
+	} else {
+		task = task_create();
+		if (!task)
+			return NULL;
+	}
+	task->result = (struct sluice_task_result){ .kind = SLUICE_TASK_NOP, .cpu = -1 };
+	task->suspended = false;
+	task->promise = false;
+	task->operands.left = 0;
 	return task;
 }
 
@@ -181,14 +200,33 @@ void sluice_task_free(struct sluice_queue *queue, struct sluice_task *task)
 		release(queue, task);
 	if (task->label)
 		sluice_account_free(queue->account, task->label, strlen(task->label) + 1);
-	kmem_cache_free(task_cache, task);
+	task->label = NULL;
 	sluice_uncharge_tasks(queue->account, 1);
+	if (queue->spares.count >= SLUICE_MAX_SPARES) {
+		kmem_cache_free(task_cache, task);
+		return;
+	}
+	list_add(&task->link, &queue->spares.tasks);
+	queue->spares.count++;
+}
+
+void sluice_spares_move(struct sluice_spares *to, struct sluice_spares *from)
+{
+	list_splice_init(&from->tasks, &to->tasks);
+	to->count += from->count;
+	from->count = 0;
+}
+
+void sluice_spares_trim(struct sluice_spares *spares, unsigned int keep)
+{
+	while (spares->count > keep)
+		kmem_cache_free(task_cache, sluice_task_alloc(spares));
 }
 
 void sluice_task_clear(struct sluice_queue *queue, struct sluice_task *task)
 {
 	lockdep_assert_held(&queue->lock);
-	xa_erase(&queue->tasks, task->result.id);
+	sluice_table_set(&queue->tasks, task->result.id, NULL);
 	hlist_del_init(&task->bound);
 	queue->nr_tasks[task->result.state]--;
 	sluice_task_free(queue, task);
@@ -197,14 +235,14 @@ void sluice_task_clear(struct sluice_queue *queue, struct sluice_task *task)
 /* The task with this id. If that is a chosen one and yet to come, a promise stands in for it. */
 struct sluice_task *sluice_task_expect(struct sluice_queue *queue, u64 id)
 {
-	struct sluice_task *task = xa_load(&queue->tasks, id);
+	struct sluice_task *task = sluice_table_find(&queue->tasks, id);
 
 	lockdep_assert_held(&queue->lock);
 	if (task || !sluice_id_is_chosen(queue, id))
 		return task ?: ERR_PTR(-ENOENT);
 	if (sluice_charge_tasks(queue->account, 1))
 		return ERR_PTR(-EDQUOT);
-	task = sluice_task_alloc();
+	task = sluice_task_alloc(&queue->spares);
 	if (!task) {
 		sluice_uncharge_tasks(queue->account, 1);
 		return ERR_PTR(-ENOMEM);
@@ -212,7 +250,7 @@ struct sluice_task *sluice_task_expect(struct sluice_queue *queue, u64 id)
 	task->result.id = id;
 	task->result.flags = SLUICE_TASK_TRANSIENT;
 	task->promise = true;
-	if (xa_insert(&queue->tasks, id, task, GFP_KERNEL_ACCOUNT)) {
+	if (sluice_table_set(&queue->tasks, id, task)) {
 		sluice_task_free(queue, task);
 		return ERR_PTR(-ENOMEM);
 	}
@@ -224,7 +262,7 @@ struct sluice_task *sluice_task_expect(struct sluice_queue *queue, u64 id)
 void sluice_task_fulfil(struct sluice_queue *queue, struct sluice_task *promise,
 			struct sluice_task *task)
 {
-	list_splice(&promise->dependants, &task->dependants);
+	list_splice_init(&promise->dependants, &task->dependants);
 	hlist_move_list(&promise->waiters, &task->waiters);
 	queue->nr_tasks[SLUICE_TASK_WAITING]--;
 	count_finished(queue);
@@ -234,7 +272,7 @@ void sluice_task_fulfil(struct sluice_queue *queue, struct sluice_task *promise,
 static void link_edge(struct sluice_queue *queue, struct sluice_task *task,
 		      struct sluice_edge *edge)
 {
-	struct sluice_task *before = xa_load(&queue->tasks, edge->after);
+	struct sluice_task *before = sluice_table_find(&queue->tasks, edge->after);
 
 	trace_sluice_task_depend(queue->serial, task->result.id, edge->after);
 	if (!sluice_task_finished(before)) {

@@ -15,6 +15,7 @@
 #include <linux/cpumask.h>
 #include <linux/hrtimer.h>
 #include <linux/mutex.h>
+#include <linux/nospec.h>
 #include <linux/rbtree.h>
 #include <linux/timerqueue.h>
 #include <linux/uidgid.h>
@@ -25,10 +26,13 @@
 #include "uapi/queue.h"
 
 #define SLUICE_CONTEXT_CACHE 64
+#define SLUICE_MAX_SPARES (IS_ENABLED(CONFIG_KASAN) ? 0 : 4096)
+#define SLUICE_LEAF_SIZE 62 /* so that a leaf is 512 bytes */
 
 struct io_uring_cmd;
 struct sluice_confinement;
 struct sluice_queue;
+struct sluice_task;
 
 /* What one user holds in all queues. The lock on the list of queues guards link and queues. */
 struct sluice_account {
@@ -43,6 +47,23 @@ struct sluice_account {
 struct sluice_alarm {
 	struct timerqueue_node node;
 	void (*ring)(struct sluice_queue *queue, struct sluice_alarm *alarm);
+};
+
+struct sluice_leaf {
+	u64 first;
+	unsigned int used;
+	struct sluice_task *tasks[SLUICE_LEAF_SIZE];
+};
+
+struct sluice_table {
+	struct xarray leaves;
+	struct sluice_leaf *recent;
+};
+
+/* Tasks that were cleared, kept for the next batch. They hold nothing, and no other list has them. */
+struct sluice_spares {
+	struct list_head tasks;
+	unsigned int count;
 };
 
 /* Pinned memory. Constant but for refs, which its descriptor and unfinished tasks hold. */
@@ -78,7 +99,8 @@ struct sluice_sandbox {
 struct sluice_line {
 	struct list_head link; /* in all of the queue's lines */
 	struct list_head active; /* in its sandbox's or its queue's, while it has queued tasks */
-	struct rb_root_cached tasks;
+	struct list_head in_order; /* tasks that came in the order in which they are to start */
+	struct rb_root_cached others;
 	struct sluice_sandbox *sandbox; /* NULL for kernel tasks */
 	unsigned long refs; /* unfinished tasks */
 	unsigned long queued;
@@ -99,7 +121,8 @@ struct sluice_lane {
 
 struct sluice_queue {
 	struct mutex lock;
-	struct xarray tasks;
+	struct sluice_table tasks;
+	struct sluice_spares spares;
 	u64 next_id;
 	u64 next_order;
 	u64 nr_tasks[SLUICE_NR_TASK_STATES];
@@ -178,8 +201,8 @@ struct sluice_command {
 struct sluice_task {
 	struct sluice_task_result result;
 	union {
-		struct rb_node node; /* queued: in its line */
-		struct list_head link; /* in its worker's commands, or among tasks that are ending */
+		struct rb_node node; /* among its line's others */
+		struct list_head link; /* in order in its line; else a worker's, ending, or spare */
 	};
 	struct sluice_line *line; /* NULL once it has finished, and in a promise */
 	u64 order;
@@ -194,6 +217,7 @@ struct sluice_task {
 	u32 blockers; /* dependencies that are not done, and the delay */
 	char *label;
 	u16 retries;
+	bool in_order;
 	bool suspended; /* its CPU went offline, and the attempt goes on elsewhere */
 	bool promise; /* holds the place of a chosen id that is yet to be submitted */
 	union {
@@ -223,6 +247,25 @@ static inline u64 sluice_time_after(u64 start, u64 span)
 	return start + min_t(u64, span, KTIME_MAX - start);
 }
 
+static inline struct sluice_leaf *sluice_table_recent(struct sluice_table *table, u64 id)
+{
+	struct sluice_leaf *leaf = table->recent;
+
+	return leaf && id - leaf->first < SLUICE_LEAF_SIZE ? leaf : NULL;
+}
+
+/* queue_table.c */
+struct sluice_leaf *sluice_table_leaf(struct sluice_table *table, u64 id);
+int sluice_table_set(struct sluice_table *table, u64 id, struct sluice_task *task);
+struct sluice_task *sluice_table_next(struct sluice_table *table, u64 *id);
+
+static inline struct sluice_task *sluice_table_find(struct sluice_table *table, u64 id)
+{
+	struct sluice_leaf *leaf = sluice_table_recent(table, id) ?: sluice_table_leaf(table, id);
+
+	return leaf ? leaf->tasks[array_index_nospec(id - leaf->first, SLUICE_LEAF_SIZE)] : NULL;
+}
+
 /* queue.c */
 void sluice_queue_unlock(struct sluice_queue *queue);
 void sluice_queue_identify(const struct sluice_queue *queue, struct sluice_identity *identity);
@@ -243,7 +286,14 @@ void sluice_account_stats(struct sluice_account *account, struct sluice_queue_st
 void sluice_alarms_init(struct sluice_queue *queue);
 void sluice_alarms_destroy(struct sluice_queue *queue);
 void sluice_alarm_set(struct sluice_queue *queue, struct sluice_alarm *alarm, u64 when);
-void sluice_alarm_clear(struct sluice_queue *queue, struct sluice_alarm *alarm);
+
+/* The timer stays as it is: to expire for nothing is cheaper than to be programmed each time. */
+static inline void sluice_alarm_clear(struct sluice_queue *queue, struct sluice_alarm *alarm)
+{
+	lockdep_assert_held(&queue->lock);
+	if (timerqueue_node_queued(&alarm->node))
+		timerqueue_del(&queue->alarms, &alarm->node);
+}
 
 /* queue_buffer.c */
 long sluice_buffer_add(struct sluice_client *client, const struct sluice_add_buffer *args);
@@ -307,7 +357,9 @@ void sluice_workers_dispatch(struct sluice_queue *queue);
 /* task.c */
 int sluice_tasks_init(void);
 void sluice_tasks_exit(void);
-struct sluice_task *sluice_task_alloc(void);
+struct sluice_task *sluice_task_alloc(struct sluice_spares *spares);
+void sluice_spares_move(struct sluice_spares *to, struct sluice_spares *from);
+void sluice_spares_trim(struct sluice_spares *spares, unsigned int keep);
 void sluice_task_free(struct sluice_queue *queue, struct sluice_task *task);
 struct sluice_task *sluice_task_expect(struct sluice_queue *queue, u64 id);
 void sluice_task_fulfil(struct sluice_queue *queue, struct sluice_task *promise,

@@ -61,6 +61,7 @@ int sluice_command_prepare(struct sluice_queue *queue, struct sluice_command *co
 {
 	int err;
 
+	*command = (struct sluice_command){};
 	if ((u64)spec->text_size + spec->context_size > SLUICE_MAX_COMMAND)
 		return -E2BIG;
 	err = blob_read(queue, spec->text, spec->text_size, &command->text);

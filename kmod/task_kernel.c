@@ -92,8 +92,8 @@ static int reduce_prepare(struct sluice_client *client, struct sluice_operands *
 		return -EINVAL;
 	if (!kernel_fpu_available())
 		return -EOPNOTSUPP;
-	operands->reduce.type = array_index_nospec(move->type, SLUICE_NR_TYPES);
-	operands->reduce.op = array_index_nospec(move->op, SLUICE_NR_OPS);
+	operands->reduce.type = array_index_nospec(move->type, REDUCE_NR_TYPES);
+	operands->reduce.op = array_index_nospec(move->op, REDUCE_NR_OPS);
 	return bind_move(client, operands, move, 2);
 }
 
@@ -178,7 +178,8 @@ int sluice_operation_prepare(struct sluice_client *client, struct sluice_operand
 	const struct operation *operation =
 		&operations[array_index_nospec(spec->kind, SLUICE_NR_TASK_KINDS)];
 
-	return operation->prepare ? operation->prepare(client, operands, spec) : 0;
+	memset(operands, 0, sizeof(*operands));
+	return operation->prepare(client, operands, spec);
 }
 
 /* Returns 0, -EINTR if the lane was interrupted first, or the task's own error. */
@@ -186,7 +187,6 @@ int sluice_operation_run(struct sluice_lane *lane, struct sluice_task *task)
 {
 	int err = 0;
 
-	cond_resched();
 	while (task->operands.left && !err) {
 		if (READ_ONCE(lane->interrupt))
 			return -EINTR;

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "task.h"
+#include "uapi/reduce.h"
 
 #define WORD sizeof(uint64_t)
 #define MAX_SIZE (1ULL << 40)

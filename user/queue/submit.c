@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "client.h"
+#include "uapi/reduce.h"
 
 struct batch {
 	struct sluice_task_spec *specs;

@@ -7,7 +7,6 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "uapi/reduce.h" /* enum sluice_type, enum sluice_op */
 #include "uapi/task.h" /* kinds, flags, states, results and limits */
 
 typedef struct sluice_queue sluice_queue;

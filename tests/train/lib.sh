@@ -1,0 +1,28 @@
+# SPDX-License-Identifier: MIT
+# shellcheck shell=bash disable=SC2154
+. tests/lib.sh
+
+modes=(allreduce mapreduce async gossip)
+export OPENBLAS_NUM_THREADS=1
+
+# problem KIND: write KIND.svm, and set $least to its least objective at --l2 0.001.
+problem() {
+	least=$("$top/tests/train/problem.py" "$1" "$1.svm" 0.001)
+}
+
+reference() {
+	[[ -d ${SLUICE_TEST_DATA-}/libsvm ]] || skip 'no reference data in SLUICE_TEST_DATA'
+	ln -s "$SLUICE_TEST_DATA"/libsvm/* .
+}
+
+# holds EXPRESSION: of the JSON in $out.
+holds() {
+	jq -e "$1" <<<"$out" >/dev/null ||
+		fail "line ${BASH_LINENO[0]}: not $1: $(jq -c 'del(.time)' <<<"$out")"
+}
+
+# reached LEAST: the run in $out came as near to LEAST as its mode promises.
+reached() {
+	holds "(.objective - $1) as \$excess | .converged and \$excess > -1e-9 and
+	       \$excess < (if .mode == \"async\" or .mode == \"gossip\" then 1e-3 else 1e-6 end)"
+}

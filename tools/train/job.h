@@ -1,0 +1,149 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What the master and its workers say to each other. A run is four remote calls to each worker:
+ *
+ *	call		arguments			value
+ *	load		struct input			struct loaded
+ *	prepare		struct preparation		none
+ *	fit		struct job, and channels	struct fitted, if the worker keeps the weights
+ *	score		struct scoring			struct scored
+ */
+#ifndef TRAIN_JOB_H
+#define TRAIN_JOB_H
+
+#include <limits.h>
+
+#include "descent.h"
+#include "meter.h"
+
+#define MAX_WORKERS 1024
+#define MAX_FEATURES (1U << 26) /* in use */
+
+struct input_file {
+	char path[PATH_MAX]; /* as workers can open it */
+	char name[NAME_MAX + 1];
+	uint64_t size;
+};
+
+struct input {
+	struct input_file file;
+	struct csv_options csv;
+	unsigned int part, parts;
+};
+
+struct loaded {
+	bool ok;
+	struct fault fault;
+	uint64_t machine; /* equal for workers that can share memory */
+	struct share_summary summary;
+	struct column_total columns[];
+};
+
+/* The scales are followed by the index of each feature in use, as uint32_t. */
+struct preparation {
+	struct problem problem;
+	double scales[];
+};
+
+static inline uint32_t *preparation_indices(const struct preparation *preparation)
+{
+	return (uint32_t *)(preparation->scales + preparation->problem.size);
+}
+
+static inline size_t preparation_size(size_t coordinates)
+{
+	return sizeof(struct preparation) + coordinates * (sizeof(double) + sizeof(uint32_t));
+}
+
+enum mode_kind { MODE_ALLREDUCE, MODE_MAPREDUCE, MODE_ASYNC, MODE_GOSSIP, NR_MODES };
+enum topology { TOPOLOGY_HYPERCUBE, TOPOLOGY_RING };
+
+struct job {
+	enum mode_kind mode;
+	struct goal goal;
+	bool plain_descent;
+	enum topology topology;
+	unsigned int staleness;
+	double straggler; /* the last worker's passes take this many times as long */
+	unsigned int workers, machines;
+	uint16_t machine_of[MAX_WORKERS]; /* numbered in the order of their first workers */
+	char name[40]; /* unique to the run */
+};
+
+struct progress {
+	double seconds;
+	struct outcome outcome;
+};
+
+struct fitted {
+	struct outcome outcome;
+	double point[];
+};
+
+struct scoring {
+	struct input_file test; /* of size 0 to score the training rows */
+	struct classes classes;
+	double weights[];
+};
+
+struct scored {
+	bool ok;
+	struct fault fault;
+	struct score score;
+	struct usage usage;
+};
+
+/* A worker inside its fit call. */
+struct worker {
+	struct sluice_call *call;
+	const struct job *job;
+	const struct problem *problem;
+	unsigned int index;
+	sluice_rchan *to_master, *from_master;
+	sluice_rchan *to[MAX_WORKERS], *from[MAX_WORKERS]; /* for the peers that the mode links */
+};
+
+struct crew;
+
+struct mode {
+	const char *name;
+	double tolerance;
+	bool survives_death;
+	/* Whether two workers need a channel each way. NULL if none do. */
+	bool (*linked)(const struct job *job, unsigned int a, unsigned int b);
+	int (*work)(struct worker *worker);
+	/* The master's part. Without one, worker 0 reports the progress and returns the result. */
+	void (*serve)(struct crew *crew, struct descent *descent);
+};
+
+extern const struct mode modes[NR_MODES];
+extern const struct sluice_function worker_functions[];
+
+/* The part of the gradient that is this worker's rows'. */
+void worker_gradient(struct worker *worker, const double *point, double *gradient);
+/* For modes without a server. */
+void worker_begin(struct worker *worker, struct descent *descent);
+int worker_finish(struct worker *worker, struct descent *descent, int error);
+
+/* Sums over all the workers: by a group in each machine, and a plan between machines. */
+struct team {
+	struct worker *worker;
+	sluice_group *group;
+	unsigned int leaders[MAX_WORKERS]; /* of each machine */
+	double *scratch;
+};
+
+bool team_linked(const struct job *job, unsigned int a, unsigned int b);
+int team_join(struct team *team, struct worker *worker);
+/* @count is at most one more than the problem's size. */
+int team_sum(struct team *team, double *values, size_t count);
+void team_leave(struct team *team);
+
+int allreduce_work(struct worker *worker);
+bool gossip_linked(const struct job *job, unsigned int a, unsigned int b);
+int gossip_work(struct worker *worker);
+int client_work(struct worker *worker);
+void mapreduce_serve(struct crew *crew, struct descent *descent);
+void async_serve(struct crew *crew, struct descent *descent);
+
+#endif

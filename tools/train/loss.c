@@ -1,0 +1,177 @@
+// SPDX-License-Identifier: MIT
+#include <math.h>
+
+#include "loss.h"
+#include "vector.h"
+
+/* Rows whose margins are found together, so that their latencies overlap. They stay in L1. */
+#define BATCH 8
+
+static double logistic(const struct problem *problem, const struct packed_row *const *rows,
+		       double *margins, size_t count)
+{
+	static const double signs[] = { -1, 1 };
+	double linear = 0, product = 0; /* of all the 1 + odds, less 1: one logarithm serves */
+
+	for (size_t i = 0; i < count; i++) {
+		double sign = signs[rows[i]->label == problem->positive];
+		double margin = sign * margins[i], odds = exp(-fabs(margin));
+		const double wrong[] = { odds, 1 };
+
+		linear += (fabs(margin) - margin) / 2;
+		product += odds + product * odds;
+		margins[i] = -sign * wrong[margin < 0] / (1 + odds);
+	}
+	return linear + log1p(product);
+}
+
+static double squared(const struct problem *problem, const struct packed_row *const *rows,
+		      double *margins, size_t count)
+{
+	double sum = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		margins[i] -= rows[i]->label;
+		sum += margins[i] * margins[i];
+	}
+	return sum / 2;
+}
+
+const struct loss losses[NR_LOSSES] = {
+	[LOSS_LOGISTIC] = { "logistic", "L2R_LR", 0.25, logistic },
+	[LOSS_SQUARED] = { "squared", "L2R_L2LOSS_SVR", 1, squared },
+};
+
+double loss_scale(const struct problem *problem, double squares)
+{
+	double curvature = losses[problem->loss].curvature * squares / problem->rows + problem->l2;
+
+	return curvature > 1e-250 ? 1 / sqrt(curvature) : 0;
+}
+
+/* By Cauchy and Schwarz, no direction is more curved than the longest row has entries. */
+double loss_first_step(const struct problem *problem)
+{
+	return 1 / (1 + (double)problem->entries / problem->rows);
+}
+
+void loss_weights(const struct problem *problem, const double *point, double *weights)
+{
+	for (size_t i = 0; i < problem->size; i++)
+		weights[i] = point[i] * problem->scales[i];
+}
+
+static inline __attribute__((always_inline)) double row_dot(const struct packed_row *row,
+							    const double *weights)
+{
+	const uint32_t *indices = row_indices(row);
+	const double *values = row->values;
+	size_t count = row->count, i;
+	double even = 0, odd = 0;
+
+	if (row->first < ROW_ONES)
+		return dot_inline(values, weights + row->first, count);
+	if (row->first == ROW_ONES) {
+		for (i = 0; i + 1 < count; i += 2) {
+			even += weights[indices[i]];
+			odd += weights[indices[i + 1]];
+		}
+		return even + odd + (i < count ? weights[indices[i]] : 0);
+	}
+	for (i = 0; i + 1 < count; i += 2) {
+		even += values[i] * weights[indices[i]];
+		odd += values[i + 1] * weights[indices[i + 1]];
+	}
+	return even + odd + (i < count ? values[i] * weights[indices[i]] : 0);
+}
+
+static inline __attribute__((always_inline)) void row_add(const struct packed_row *row,
+							  double factor, double *restrict sums)
+{
+	const uint32_t *indices = row_indices(row);
+	const double *values = row->values;
+	size_t count = row->count;
+
+	if (row->first < ROW_ONES)
+		for (size_t i = 0, first = row->first; i < count; i++)
+			sums[first + i] += factor * values[i];
+	else if (row->first == ROW_ONES)
+		for (size_t i = 0; i < count; i++)
+			sums[indices[i]] += factor;
+	else
+		for (size_t i = 0; i < count; i++)
+			sums[indices[i]] += factor * values[i];
+}
+
+/* Returns the sum of the rows' losses, and adds its gradient to @sums. */
+static FOR_EACH_ISA double pass(const struct problem *problem, const struct share *share,
+				const double *weights, double *sums)
+{
+	double offset = problem->bias * weights[problem->size - 1], loss = 0, slopes = 0;
+	const struct packed_row *row = share->rows, *rows[BATCH];
+	double margins[BATCH];
+	size_t count;
+
+	while (row < share->end) {
+		for (count = 0; count < BATCH && row < share->end; count++) {
+			rows[count] = row;
+			row = row_advance(row);
+			margins[count] = offset + row_dot(rows[count], weights);
+		}
+		loss += losses[problem->loss].apply(problem, rows, margins, count);
+		for (size_t i = 0; i < count; i++) {
+			row_add(rows[i], margins[i], sums);
+			slopes += margins[i];
+		}
+	}
+	sums[problem->size - 1] += problem->bias * slopes;
+	return loss;
+}
+
+void loss_gradient(const struct problem *problem, const struct share *share, const double *point,
+		   double *gradient)
+{
+	size_t size = problem->size;
+	g_autofree double *weights = g_new(double, size);
+	double mean = 1.0 / problem->rows, l2 = problem->l2 * share->summary.rows * mean;
+
+	loss_weights(problem, point, weights);
+	memset(gradient, 0, size * sizeof(*gradient));
+	gradient[size] = pass(problem, share, weights, gradient) * mean +
+			 l2 / 2 * vector_dot(weights, weights, size);
+	for (size_t i = 0; i < size; i++)
+		gradient[i] = (gradient[i] * mean + l2 * weights[i]) * problem->scales[i];
+}
+
+/* The objective is strongly convex by l2, and is never negative. */
+double loss_gap(const struct problem *problem, const double *gradient)
+{
+	double squares = 0;
+
+	if (!problem->l2)
+		return gradient[problem->size];
+	for (size_t i = 0; i < problem->size; i++) {
+		double slope = problem->scales[i] ? gradient[i] / problem->scales[i] : 0;
+
+		squares += slope * slope;
+	}
+	return MIN(squares / (2 * problem->l2), gradient[problem->size]);
+}
+
+void score_add(struct score *score, const struct problem *problem, double margin, double label)
+{
+	score->rows++;
+	score->right += (margin > 0) == (label == problem->positive);
+	if (problem->loss == LOSS_SQUARED)
+		score->squared_error += (margin - label) * (margin - label);
+}
+
+void score_share(struct score *score, const struct problem *problem, const struct share *share,
+		 const double *weights)
+{
+	double offset = problem->bias * weights[problem->size - 1];
+	const struct packed_row *row;
+
+	share_for_each(row, share)
+		score_add(score, problem, offset + row_dot(row, weights), row->label);
+}

@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The objective: the rows' mean loss, plus l2/2 * |w|^2.
+ *
+ * The optimisers see each weight divided by its scale, which gives every coordinate of a "point" a
+ * curvature of about 1, whatever its feature's units. A "gradient" has the objective after its
+ * last coordinate, so that one sum or one message carries both.
+ */
+#ifndef TRAIN_LOSS_H
+#define TRAIN_LOSS_H
+
+#include "share.h"
+
+enum loss_kind { LOSS_LOGISTIC, LOSS_SQUARED, NR_LOSSES };
+
+struct problem {
+	enum loss_kind loss;
+	double l2;
+	double bias; /* the value of the last feature in every row: 1 or 0 */
+	double positive; /* the label of the class that a positive margin predicts */
+	uint64_t rows, entries;
+	size_t size; /* coordinates: the features in use, and the bias */
+	const double *scales;
+};
+
+extern const struct loss {
+	const char *name;
+	const char *liblinear_solver;
+	double curvature; /* at a margin of 0, where it is greatest */
+	/* Turns each margin into the loss's slope there, and returns the sum of the losses. */
+	double (*apply)(const struct problem *problem, const struct packed_row *const *rows,
+			double *margins, size_t count);
+} losses[NR_LOSSES];
+
+double loss_scale(const struct problem *problem, double squares);
+/* A step down the gradient that is unlikely to be too long. */
+double loss_first_step(const struct problem *problem);
+void loss_weights(const struct problem *problem, const double *point, double *weights);
+
+/* Gives this share's part of the gradient: the parts of all the shares add up to the whole. */
+void loss_gradient(const struct problem *problem, const struct share *share, const double *point,
+		   double *gradient);
+
+/* A proven bound on how far the objective is above its least, from the whole gradient. */
+double loss_gap(const struct problem *problem, const double *gradient);
+
+struct score {
+	uint64_t rows, right;
+	double squared_error;
+};
+
+void score_add(struct score *score, const struct problem *problem, double margin, double label);
+void score_share(struct score *score, const struct problem *problem, const struct share *share,
+		 const double *weights);
+
+#endif

@@ -1,0 +1,175 @@
+// SPDX-License-Identifier: MIT
+/* One fit, as the master sees it. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "common/command.h"
+#include "train.h"
+#include "vector.h"
+
+#define PROGRESS_INTERVAL 100000000
+
+static struct run *current;
+static int64_t fit_start;
+static bool progress_shown;
+
+void progress_show(const char *format, ...)
+{
+	static int64_t last;
+	va_list arguments;
+
+	if (sluice_now() - last < PROGRESS_INTERVAL)
+		return;
+	last = sluice_now();
+	if (!isatty(STDERR_FILENO))
+		return;
+	va_start(arguments, format);
+	fputs("\r\033[K", stderr);
+	vfprintf(stderr, format, arguments);
+	va_end(arguments);
+	progress_shown = true;
+}
+
+void progress_clear(void)
+{
+	if (progress_shown)
+		fputs("\r\033[K", stderr);
+	progress_shown = false;
+}
+
+static void note_progress(const struct progress *progress)
+{
+	g_array_append_vals(current->progress, progress, 1);
+	progress_show("%s: %.1f s, pass %" PRIu64 ", objective %.10g", modes[current->job.mode].name,
+		      progress->seconds, progress->outcome.passes, progress->outcome.objective);
+}
+
+static void note_outcome(const struct outcome *outcome)
+{
+	note_progress(&(struct progress){ seconds_since(fit_start), *outcome });
+}
+
+static void wait_for(struct crew *crew, const char *activity)
+{
+	while (!crew_wait(crew, CREW_PATIENCE))
+		progress_show("%s...", activity);
+}
+
+static void fit_with_server(struct run *run, struct crew *crew)
+{
+	const struct problem *problem = &run->model.preparation->problem;
+	struct descent descent;
+
+	descent_init(&descent, problem, run->job.goal, note_outcome);
+	meter_enter(COMPUTING);
+	modes[run->job.mode].serve(crew, &descent);
+	run->outcome = descent.outcome;
+	loss_weights(problem, descent.point, run->model.weights);
+	descent_free(&descent);
+	for (unsigned int i = 0; i < run->job.workers; i++)
+		sluice_rchan_close(crew->members[i].inbox, NULL);
+}
+
+static void fit_without_server(struct run *run, struct crew *crew)
+{
+	const struct fitted *fitted;
+	struct progress progress;
+	bool ended;
+
+	do {
+		ended = crew_wait(crew, CREW_PATIENCE);
+		while (sluice_rchan_take(crew->inbox, &progress, sizeof(progress), 0) > 0)
+			note_progress(&progress);
+	} while (!ended);
+	fitted = crew_value(crew, 0, NULL);
+	run->outcome = fitted->outcome;
+	loss_weights(&run->model.preparation->problem, fitted->point, run->model.weights);
+}
+
+/* Scores @dataset if it is the test file, and the rows that the workers hold if it is NULL. */
+static struct score score(struct run *run, struct crew *crew, const struct dataset *dataset)
+{
+	size_t count = run->model.preparation->problem.size;
+	size_t size = sizeof(struct scoring) + count * sizeof(double);
+	g_autofree struct scoring *scoring = g_malloc0(size);
+	struct score total = {};
+	uint64_t lines = 0;
+
+	if (dataset)
+		scoring->test = dataset->file;
+	scoring->classes = run->model.classes;
+	vector_copy(scoring->weights, run->model.weights, count);
+	crew_call(crew, "score", scoring, size);
+	wait_for(crew, "scoring");
+	for (unsigned int i = 0; i < run->job.workers; i++) {
+		const struct scored *scored = crew_value(crew, i, NULL);
+
+		if (!scored->ok)
+			dataset_refuse(dataset, lines, &scored->fault);
+		if (!dataset)
+			run->usages[i] = scored->usage;
+		lines += scored->fault.line;
+		total.rows += scored->score.rows;
+		total.right += scored->score.right;
+		total.squared_error += scored->score.squared_error;
+	}
+	if (dataset && !total.rows)
+		abandon(EXIT_USAGE, "%s: has no rows", dataset->name);
+	return total;
+}
+
+static void read_shares(struct run *run, struct crew *crew, sluice_pool *pool,
+			const struct settings *settings)
+{
+	g_autofree char *uuid = g_uuid_string_random();
+	int64_t start = sluice_now();
+
+	g_strlcpy(run->job.name, uuid, sizeof(run->job.name));
+	meter_start(WAITING);
+	crew_start(crew, pool, &run->job,
+		   &(struct input){ .file = settings->training.file, .csv = settings->csv });
+	wait_for(crew, "reading");
+	meter_enter(READING);
+	survey(crew, settings, &run->model);
+	run->job = crew->job;
+	crew_prepare(crew, run->model.preparation);
+	wait_for(crew, "reading");
+	run->read_seconds = seconds_since(start);
+}
+
+void run_fit(struct run *run, sluice_pool *pool, const struct settings *settings, bool final)
+{
+	struct crew crew;
+
+	current = run;
+	run->progress = g_array_new(false, false, sizeof(struct progress));
+	run->usages = g_new0(struct usage, run->job.workers + 1);
+	read_shares(run, &crew, pool, settings);
+
+	run->model.weights = vector_new(run->model.preparation->problem.size);
+	fit_start = sluice_now();
+	crew_fit(&crew);
+	(modes[run->job.mode].serve ? fit_with_server : fit_without_server)(run, &crew);
+	run->fit_seconds = seconds_since(fit_start);
+	run->usages[run->job.workers] = meter_read();
+	note_outcome(&run->outcome);
+
+	if (final && settings->model_path)
+		model_write(&run->model, settings->model_path);
+	run->training = score(run, &crew, NULL);
+	if (final && settings->test.name)
+		run->test = score(run, &crew, &settings->test);
+	for (unsigned int i = 0; i < run->job.workers; i++)
+		run->deaths += crew.members[i].deaths;
+	crew_finish(&crew);
+	progress_clear();
+}
+
+void run_free(struct run *run)
+{
+	g_free(run->model.preparation);
+	g_free(run->model.weights);
+	g_free(run->usages);
+	g_array_unref(run->progress);
+}

@@ -1,0 +1,108 @@
+// SPDX-License-Identifier: MIT
+#include <errno.h>
+
+#include "server.h"
+#include "vector.h"
+
+/* A message is a point or a gradient, then these. An answer repeats the request's number. */
+enum { TAIL_OBJECTIVE, TAIL_WORKER, TAIL_REQUEST, TAIL };
+
+int client_work(struct worker *worker)
+{
+	size_t size = worker->problem->size;
+	g_autofree double *point = vector_new(size + TAIL);
+	g_autofree double *gradient = vector_new(size + TAIL);
+	int error;
+
+	while (!(error = metered_take(worker->from_master, point, size + TAIL, SLUICE_FOREVER))) {
+		worker_gradient(worker, point, gradient);
+		gradient[size + TAIL_WORKER] = worker->index;
+		gradient[size + TAIL_REQUEST] = point[size + TAIL_REQUEST];
+		error = metered_put(worker->to_master, gradient, size + TAIL);
+		if (error)
+			return error;
+	}
+	return error == -EPIPE ? 0 : error;
+}
+
+void server_init(struct server *server, struct crew *crew, size_t size)
+{
+	*server = (struct server){
+		.crew = crew,
+		.size = size,
+		.clients = g_new0(struct client, crew->job.workers),
+		.point = vector_new(size + TAIL),
+		.replaced = vector_new(size + TAIL),
+	};
+	for (unsigned int i = 0; i < crew->job.workers; i++)
+		server->clients[i].gradient = vector_new(size + TAIL);
+}
+
+void server_free(struct server *server)
+{
+	for (unsigned int i = 0; i < server->crew->job.workers; i++)
+		g_free(server->clients[i].gradient);
+	g_free(server->clients);
+	g_free(server->point);
+	g_free(server->replaced);
+}
+
+void server_request(struct server *server, unsigned int worker)
+{
+	struct client *client = &server->clients[worker];
+	int error;
+
+	server->busy += !client->request;
+	client->request = ++server->requests;
+	server->point[server->size + TAIL_REQUEST] = client->request;
+	error = metered_put(server->crew->members[worker].inbox, server->point, server->size + TAIL);
+	/* A death is dealt with when the answer fails to come. */
+	if (error && error != -EOWNERDEAD)
+		abandon_errno("cannot send to a worker", error);
+}
+
+static void take_message(struct server *server)
+{
+	int error, successor;
+
+	while ((error = metered_take(server->crew->inbox, server->replaced, server->size + TAIL,
+				     CREW_PATIENCE))) {
+		if (error != -ETIMEDOUT)
+			abandon_errno("cannot hear the workers", error);
+		while ((successor = crew_check(server->crew)) >= 0)
+			if (server->clients[successor].request)
+				server_request(server, successor);
+	}
+}
+
+unsigned int server_receive(struct server *server)
+{
+	struct client *client;
+	double *message;
+
+	/* A worker may have answered just before it died, and its successor been asked again. */
+	do {
+		take_message(server);
+		message = server->replaced;
+		client = &server->clients[(unsigned int)message[server->size + TAIL_WORKER]];
+	} while (message[server->size + TAIL_REQUEST] != client->request);
+	server->replaced = client->gradient;
+	client->gradient = message;
+	client->request = 0;
+	server->busy--;
+	return client - server->clients;
+}
+
+void server_gradient(struct server *server, const double *point, double *gradient)
+{
+	unsigned int workers = server->crew->job.workers;
+
+	vector_copy(server->point, point, server->size);
+	for (unsigned int i = 0; i < workers; i++)
+		server_request(server, i);
+	while (server->busy)
+		server_receive(server);
+	vector_copy(gradient, server->clients[0].gradient, server->size + 1);
+	for (unsigned int i = 1; i < workers; i++)
+		vector_add(gradient, gradient, 1, server->clients[i].gradient, server->size + 1);
+}

@@ -1,0 +1,157 @@
+// SPDX-License-Identifier: MIT
+#include <float.h>
+#include <sys/mman.h>
+
+#include "share.h"
+
+#define HUGE_PAGE (2UL << 20)
+
+void classes_note(struct classes *classes, const struct label *label, uint64_t line)
+{
+	unsigned int count = classes->count;
+
+	if (count == G_N_ELEMENTS(classes->labels) ||
+	    ((count > 0) & (classes->labels[0].value == label->value)) |
+		    ((count > 1) & (classes->labels[1].value == label->value)))
+		return;
+	classes->labels[count] = *label;
+	classes->lines[count] = line;
+	classes->count++;
+}
+
+/* The kernel moves page tables to grow a mapping, so rows are never copied or held twice. */
+static bool make_room(struct share *share, size_t more)
+{
+	size_t used = (char *)share->end - (char *)share->rows, room;
+	void *rows;
+
+	if (used + more <= share->room)
+		return true;
+	room = (used + used / 2 + more + HUGE_PAGE) & -HUGE_PAGE;
+	if (share->rows)
+		rows = mremap(share->rows, share->room, room, MREMAP_MAYMOVE);
+	else
+		rows = mmap(NULL, room, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (rows == MAP_FAILED)
+		return false;
+	if (share->rows)
+		madvise(rows, room, MADV_HUGEPAGE);
+	share->rows = rows;
+	share->end = (struct packed_row *)((char *)rows + used);
+	share->room = room;
+	return true;
+}
+
+static bool all_ones(const struct row *row)
+{
+	for (size_t i = 0; i < row->count; i++)
+		if (row->entries[i].value != 1)
+			return false;
+	return true;
+}
+
+/* Takes the smallest form. The room is fresh from the kernel, so a run's gaps are already zero. */
+static void pack(struct packed_row *packed, const struct row *row)
+{
+	const struct entry *entries = row->entries;
+	size_t count = row->count, span;
+	uint32_t *indices;
+
+	*packed = (struct packed_row){ row->label.value, count, ROW_ONES };
+	if (!all_ones(row)) {
+		span = entries[count - 1].index - entries[0].index + 1;
+		if (2 * span <= 3 * count) {
+			packed->first = entries[0].index;
+			packed->count = span;
+			for (size_t i = 0; i < count; i++)
+				packed->values[entries[i].index - packed->first] = entries[i].value;
+			return;
+		}
+		packed->first = ROW_SPARSE;
+		for (size_t i = 0; i < count; i++)
+			packed->values[i] = entries[i].value;
+	}
+	indices = row_indices(packed);
+	for (size_t i = 0; i < count; i++)
+		indices[i] = entries[i].index;
+}
+
+static bool add_row(void *context, const struct row *row, struct fault *fault)
+{
+	struct share *share = context;
+	struct share_summary *summary = &share->summary;
+
+	if (!make_room(share, 2 * sizeof(struct packed_row) + 12 * row->count))
+		return fault_set(fault, "the rows do not fit in memory");
+	pack(share->end, row);
+	share->end = row_next(share->end);
+	summary->rows++;
+	summary->entries += row->count;
+	if (row->count)
+		summary->index_limit =
+			MAX(summary->index_limit, row->entries[row->count - 1].index + 1);
+	classes_note(&summary->classes, &row->label, fault->line);
+	return true;
+}
+
+bool share_load(struct share *share, const struct reader *reader, unsigned int part,
+		unsigned int parts, struct fault *fault)
+{
+	return reader_scan(reader, part, parts, add_row, share, fault);
+}
+
+void share_free(struct share *share)
+{
+	if (share->rows)
+		munmap(share->rows, share->room);
+	*share = (struct share){};
+}
+
+/* DBL_MIN marks a feature as held even if all its values are zero. */
+static void add_squares(double *restrict squares, const struct packed_row *row)
+{
+	const uint32_t *indices = row_indices(row);
+	const double *values = row->values;
+
+	if (row->first == ROW_ONES)
+		for (size_t i = 0; i < row->count; i++)
+			squares[indices[i]] += 1;
+	else if (row->first == ROW_SPARSE)
+		for (size_t i = 0; i < row->count; i++)
+			squares[indices[i]] += values[i] * values[i] + DBL_MIN;
+	else
+		for (size_t i = 0; i < row->count; i++)
+			squares[row->first + i] += values[i] * values[i] + DBL_MIN;
+}
+
+GArray *share_columns(const struct share *share)
+{
+	GArray *columns = g_array_new(false, false, sizeof(struct column_total));
+	g_autofree double *squares = g_new0(double, share->summary.index_limit);
+	const struct packed_row *row;
+
+	share_for_each(row, share)
+		add_squares(squares, row);
+	for (size_t i = 0; i < share->summary.index_limit; i++)
+		if (squares[i])
+			g_array_append_vals(columns, &(struct column_total){ i, squares[i] }, 1);
+	return columns;
+}
+
+void share_renumber(struct share *share, const uint32_t *indices, size_t count)
+{
+	g_autofree uint32_t *places = g_new0(uint32_t, indices[count - 1] + 1);
+	struct packed_row *row;
+
+	for (size_t i = 0; i < count; i++)
+		places[indices[i]] = i;
+	share_for_each(row, share) {
+		uint32_t *own = row_indices(row);
+
+		if (row->first < ROW_ONES)
+			row->first = places[row->first];
+		else
+			for (size_t i = 0; i < row->count; i++)
+				own[i] = places[own[i]];
+	}
+}

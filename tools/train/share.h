@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: MIT */
+/* The rows that one worker holds, packed for passes from first to last. */
+#ifndef TRAIN_SHARE_H
+#define TRAIN_SHARE_H
+
+#include "reader.h"
+
+/* A row whose @first is an index is a run: it has the values of the features from there on. */
+#define ROW_SPARSE UINT32_MAX /* values, then their indices */
+#define ROW_ONES (UINT32_MAX - 1) /* indices alone */
+
+struct packed_row {
+	double label;
+	uint32_t count, first;
+	double values[];
+};
+
+static inline uint32_t *row_indices(const struct packed_row *row)
+{
+	return (uint32_t *)(row->values + (row->first == ROW_ONES ? 0 : row->count));
+}
+
+static inline struct packed_row *row_next(const struct packed_row *row)
+{
+	size_t words = row->first < ROW_ONES ? 0 : (row->count + 1) / 2;
+
+	return (struct packed_row *)((double *)row_indices(row) + words);
+}
+
+/* The same for a pass. Among scattered reads of weights, the CPU falls behind in fetching rows. */
+static inline struct packed_row *row_advance(const struct packed_row *row)
+{
+	struct packed_row *next = row_next(row);
+
+	if (row->first >= ROW_ONES)
+		for (const char *at = (const char *)row; at < (const char *)next; at += 64)
+			__builtin_prefetch(at + 2048);
+	return next;
+}
+
+/* The labels in order of appearance, as far as one too many for two classes. */
+struct classes {
+	unsigned int count;
+	struct label labels[3];
+	uint64_t lines[3];
+};
+
+void classes_note(struct classes *classes, const struct label *label, uint64_t line);
+
+struct share_summary {
+	uint64_t rows, entries;
+	uint32_t index_limit; /* one more than the highest index */
+	struct classes classes;
+};
+
+struct share {
+	struct packed_row *rows, *end;
+	size_t room; /* bytes mapped at @rows */
+	struct share_summary summary;
+};
+
+#define share_for_each(row, share) \
+	for ((row) = (share)->rows; (row) < (share)->end; (row) = row_advance(row))
+
+/* Adds @part of @parts of the file to @share, which starts as zeros. */
+bool share_load(struct share *share, const struct reader *reader, unsigned int part,
+		unsigned int parts, struct fault *fault);
+void share_free(struct share *share);
+
+struct column_total {
+	uint64_t index;
+	double squares;
+};
+
+/* An array of the column_total of each feature that the share holds, by index. */
+GArray *share_columns(const struct share *share);
+/* Renumbers the features by their places among @indices, which are sorted and include them all. */
+void share_renumber(struct share *share, const uint32_t *indices, size_t count);
+
+#endif

@@ -1,0 +1,291 @@
+// SPDX-License-Identifier: MIT
+/* sluice train: its options, and the runs that they ask for. */
+#include <inttypes.h>
+#include <sched.h>
+#include <stdlib.h>
+
+#include "commands.h"
+#include "common/text.h"
+#include "train.h"
+
+/* A worker with less than this to read costs more than it saves. */
+#define BYTES_PER_WORKER (1 << 20)
+#define SHUTDOWN_TIMEOUT 1000000000
+
+enum {
+	OPTION_MODE = 256,
+	OPTION_LOSS,
+	OPTION_L2,
+	OPTION_BIAS,
+	OPTION_TEST,
+	OPTION_LABEL,
+	OPTION_IGNORE,
+	OPTION_DECIMAL_COMMA,
+	OPTION_TOLERANCE,
+	OPTION_MAX_PASSES,
+	OPTION_SOLVER,
+	OPTION_STALENESS,
+	OPTION_TOPOLOGY,
+	OPTION_SCALING,
+	OPTION_STRAGGLER,
+	OPTION_PLOT,
+	OPTION_JSON,
+};
+
+static const struct argp_option options[] = {
+	{ NULL, 0, NULL, 0, "The model:", 1 },
+	{ "loss", OPTION_LOSS, "LOSS", 0, "logistic (the default) or squared", 0 },
+	{ "l2", OPTION_L2, "LAMBDA", 0,
+	  "add LAMBDA/2 * |w|^2 to the mean loss (default: 1/rows, as LIBLINEAR's C of 1)", 0 },
+	{ "bias", OPTION_BIAS, NULL, 0, "add a feature that is 1 in every row", 0 },
+	{ "test", OPTION_TEST, "FILE", 0, "score the model on FILE too", 0 },
+	{ "output", 'o', "MODEL", 0, "write the model, in LIBLINEAR's format", 0 },
+	{ NULL, 0, NULL, 0, "CSV files (a COLUMN is a name, or a number from 1):", 2 },
+	{ "label", OPTION_LABEL, "COLUMN", 0,
+	  "what to predict (default: label, target, class or y; else the first column)", 0 },
+	{ "ignore", OPTION_IGNORE, "COLUMN", 0, "leave a column out; may be repeated", 0 },
+	{ "decimal-comma", OPTION_DECIMAL_COMMA, NULL, 0, "read 1,234 as 1.234", 0 },
+	{ NULL, 0, NULL, 0, "The work:", 3 },
+	{ "workers", 'n', "WORKERS", 0,
+	  "default: one a CPU, or fewer for a small file; under mpirun, one a rank", 0 },
+	{ "mode", OPTION_MODE, "MODE", 0,
+	  "allreduce (the default), mapreduce, async or gossip; all compares them", 0 },
+	{ "tolerance", OPTION_TOLERANCE, "T", 0,
+	  "stop within this fraction of the least objective (default: 1e-6; 1e-4 in async and "
+	  "gossip)", 0 },
+	{ "max-passes", OPTION_MAX_PASSES, "N", 0, "give up after N passes (default: 100000)", 0 },
+	{ "solver", OPTION_SOLVER, "SOLVER", 0,
+	  "allreduce and mapreduce: lbfgs (the default), or gd for plain descent", 0 },
+	{ "staleness", OPTION_STALENESS, "ROUNDS", 0,
+	  "async: how far the others may run ahead of a worker (default: 4)", 0 },
+	{ "topology", OPTION_TOPOLOGY, "SHAPE", 0, "gossip: hypercube (the default) or ring", 0 },
+	{ NULL, 0, NULL, 0, "The report:", 4 },
+	{ "scaling", OPTION_SCALING, NULL, 0, "run with 1, 2, 4... workers, and plot the speed-up",
+	  0 },
+	{ "straggler", OPTION_STRAGGLER, "FACTOR", 0,
+	  "run again with one worker FACTOR times as slow", 0 },
+	{ "plot", OPTION_PLOT, "FILE.svg", 0, "draw the loss against time", 0 },
+	{ "json", OPTION_JSON, NULL, 0, "print JSON", 0 },
+	{},
+};
+
+static const char *const solvers[] = { "lbfgs", "gd" };
+static const char *const topologies[] = {
+	[TOPOLOGY_HYPERCUBE] = "hypercube",
+	[TOPOLOGY_RING] = "ring",
+};
+
+static sluice_pool *pool;
+
+void abandon(int status, const char *format, ...)
+{
+	va_list arguments;
+
+	progress_clear();
+	va_start(arguments, format);
+	complain("%s", g_strdup_vprintf(format, arguments));
+	va_end(arguments);
+	sluice_pool_destroy(pool, 0);
+	exit(status);
+}
+
+void abandon_errno(const char *what, int error)
+{
+	abandon(EXIT_FAILURE, "%s: %s", what, sluice_strerror(error));
+}
+
+static void append_text(char *text, size_t size, const char *more)
+{
+	if (g_strlcat(text, more, size) >= size)
+		die(EXIT_USAGE, "the names of columns may take at most %zu bytes", size - 1);
+}
+
+static error_t parse_job_option(int key, const char *arg, struct job *job)
+{
+	switch (key) {
+	case 'n':
+		job->workers = option_integer("-n", arg, 1, MAX_WORKERS);
+		break;
+	case OPTION_TOLERANCE:
+		job->goal.tolerance = option_real("--tolerance", arg, 1e-30, 1);
+		break;
+	case OPTION_MAX_PASSES:
+		job->goal.max_passes = option_integer("--max-passes", arg, 1, INT64_MAX);
+		break;
+	case OPTION_SOLVER:
+		job->plain_descent = option_choice("--solver", arg, solvers);
+		break;
+	case OPTION_STALENESS:
+		job->staleness = option_integer("--staleness", arg, 0, 1000000);
+		break;
+	case OPTION_TOPOLOGY:
+		job->topology = option_choice("--topology", arg, topologies);
+		break;
+	case OPTION_STRAGGLER:
+		job->straggler = option_real("--straggler", arg, 1, 1000);
+		break;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+	return 0;
+}
+
+static error_t parse_option(int key, char *arg, struct argp_state *state)
+{
+	struct settings *settings = state->input;
+	struct csv_options *csv = &settings->csv;
+
+	switch (key) {
+	case ARGP_KEY_ARG:
+		if (settings->training.name)
+			argp_error(state, "give one file to train on; --test names another");
+		settings->training.name = arg;
+		break;
+	case ARGP_KEY_NO_ARGS:
+		argp_error(state, "give the file to train on");
+		break;
+	case OPTION_MODE:
+		settings->all_modes = !strcmp(arg, "all");
+		if (!settings->all_modes)
+			settings->job.mode = option_choice("--mode", arg, modes);
+		break;
+	case OPTION_LOSS:
+		settings->loss = option_choice("--loss", arg, losses);
+		break;
+	case OPTION_L2:
+		settings->l2 = option_real("--l2", arg, 0, 1e100);
+		break;
+	case OPTION_BIAS:
+		settings->bias = true;
+		break;
+	case OPTION_TEST:
+		settings->test.name = arg;
+		break;
+	case 'o':
+		settings->model_path = arg;
+		break;
+	case OPTION_LABEL:
+		csv->label[0] = 0;
+		append_text(csv->label, sizeof(csv->label), arg);
+		break;
+	case OPTION_IGNORE:
+		append_text(csv->ignore, sizeof(csv->ignore), arg);
+		append_text(csv->ignore, sizeof(csv->ignore), "\n");
+		break;
+	case OPTION_DECIMAL_COMMA:
+		csv->decimal_comma = true;
+		break;
+	case OPTION_SCALING:
+		settings->scaling = true;
+		break;
+	case OPTION_PLOT:
+		settings->plot_path = arg;
+		break;
+	case OPTION_JSON:
+		settings->json = true;
+		break;
+	default:
+		return parse_job_option(key, arg, &settings->job);
+	}
+	return 0;
+}
+
+static const struct argp argp = {
+	.options = options,
+	.parser = parse_option,
+	.args_doc = "FILE",
+	.doc = "Fit logistic regression or least squares to a LIBSVM or CSV file (- for standard "
+	       "input), with worker processes. Under mpirun they span machines.\v"
+	       "Example:\n  sluice train heart_scale --l2 0.01 -o heart.model\n"
+	       "  sluice train big.svm --mode all --straggler 4 --plot loss.svg",
+};
+
+static unsigned int default_workers(const struct settings *settings)
+{
+	uint64_t useful = settings->training.file.size / BYTES_PER_WORKER + 1;
+	cpu_set_t cpus;
+
+	if (sluice_pool_ranks(pool) > 1)
+		return MIN(sluice_pool_ranks(pool), MAX_WORKERS);
+	if (settings->scaling || settings->job.straggler > 1)
+		useful = MAX_WORKERS;
+	return MIN(useful, sched_getaffinity(0, sizeof(cpus), &cpus) ? MAX_WORKERS :
+								       (unsigned int)CPU_COUNT(&cpus));
+}
+
+/* A straggler is set beside a run without one, and each count of workers beside one worker. */
+static void list_runs(GArray *runs, const struct settings *settings, enum mode_kind mode)
+{
+	unsigned int workers = settings->job.workers ?: default_workers(settings);
+	struct run run = { .job = settings->job };
+
+	run.job.mode = mode;
+	run.job.goal.tolerance = run.job.goal.tolerance ?: modes[mode].tolerance;
+	run.job.straggler = 1;
+	for (run.job.workers = 1; settings->scaling && run.job.workers < workers;
+	     run.job.workers *= 2)
+		g_array_append_val(runs, run);
+	run.job.workers = workers;
+	g_array_append_val(runs, run);
+	run.job.straggler = settings->job.straggler;
+	if (run.job.straggler > 1)
+		g_array_append_val(runs, run);
+}
+
+static void check_files(struct settings *settings)
+{
+	settings->csv.two_classes = settings->loss == LOSS_LOGISTIC;
+	dataset_open(&settings->training, &settings->csv, NULL);
+	if (settings->test.name)
+		dataset_open(&settings->test, &settings->csv, &settings->training);
+	if (settings->model_path)
+		output_check(settings->model_path, settings);
+	if (settings->plot_path)
+		output_check(settings->plot_path, settings);
+}
+
+static bool check_converged(const struct run *run)
+{
+	if (!run->outcome.converged)
+		complain("%s did not reach the tolerance of %g in %" PRIu64
+			 " passes: the objective may be up to %.3g too high",
+			 modes[run->job.mode].name, run->job.goal.tolerance, run->outcome.passes,
+			 run->outcome.gap);
+	return run->outcome.converged;
+}
+
+static int train(int argc, char **argv)
+{
+	static struct settings settings = {
+		.job = { .goal.max_passes = 100000, .staleness = 4 },
+		.l2 = -1,
+	};
+	g_autoptr(GArray) list = g_array_new(false, false, sizeof(struct run));
+	bool converged = true;
+	struct run *runs;
+	int error;
+
+	argp_parse(&argp, argc, argv, 0, NULL, &settings);
+	error = sluice_pool_create(worker_functions, 0, &pool);
+	if (error)
+		die(EXIT_FAILURE, "cannot start the workers: %s", sluice_strerror(error));
+	check_files(&settings);
+	/* The default mode is last, so that the model is the most exact one. */
+	for (int mode = NR_MODES; mode--;)
+		if (settings.all_modes || mode == (int)settings.job.mode)
+			list_runs(list, &settings, mode);
+	runs = (struct run *)list->data;
+	for (size_t i = 0; i < list->len; i++)
+		run_fit(&runs[i], pool, &settings, i == list->len - 1);
+	sluice_pool_destroy(pool, SHUTDOWN_TIMEOUT);
+
+	report(&settings, runs, list->len);
+	charts(&settings, runs, list->len);
+	for (size_t i = 0; i < list->len; i++) {
+		converged &= check_converged(&runs[i]);
+		run_free(&runs[i]);
+	}
+	return converged ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+const struct command train_command = { .name = "train", .run = train };

@@ -1,0 +1,161 @@
+// SPDX-License-Identifier: MIT
+/*
+ * A vector is cut into pieces. Each is reduced onto one rank in each machine, allreduced among
+ * those ranks over MPI, and broadcast back. The first few ranks of a machine are its "lanes", and
+ * take a piece each in a "stage". Several stages are under way at once, so the network carries one
+ * while shared memory works on those before and after it.
+ */
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "span.h"
+
+#define WINDOW 4 /* stages */
+#define MAX_LANES 8
+/* A piece stays in the cache, but still gives each machine a worthwhile part of it. */
+#define PIECE_BYTES (256UL << 10)
+#define PIECE_BYTES_PER_MACHINE (64UL << 10)
+
+struct span {
+	sluice_group *group;
+	unsigned int lanes, lane; /* this rank has a lane if @lane is below @lanes */
+	struct route route; /* this lane's rank in each machine */
+	struct contenders contenders;
+	struct transit transits[WINDOW];
+};
+
+struct cut {
+	const struct reduction *whole;
+	size_t count, pieces; /* @count elements in each but the last */
+	enum sluice_algo algo;
+};
+
+static bool all_agree(MPI_Comm comm, int ok)
+{
+	return !PMPI_Allreduce(MPI_IN_PLACE, &ok, 1, MPI_INT, MPI_LAND, comm) && ok;
+}
+
+struct span *span_create(MPI_Comm comm, MPI_Comm machine, sluice_group *group)
+{
+	int lane, first, sizes[2], size, rank;
+	struct span *span;
+	MPI_Comm peers;
+
+	PMPI_Comm_rank(machine, &lane);
+	PMPI_Comm_size(machine, &sizes[0]);
+	sizes[1] = -sizes[0];
+	PMPI_Allreduce(MPI_IN_PLACE, sizes, 2, MPI_INT, MPI_MIN, comm);
+	if (sizes[1] == -1)
+		return NULL;
+	/* Every lane must have the machines in one order: that of their first ranks. */
+	PMPI_Comm_rank(comm, &first);
+	PMPI_Bcast(&first, 1, MPI_INT, 0, machine);
+	if (PMPI_Comm_split(comm, lane, first, &peers))
+		return NULL;
+	PMPI_Comm_size(peers, &size);
+	PMPI_Comm_rank(peers, &rank);
+	span = calloc(1, sizeof(*span));
+	if (!all_agree(comm, span && group && !contenders_init(&span->contenders, size)) || !span) {
+		PMPI_Comm_free(&peers);
+		free(span);
+		return NULL;
+	}
+	span->group = group;
+	span->lanes = MIN(sizes[0], MAX_LANES);
+	span->lane = lane;
+	span->route = (struct route){ .comm = peers, .size = size, .rank = rank };
+	return span;
+}
+
+void span_free(struct span *span)
+{
+	if (!span)
+		return;
+	for (int i = 0; i < WINDOW; i++)
+		transit_free(&span->transits[i]);
+	PMPI_Comm_free(&span->route.comm);
+	free(span);
+}
+
+static struct cut cut_up(const struct span *span, const struct reduction *whole)
+{
+	size_t size = sluice_type_size(whole->type);
+	size_t bytes = MAX(PIECE_BYTES, PIECE_BYTES_PER_MACHINE * span->route.size);
+	size_t pieces = howmany(whole->count, bytes / size);
+	size_t count = howmany(whole->count, pieces);
+
+	return (struct cut){
+		.whole = whole,
+		.count = count,
+		.pieces = howmany(whole->count, count),
+		/* The pieces in the window wait out their latencies together. */
+		.algo = contenders_best(&span->contenders,
+					count * size * MIN(pieces, WINDOW * span->lanes)),
+	};
+}
+
+static struct reduction piece_of(const struct cut *cut, size_t index)
+{
+	struct reduction piece = *cut->whole;
+	size_t first = index * cut->count, offset = first * sluice_type_size(piece.type);
+
+	piece.send = (const char *)piece.send + offset;
+	piece.recv = (char *)piece.recv + offset;
+	piece.count = MIN(cut->count, piece.count - first);
+	return piece;
+}
+
+static int advance_all(struct span *span)
+{
+	int error = 0;
+
+	for (int i = 0; i < WINDOW && !error; i++)
+		error = transit_advance(&span->transits[i], false);
+	return error;
+}
+
+static int begin_piece(struct span *span, const struct cut *cut, size_t index)
+{
+	unsigned int lane = index % span->lanes, slot = index / span->lanes % WINDOW;
+	struct reduction piece = piece_of(cut, index);
+	int error = sluice_reduce(span->group, piece.send, piece.recv, piece.count, piece.type,
+				  piece.op, lane, SLUICE_FOREVER);
+
+	piece.send = piece.recv;
+	if (!error && lane == span->lane)
+		error = transit_start(&span->transits[slot], &span->route, slot, cut->algo, &piece);
+	return error ?: advance_all(span);
+}
+
+static int end_piece(struct span *span, const struct cut *cut, size_t index)
+{
+	unsigned int lane = index % span->lanes, slot = index / span->lanes % WINDOW;
+	struct reduction piece = piece_of(cut, index);
+	int error = 0;
+
+	/* Each lane ends its piece of the stage before any waits for another's. */
+	while (!error && !lane && !transit_done(&span->transits[slot]))
+		error = advance_all(span);
+	return error ?: sluice_broadcast(span->group, piece.recv,
+					 piece.count * sluice_type_size(piece.type), lane,
+					 SLUICE_FOREVER);
+}
+
+int span_allreduce(struct span *span, const struct reduction *reduction)
+{
+	size_t begun = 0, ended = 0;
+	struct cut cut;
+	int error = 0;
+
+	if (!reduction->count)
+		return 0;
+	cut = cut_up(span, reduction);
+	while (!error && ended < cut.pieces) {
+		/* A whole stage must have ended before its slot is used again. */
+		if (begun < cut.pieces && begun / span->lanes < ended / span->lanes + WINDOW)
+			error = begin_piece(span, &cut, begun++);
+		else
+			error = end_piece(span, &cut, ended++);
+	}
+	return error;
+}

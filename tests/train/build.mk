@@ -8,3 +8,6 @@ $(B)/obj/tests/train/%: PKGS += glib-2.0
 $(B)/tests/train/number_test: private PKGS += glib-2.0
 $(B)/tests/train/number_test: private LIBS += -lcsv
 $(B)/tests/train/number_test: $(call objects,$(TRAIN_READER))
+
+FUZZ_train_reader := $(TRAIN_READER) tools/train/share.c
+$(B)/obj/tests/fuzz/train_%: PKGS += glib-2.0

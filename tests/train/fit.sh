@@ -20,7 +20,7 @@ test_heart() {
 	reference
 	in_each_mode '1 2 3 8' 0.3787752433 heart_scale --l2 0.01
 	exits 0 sluice train heart_scale --l2 0.01 --json
-	holds '.rows == 270 and .features == 13 and .right == 225 and .accuracy == 225 / 270'
+	holds '.rows == 270 and .features == 13 and .right == 225 and (.accuracy * 270 | round) == 225'
 }
 
 test_agaricus() {

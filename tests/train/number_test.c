@@ -69,8 +69,9 @@ TEST(refuses_the_rest)
 					     "nan", "inf", "1e101", "--1", ":1", "\xb1" };
 	double value;
 
-	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		ASSERT_EQ(scan(cases[i], '.', &value), NULL) TH_LOG("%s", cases[i]);
+	}
 }
 
 TEST_HARNESS_MAIN

@@ -1,0 +1,187 @@
+// SPDX-License-Identifier: MIT
+#include "spool.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "common/command.h"
+
+#define MAX_IN_MEMORY (2 * 1024 * 1024)
+#define COPY_SIZE (128 * 1024)
+#define IN_MEMORY (-1)
+
+struct piece {
+	struct piece *next;
+	size_t size;
+	off_t offset; /* in the file */
+	char bytes[];
+};
+
+static size_t in_memory, in_file;
+static int file = -1;
+static off_t file_end;
+
+static const char *scratch_folder(void)
+{
+	const char *folder = getenv("TMPDIR");
+
+	return folder && *folder ? folder : P_tmpdir;
+}
+
+void scratch_failed(void)
+{
+	die_errno(EXIT_FAILURE, errno, "cannot use a temporary file in %s (TMPDIR chooses the folder)",
+		  scratch_folder());
+}
+
+int scratch_file(void)
+{
+	char *path = must_format("%s/sluice-map.XXXXXX", scratch_folder());
+	int fd = mkostemp(path, O_CLOEXEC);
+
+	if (fd < 0)
+		scratch_failed();
+	unlink(path);
+	free(path);
+	return fd;
+}
+
+static void append_to_file(const char *bytes, size_t size)
+{
+	if (file < 0)
+		file = scratch_file();
+	in_file += size;
+	for (ssize_t done; size; size -= done, bytes += done, file_end += done) {
+		done = pwrite(file, bytes, size, file_end);
+		if (done < 0)
+			scratch_failed();
+	}
+}
+
+void spool_add(struct spool *spool, const void *bytes, size_t size)
+{
+	bool fits = in_memory + size <= MAX_IN_MEMORY;
+	struct piece *piece = spool->last;
+
+	if (!size)
+		return;
+	if (fits || !piece || piece->offset == IN_MEMORY ||
+	    piece->offset + (off_t)piece->size != file_end) {
+		piece = must(malloc(sizeof(*piece) + (fits ? size : 0)));
+		*piece = (struct piece){ .offset = fits ? IN_MEMORY : file_end };
+		*(spool->last ? &spool->last->next : &spool->first) = piece;
+		spool->last = piece;
+	}
+	piece->size += size;
+	if (fits) {
+		memcpy(piece->bytes, bytes, size);
+		in_memory += size;
+	} else {
+		append_to_file(bytes, size);
+	}
+}
+
+static void free_piece(struct piece *piece)
+{
+	if (piece->offset == IN_MEMORY) {
+		in_memory -= piece->size;
+	} else {
+		/* An empty file is written over, which costs less than new pages would. */
+		in_file -= piece->size;
+		if (in_file)
+			fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, piece->offset,
+				  piece->size);
+		else
+			file_end = 0;
+	}
+	free(piece);
+}
+
+void spool_clear(struct spool *spool)
+{
+	for (struct piece *piece = spool->first, *next; piece; piece = next) {
+		next = piece->next;
+		free_piece(piece);
+	}
+	*spool = (struct spool){};
+}
+
+size_t spool_size(const struct spool *spool)
+{
+	size_t size = 0;
+
+	for (const struct piece *piece = spool->first; piece; piece = piece->next)
+		size += piece->size;
+	return size;
+}
+
+static void check(FILE *to)
+{
+	if (!ferror(to))
+		return;
+	if (errno == EPIPE)
+		_exit(128 + SIGPIPE);
+	clearerr(to);
+	die_errno(EXIT_FAILURE, errno, "cannot write the output");
+}
+
+void flush_or_die(FILE *to)
+{
+	fflush(to);
+	check(to);
+}
+
+/* As in GNU parallel, a carriage return starts a line too, so that a tag stays in sight. */
+static bool ends_line(char byte)
+{
+	return byte == '\n' || byte == '\r';
+}
+
+/* Both take the byte that was printed before, and return the last of their own. */
+static char print(FILE *to, const char *bytes, size_t size, const char *tag, char last)
+{
+	for (const char *end = bytes + size; bytes < end; bytes += size) {
+		for (size = tag ? 1 : end - bytes; bytes + size < end && !ends_line(bytes[size - 1]);)
+			size++;
+		if (tag && ends_line(last)) {
+			fputs_unlocked(tag, to);
+			putc_unlocked('\t', to);
+		}
+		fwrite_unlocked(bytes, 1, size, to);
+		last = bytes[size - 1];
+	}
+	check(to);
+	return last;
+}
+
+static char print_piece(FILE *to, const struct piece *piece, const char *tag, char last)
+{
+	static char bytes[COPY_SIZE];
+	ssize_t got;
+
+	if (piece->offset == IN_MEMORY)
+		return print(to, piece->bytes, piece->size, tag, last);
+	for (size_t done = 0; done < piece->size; done += got) {
+		got = pread(file, bytes, MIN(COPY_SIZE, piece->size - done), piece->offset + done);
+		if (got <= 0)
+			scratch_failed();
+		last = print(to, bytes, got, tag, last);
+	}
+	return last;
+}
+
+char spool_print(struct spool *spool, FILE *to, const char *tag)
+{
+	char last = '\n';
+
+	for (const struct piece *piece = spool->first; piece; piece = piece->next)
+		last = print_piece(to, piece, tag, last);
+	flush_or_die(to);
+	spool_clear(spool);
+	return last;
+}

@@ -96,7 +96,7 @@ static bool stay_awake(const struct wait *wait)
 		note_yield(group, now - before);
 		if (over(wait) || (!in_the_way(wait) && spin(wait)))
 			return true;
-		if (group->progress && now - start > 4 * SPIN_NS)
+		if (group->progress && now - start > (group->crowded ? 10 : 1) * SPIN_NS)
 			group->progress();
 	}
 	return false;
@@ -124,31 +124,40 @@ int coll_patrol(struct sluice_group *group, const uint32_t *counter, uint32_t ta
 	return !error || coll_reached(counter, target) ? 0 : coll_fail(group, error);
 }
 
-static int sleep_until_over(const struct wait *wait)
+static void rest(const struct wait *wait, int64_t until)
 {
 	struct sluice_group *group = wait->group;
 	struct sluice_door *door = &group->door;
-	int64_t patrol = MIN(sluice_deadline(SLUICE_PATROL_NS), group->deadline);
 
-	for (;;) {
+	/* Others may be waiting on the caller's progress, so with a CPU to itself it never sleeps. */
+	if (!group->progress || group->crowded) {
 		uint32_t seen = sluice_bell_arm(door->bell);
-		int64_t now = sluice_now();
 
-		if (over(wait))
-			return 0;
-		if (now >= patrol || sluice_load(&group->shared->error)) {
-			int error = coll_patrol(group, wait->counter, wait->target, wait->peer);
-
-			if (error)
-				return error;
-			patrol = MIN(now + SLUICE_PATROL_NS, group->deadline);
-		}
-		sluice_sleep(&door, &seen, 1, group->progress ? MIN(now + NAP_NS, patrol) : patrol);
-		if (over(wait))
-			return 0;
-		for (int i = 0; group->progress && i < PROGRESS_BURST && !over(wait); i++)
-			group->progress();
+		if (over(wait) || sluice_load(&group->shared->error))
+			return;
+		sluice_sleep(&door, &seen, 1,
+			     group->progress ? MIN(sluice_deadline(NAP_NS), until) : until);
+	} else if (!group->sleepy_waits || in_the_way(wait)) {
+		sched_yield();
 	}
+	for (int i = 0; group->progress && i < PROGRESS_BURST && !over(wait); i++)
+		group->progress();
+}
+
+static int wait_long(const struct wait *wait)
+{
+	struct sluice_group *group = wait->group;
+	int error = 0;
+
+	while (!error && !over(wait)) {
+		int64_t patrol = MIN(sluice_deadline(SLUICE_PATROL_NS), group->deadline);
+
+		while (!over(wait) && !sluice_load(&group->shared->error) && sluice_now() < patrol)
+			rest(wait, patrol);
+		if (!over(wait))
+			error = coll_patrol(group, wait->counter, wait->target, wait->peer);
+	}
+	return error;
 }
 
 int coll_await(struct sluice_group *group, const uint32_t *counter, uint32_t target, int peer)
@@ -157,5 +166,5 @@ int coll_await(struct sluice_group *group, const uint32_t *counter, uint32_t tar
 
 	if (over(&wait) || (!in_the_way(&wait) && spin(&wait)) || stay_awake(&wait))
 		return 0;
-	return sleep_until_over(&wait);
+	return wait_long(&wait);
 }

@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: MIT
+PACKAGES_test += spin

@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: MIT
+$(B)/libexec/sluice-doctor: private PKGS += libbpf

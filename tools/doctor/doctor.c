@@ -1,0 +1,152 @@
+// SPDX-License-Identifier: MIT
+/* sluice doctor: try each thing that sluice needs, and say how to mend those that fail. */
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <glib.h>
+#include <liburing.h>
+#include <linux/perf_event.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <sluice.h>
+
+#include "commands.h"
+#include "common/table.h"
+
+/* Each returns NULL if the thing works, and otherwise the cause and the mend. */
+
+static const char *check_shared_memory(void)
+{
+	sluice_chan *chan = NULL;
+	int error = sluice_chan_create(NULL, 1, 1, 0, &chan) ?: sluice_chan_put(chan, "", 0, 0);
+
+	sluice_chan_free(chan);
+	if (error == -EINVAL)
+		return "set SLUICE_BACKEND to module or portable, or unset it";
+	if (error == -ENOENT)
+		return "mount /proc";
+	return error ? sluice_strerror(error) : NULL;
+}
+
+static const char *check_module(void)
+{
+	int error = sluice_module_status();
+
+	return error ? sluice_strerror(error) : NULL;
+}
+
+static const char *check_uring(void)
+{
+	struct io_uring uring;
+
+	if (io_uring_queue_init(1, &uring, 0))
+		return "io_uring is forbidden: allow it in the container's seccomp profile, or set the sysctl kernel.io_uring_disabled to 0";
+	io_uring_queue_exit(&uring);
+	return NULL;
+}
+
+static const char *check_bpf(void)
+{
+	libbpf_set_print(NULL);
+	if (access("/sys/kernel/btf/vmlinux", R_OK))
+		return "the kernel has no BTF: boot one with CONFIG_DEBUG_INFO_BTF, as Debian's has";
+	if (libbpf_probe_bpf_prog_type(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL) != 1)
+		return "tracing needs CAP_BPF and CAP_PERFMON: use sudo";
+	return NULL;
+}
+
+static const char *check_counters(void)
+{
+	struct perf_event_attr event = { .type = PERF_TYPE_HARDWARE,
+					 .size = sizeof(event),
+					 .config = PERF_COUNT_HW_CACHE_MISSES,
+					 .exclude_kernel = 1 };
+	int fd = syscall(SYS_perf_event_open, &event, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+
+	if (fd >= 0) {
+		close(fd);
+		return NULL;
+	}
+	if (errno == EACCES || errno == EPERM)
+		return "counters are forbidden: use sudo, or set the sysctl kernel.perf_event_paranoid to 2";
+	return "there is no PMU, as in most VMs: use --event page-faults, or sluice cache sim";
+}
+
+static bool on_path(const char *name)
+{
+	g_autofree char *path = g_find_program_in_path(name);
+
+	return path;
+}
+
+static const char *check_mpi(void)
+{
+	return on_path("mpirun") || on_path("srun") ?
+		       NULL :
+		       "there is no mpirun: install Open MPI or MPICH (apt install openmpi-bin)";
+}
+
+static const char *check_valgrind(void)
+{
+	return on_path("valgrind") ? NULL : "there is no Valgrind: apt install valgrind";
+}
+
+static const struct {
+	const char *name;
+	const char *needed_for;
+	const char *(*try)(void);
+} checks[] = {
+	{ "shared memory", "everything", check_shared_memory },
+	{ "module", "named channels, task queues", check_module },
+	{ "io_uring", "task queues, coroutines' I/O", check_uring },
+	{ "BPF", "trace", check_bpf },
+	{ "counters", "trace misses", check_counters },
+	{ "MPI", "mpi, several machines", check_mpi },
+	{ "Valgrind", "cache sim -- CMD", check_valgrind },
+};
+
+static error_t parse_option(int key, char *arg, struct argp_state *state)
+{
+	if (key != 'j')
+		return ARGP_ERR_UNKNOWN;
+	*(bool *)state->input = true;
+	return 0;
+}
+
+static int run(int argc, char **argv)
+{
+	static const struct argp_option options[] = { { "json", 'j', 0, 0, "print JSON", 0 }, {} };
+	static const struct argp argp = {
+		.options = options,
+		.parser = parse_option,
+		.doc = "Say what works on this machine, and how to mend what does not. Exit 1 only if nothing can work.\v"
+		       "Example:\n  sluice doctor",
+	};
+	static const struct column columns[] = {
+		{ "name", "CHECK", COLUMN_TEXT, 0 },
+		{ "works", "WORKS", COLUMN_TEXT, 0 },
+		{ "needed_for", "NEEDED FOR", COLUMN_TEXT, 0 },
+		{ "mend", "MEND", COLUMN_TEXT, 0 },
+	};
+	struct table *table = table_new(columns, ARRAY_SIZE(columns));
+	int status = EXIT_SUCCESS;
+	bool json = false;
+
+	argp_parse(&argp, argc, argv, 0, NULL, &json);
+	for (size_t i = 0; i < ARRAY_SIZE(checks); i++) {
+		const char *mend = checks[i].try();
+
+		table_text(table, checks[i].name);
+		table_text(table, mend ? "no" : "yes");
+		table_text(table, checks[i].needed_for);
+		table_text(table, mend);
+		if (mend && !i)
+			status = EXIT_FAILURE;
+	}
+	table_finish(table, "checks", json);
+	return status;
+}
+
+const struct command doctor_command = { .name = "doctor", .run = run };

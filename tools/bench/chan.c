@@ -38,7 +38,8 @@ static void *create_mapped(const struct traffic *traffic)
 
 static void put_mapped(void *queue, const void *message, size_t size)
 {
-	checked(sluice_chan_put(((struct queue *)queue)->chan, message, size, SLUICE_FOREVER), "put");
+	checked(sluice_chan_put(((struct queue *)queue)->chan, message, size, SLUICE_FOREVER),
+		"put");
 }
 
 static void take_mapped(void *queue, void *buffer, size_t size)
@@ -116,13 +117,17 @@ static void destroy(void *arg)
 	free(queue);
 }
 
-enum { MAPPED, DEVICE, PIPE };
+enum {
+	MAPPED,
+	DEVICE,
+	PIPE
+};
 
 static const struct transport transports[] = {
-	[MAPPED] = { "mapped", create_mapped, put_mapped, take_mapped, destroy },
-	[DEVICE] = { "device", create_device, put_file, take_file, destroy },
-	[PIPE] = { "pipe", create_pipe, put_file, take_file, destroy },
-	{ "mqueue", create_mqueue, put_mqueue, take_mqueue, destroy },
+	[MAPPED] = { "mapped", create_mapped, put_mapped, take_mapped, destroy, NULL },
+	[DEVICE] = { "device", create_device, put_file, take_file, destroy, NULL },
+	[PIPE] = { "pipe", create_pipe, put_file, take_file, destroy, NULL },
+	{ "mqueue", create_mqueue, put_mqueue, take_mqueue, destroy, NULL },
 };
 
 struct request {
@@ -132,7 +137,16 @@ struct request {
 	const char *plot;
 };
 
-enum { CAPACITY = 0x100, JSON, PLOT, PUTTERS, ROUND_TRIP, SIZE, TAKERS, VIA };
+enum {
+	CAPACITY = 0x100,
+	JSON,
+	PLOT,
+	PUTTERS,
+	ROUND_TRIP,
+	SIZE,
+	TAKERS,
+	VIA
+};
 
 static const struct argp_option options[] = {
 	{ "putters", PUTTERS, "N", 0, "processes that put (1)", 0 },
@@ -195,7 +209,8 @@ static struct request parse(int argc, char **argv)
 		.doc = "Time messages between processes, through a channel and through a pipe.\v"
 		       "Example:\n  sluice bench chan --putters 2 --takers 2 --size 4k",
 	};
-	struct request request = { .traffic = { 1, 1, .size = 64, .capacity = 1024, .seconds = 0.3 } };
+	struct request request = { .traffic = { 1, 1, .size = 64, .capacity = 1024,
+						.seconds = 0.3 } };
 	bool crowd, pipe_works;
 
 	argp_parse(&argp, argc, argv, 0, NULL, &request);
@@ -204,7 +219,8 @@ static struct request parse(int argc, char **argv)
 		die(EXIT_USAGE, "a round trip has one putter and one taker");
 	pipe_works = !crowd || request.traffic.size <= PIPE_BUF;
 	if (request.via & 1 << PIPE && !pipe_works)
-		die(EXIT_USAGE, "a pipe mixes up messages over %d bytes between processes", PIPE_BUF);
+		die(EXIT_USAGE, "a pipe mixes up messages over %d bytes between processes",
+		    PIPE_BUF);
 	if (!request.via)
 		request.via = 1 << MAPPED | !sluice_module_status() << DEVICE | pipe_works << PIPE;
 	return request;

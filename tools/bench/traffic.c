@@ -56,6 +56,11 @@ static void take_part(struct trial *trial, bool putter, unsigned int index)
 	int64_t unset = 0;
 
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	if (trial->transport->join) {
+		trial->transport->join(trial->out, putter);
+		if (trial->back)
+			trial->transport->join(trial->back, !putter);
+	}
 	pthread_barrier_wait(&trial->barrier);
 	__atomic_compare_exchange_n(&trial->start, &unset, sluice_now(), false, __ATOMIC_RELAXED,
 				    __ATOMIC_RELAXED);
@@ -90,8 +95,8 @@ static void run_processes(struct trial *trial)
 static double time_messages(const struct transport *transport, const struct traffic *traffic,
 			    uint64_t count)
 {
-	struct trial *trial =
-		mmap(NULL, sizeof(*trial), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	struct trial *trial = mmap(NULL, sizeof(*trial), PROT_READ | PROT_WRITE,
+				   MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	double seconds;
 
 	must(trial == MAP_FAILED ? NULL : trial);

@@ -12,7 +12,7 @@ struct traffic {
 	size_t size; /* at least 8 */
 	size_t capacity;
 	bool round_trip; /* one putter sends each message and waits for its echo */
-	double seconds; /* about how long to go on */
+	double seconds;	 /* about how long to go on */
 };
 
 /* Each call blocks until it is done, and ends the process if it cannot be. */
@@ -22,6 +22,8 @@ struct transport {
 	void (*put)(void *queue, const void *message, size_t size);
 	void (*take)(void *queue, void *buffer, size_t size);
 	void (*destroy)(void *queue);
+	void (*join)(void *queue,
+		     bool to_put); /* optional: in each process, before the clock starts */
 };
 
 /* Seconds for each message or round trip. Dies unless every message arrived. */

@@ -20,14 +20,18 @@ PKGS :=
 LIBS :=
 
 # Debian packages, by what needs them. need-NAME installs the missing ones.
+GET_PACKAGES := tools/setup/packages
 PACKAGES_build := gcc libc6-dev pkgconf liburing-dev
 PACKAGES_module := gcc-12 busybox-static kmod pahole xz-utils libelf1
 PACKAGES_test := jq python3 xz-utils
 PACKAGES_bench := jq
 PACKAGES_lint := clang-format clang-tidy shellcheck sparse perl
 
+# `make user` is for machines where one is not root, so it installs no package.
+AS_USER := $(if $(filter-out user install-user,$(or $(MAKECMDGOALS),all)),,yes)
+
 ALL := $(B)/sluice.ko $(B)/sluice
-USER := $(B)/libsluice.so $(B)/libsluice.a
+LIBRARIES := $(B)/libsluice.so $(B)/libsluice.a
 
 sources = $(sort $(shell find $1 -name '*.c' 2>/dev/null))
 objects = $(patsubst %.c,$(B)/obj/%.o,$1)
@@ -50,14 +54,14 @@ $(B)/obj/%.o: %.c | need-build
 	$(Q)$(CC) $(compile_flags) -MMD -MP -c -o $@ $<
 
 # Parents come before their subfolders, which may use what they define.
-FOLDERS := $(sort $(dir $(shell find . -path ./$(B) -prune -o -name build.mk -print)))
+FOLDERS := $(sort $(dir $(shell find . -path ./build -prune -o -name build.mk -print)))
 include $(addsuffix build.mk,$(FOLDERS))
 include tools/setup/lint.mk
 -include $(shell find $(B)/obj -name '*.d' 2>/dev/null)
 
 .PHONY: all user demo clean FORCE
-all: $(ALL) $(USER)
-user: $(USER)
+all: $(ALL) $(LIBRARIES)
+user: $(LIBRARIES)
 
 demo: all
 	$(Q)tools/demo
@@ -65,6 +69,5 @@ demo: all
 clean:
 	rm -rf $(B)
 
-# `make user` is for machines where one is not root, so it installs nothing.
 need-%: FORCE
-	$(Q)$(if $(filter-out user,$(or $(MAKECMDGOALS),all)),tools/setup/packages $(PACKAGES_$*))
+	$(Q)$(if $(AS_USER),,$(GET_PACKAGES) $(PACKAGES_$*))

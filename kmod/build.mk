@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: MIT
 # Kbuild writes beside the sources, so it is given a tree of links to them inside $(B).
 
-KDIR ?= $$(tools/setup/kernel)/build
+KERNEL := stock
+KDIR ?= $$(tools/setup/kernel $(KERNEL))/build
 MODULE_SOURCES := Kbuild $(shell find kmod -type f ! -name '*.[od]' ! -name '*.cmd')
 kbuild = $(MAKE) -s -C $(KDIR) M=$(abspath $1)
 

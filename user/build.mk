@@ -6,6 +6,13 @@ EXAMPLES := $(patsubst user/%.c,$(B)/%,$(wildcard user/examples/*.c))
 SONAME := libsluice.so.0
 ALL += $(EXAMPLES)
 
+ifdef AS_USER
+LIBURING := $(shell tools/setup/liburing $(CC) $(CPPFLAGS))
+$(if $(filter 0,$(.SHELLSTATUS)),,$(error the library needs liburing))
+override CPPFLAGS += $(LIBURING:%=-isystem %/include)
+override LDFLAGS += $(LIBURING:%=-L%/lib)
+endif
+
 $(B)/obj/user/%: INCLUDES += -Iuser -Ikmod
 $(B)/obj/user/%: FLAGS += -fPIC -fvisibility=hidden -fno-semantic-interposition
 
@@ -14,7 +21,8 @@ $(B)/libsluice.a: $(LIB_OBJECTS)
 	$(Q)rm -f $@ && $(AR) rcs $@ $^
 
 # Never unloaded: the library's own threads and fork handlers may outlive a dlclose().
-$(B)/libsluice.so: private LINK := -shared -Wl,-soname,$(SONAME),-z,nodelete,-Bsymbolic-functions
+$(B)/libsluice.so: private LINK := -shared -Wl,-soname,$(SONAME),-z,nodelete,-Bsymbolic-functions \
+	-Wl,--exclude-libs,ALL
 $(B)/libsluice.so: $(LIB_OBJECTS)
 	$(link)
 	$(Q)ln -sf $(@F) $(B)/$(SONAME)

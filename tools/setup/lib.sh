@@ -3,6 +3,7 @@
 # What the set-up scripts and the VM share.
 
 cache=${SLUICE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/sluice}
+own_options=()
 
 say() { printf '%s: %s\n' "${0##*/}" "$*" >&2; }
 die() { say "$@"; exit 1; }
@@ -39,17 +40,44 @@ own_apt() {
 		own_apt apt-get -qq update >&2
 	fi
 	"$1" -o Dir::State::Lists="$PWD/lists" -o Dir::Cache="$PWD/lists" \
-		-o APT::Sandbox::User="$(id -un)" "${@:2}"
+		-o APT::Sandbox::User="$(id -un)" "${own_options[@]}" "${@:2}"
+}
+
+# own_suites SUITE...: from now on own_apt sees those, on this system's mirror, and nothing installed.
+own_suites() {
+	local mirror suite
+
+	# shellcheck disable=SC2016
+	mirror=$(own_apt apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
+	[[ $mirror ]] || die "apt's sources name no Debian mirror"
+	for suite; do
+		echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main"
+	done >sources.list
+	rm -r lists
+	own_options=(-o Dir::Etc::SourceList="$PWD/sources.list" -o Dir::Etc::SourceParts=-
+		-o Dir::State::Status=/dev/null)
+}
+
+extract() {
+	local deb
+
+	for deb in "${@:2}"; do
+		dpkg -x "$deb" "$1"
+		rm "$deb"
+	done
 }
 
 # unpack FOLDER PACKAGE...: their files, without installing them.
 unpack() {
-	local deb
-
 	say "fetching ${*:2} into $cache"
 	own_apt apt-get -qq download "${@:2}"
-	for deb in ./*.deb; do
-		dpkg -x "$deb" "$1"
-		rm "$deb"
-	done
+	extract "$1" ./*.deb
+}
+
+# download PACKAGE...: into ./debs, with all that they need and the system lacks.
+download() {
+	say "fetching $* into $cache"
+	mkdir -p debs/partial
+	own_apt apt-get -qq -o Dir::Cache::Archives="$PWD/debs" -o Debug::NoLocking=1 \
+		install --download-only --no-install-recommends "$@"
 }

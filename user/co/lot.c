@@ -2,8 +2,9 @@
 /*
  * Coroutines parked at doors.
  *
- * A ring wakes only the first of the rivals at a door, and each wakes the next as it leaves, so a
- * message costs the same however many wait for one. Any other waiter is woken if its wait is over.
+ * A ring wakes only the first of the rivals at a door, and the last of those woken wakes the next
+ * as it leaves, so a message costs the same however many wait for one. Any other waiter is woken
+ * if its wait is over.
  *
  * A ring from another process comes only through the bell, and arming that would cost every ringer
  * a system call. So such a lot is at first just listed, for workers to look at when they poll. It
@@ -39,6 +40,8 @@ struct lot {
 	struct waiters others;
 	int64_t quiet_since;
 	struct lot *next_free;
+	bool deferred; /* changed atomically; whoever sets it owns @next_deferred */
+	struct lot *next_deferred;
 	STAILQ_ENTRY(lot) next_listed;
 	struct sluice_watch watch;
 };
@@ -55,6 +58,15 @@ static STAILQ_HEAD(, lot) unwatched = STAILQ_HEAD_INITIALIZER(unwatched);
 static unsigned int unwatched_count;
 /* A child's doors still point to its parent's lots. */
 static unsigned int generation;
+
+/*
+ * A ready() may ring a door itself, when it tidies a channel, and we call it with a stripe locked.
+ * Such a ring is put off until this thread has unlocked.
+ */
+static __thread struct {
+	bool locked;
+	struct lot *deferred;
+} this_thread __attribute__((tls_model("initial-exec")));
 
 void sluice_lots_forget(void)
 {
@@ -97,7 +109,12 @@ static bool wake_waiter(struct lot *lot, struct waiter *waiter, struct co_list *
 
 static bool is_ready(const struct waiter *waiter)
 {
-	return waiter->parking->wait->ready(waiter->parking->wait->context);
+	bool ready;
+
+	this_thread.locked = true;
+	ready = waiter->parking->wait->ready(waiter->parking->wait->context);
+	this_thread.locked = false;
+	return ready;
 }
 
 static void wake_one_rival(struct lot *lot, struct co_list *woken)
@@ -119,6 +136,21 @@ static void wake_ready(struct lot *lot, struct co_list *woken)
 	wake_one_rival(lot, woken);
 	if (woken->first)
 		lot->quiet_since = 0;
+}
+
+/* Ends each spell under a stripe's lock in which waiters may have been woken. */
+static void unlock_and_wake(struct lot *lot, struct co_list *woken)
+{
+	spin_unlock(&lot->stripe->lock);
+	while (unlikely(this_thread.deferred)) {
+		lot = this_thread.deferred;
+		this_thread.deferred = lot->next_deferred;
+		sluice_store(&lot->deferred, false);
+		spin_lock(&lot->stripe->lock);
+		wake_ready(lot, woken);
+		spin_unlock(&lot->stripe->lock);
+	}
+	sluice_worker_wake_all(woken);
 }
 
 /* One of a line is enough to find the dead. The last, as it will rejoin where it was. */
@@ -224,12 +256,11 @@ void sluice_lot_leave(struct waiter *waiter)
 	spin_lock(&lot->stripe->lock);
 	if (waiter->linked)
 		unlink_waiter(lot, waiter);
-	else if (waiter->parking->wait->rivals)
+	else if (lot->users == lot->waiting + 1)
 		wake_one_rival(lot, &woken);
 	if (!--lot->users)
 		close_lot(lot);
-	spin_unlock(&lot->stripe->lock);
-	sluice_worker_wake_all(&woken);
+	unlock_and_wake(lot, &woken);
 }
 
 /* The ringer's barrier pairs with the fence in enlist(). */
@@ -240,11 +271,16 @@ void sluice_lot_ring(struct sluice_door *door)
 
 	if (!lot || !sluice_load(&lot->waiting))
 		return;
+	if (unlikely(this_thread.locked)) {
+		if (sluice_cas(&lot->deferred, false, true)) {
+			lot->next_deferred = this_thread.deferred;
+			this_thread.deferred = lot;
+		}
+		return;
+	}
 	spin_lock(&lot->stripe->lock);
-	if (lot->door == door)
-		wake_ready(lot, &woken);
-	spin_unlock(&lot->stripe->lock);
-	sluice_worker_wake_all(&woken);
+	wake_ready(lot, &woken);
+	unlock_and_wake(lot, &woken);
 }
 
 /* A watch ends at the first ring, in case this process has begun to ring the door itself. */
@@ -270,8 +306,7 @@ static bool bell_rung(struct sluice_watch *watch)
 		if (!woken.first || woken.first->run != any->parking->co->run)
 			sluice_idle_poke(any->parking->co->run, NULL);
 	}
-	spin_unlock(&lot->stripe->lock);
-	sluice_worker_wake_all(&woken);
+	unlock_and_wake(lot, &woken);
 	return !rung;
 }
 
@@ -316,10 +351,9 @@ static void sweep_one(int64_t now, int64_t quiet_before)
 		if (lot->waiting && !lot->watching)
 			list_lot(lot);
 	}
-	spin_unlock(&lot->stripe->lock);
+	unlock_and_wake(lot, &woken);
 	if (watch.door)
 		start_watch(lot, &watch);
-	sluice_worker_wake_all(&woken);
 }
 
 bool sluice_lots_unwatched(void)

@@ -1,0 +1,19 @@
+# SPDX-License-Identifier: MIT
+
+PACKAGES_test += libxml2-utils protobuf-compiler time util-linux
+TEST_PROGRAMS += $(B)/tests/trace/workload
+
+TRACE_READER := $(addprefix tools/trace/,reader.c round.c model.c account.c tasks.c) \
+	$(B)/gen/perfetto.pb-c.c
+FUZZ_recording := $(TRACE_READER)
+
+TRACE_TEST_OBJECTS := $(call objects,tests/trace/model_test.c tests/fuzz/recording_fuzz.c)
+$(TRACE_TEST_OBJECTS): INCLUDES += $(TRACE_INCLUDES)
+$(TRACE_TEST_OBJECTS): PKGS += glib-2.0
+
+# Its lines are what `trace misses` must find, whatever the user's flags.
+$(B)/obj/tests/trace/workload.o: FLAGS += -g
+
+$(B)/tests/trace/model_test: private PKGS += glib-2.0 libprotobuf-c
+$(B)/tests/trace/model_test: \
+	$(call objects,$(TRACE_READER) tools/trace/writer.c tools/trace/tracks.c)

@@ -1,0 +1,50 @@
+# SPDX-License-Identifier: MIT
+# shellcheck shell=bash
+# shellcheck source=tests/lib.sh
+. tests/lib.sh
+
+# shellcheck disable=SC2034
+workload=$build/tests/trace/workload
+
+need_tracing() {
+	[[ ${SLUICE_VM-} ]] || ((EUID == 0)) || skip 'tracing the host needs root'
+	[[ ${SLUICE_VM-} ]] || sluice trace -q true >/dev/null 2>.errors ||
+		! grep -E 'needs root|needs a kernel' .errors >.why || skip "$(<.why)"
+}
+
+# report [OPTION...]: from t.pftrace to report.json, whose sums must be right.
+report() {
+	sluice trace report --json "$@" t.pftrace >report.json
+	holds 'all(.threads[], .tasks[];
+		(.running + .dependencies + .queued + .preempted + .blocked + .unknown - .total |
+			fabs) < 1e-9 and
+		(([.causes[].time] | add // 0) + .running + .unknown - .total | fabs) < 1e-9) and
+		(.received + .lost == .produced or (.complete | not))'
+}
+
+# record ARGUMENT...: records to t.pftrace, and reports.
+record() {
+	need_tracing
+	sluice trace record -o t.pftrace "$@"
+	report
+}
+
+# holds FILTER [JQ_ARGUMENT...]
+holds() {
+	jq -e "${@:2}" "$1" report.json >/dev/null ||
+		fail "line ${BASH_LINENO[0]}: not $1 in $(jq -c . report.json | head -c 4000)"
+}
+
+# Starts the recorder as $recorder, and returns once it is writing.
+start_recorder() {
+	need_tracing
+	env --default-signal=INT sluice trace record -o t.pftrace "$@" &
+	# shellcheck disable=SC2034
+	recorder=$!
+	eventually test -s t.pftrace
+}
+
+# The first CPU that this process may use.
+some_cpu() {
+	awk '/^Cpus_allowed_list/ { print $2 + 0 }' /proc/self/status
+}

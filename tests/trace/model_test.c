@@ -1,0 +1,293 @@
+// SPDX-License-Identifier: MIT
+/* Traces that are made up, so that every figure is known, through the file and into the model. */
+#include "kselftest_harness.h"
+#include "trace/model.h"
+#include "trace/reader.h"
+#include "trace/writer.h"
+
+#define CPUS 3
+#define MS 1000000ULL
+#define START (1000 * MS)
+
+static const struct trace_info info = { START, CPUS, 2, { "cycles", "page-faults" } };
+
+static void add_event(struct round *round, unsigned int cpu, uint64_t ms, struct event event)
+{
+	event.time = START + ms * MS;
+	g_array_append_val(round->events[cpu], event);
+}
+
+static void add_note(struct round *round, uint64_t ms, struct note note)
+{
+	note.time = START + ms * MS;
+	g_array_append_val(round->notes, note);
+}
+
+#define EVENT(cpu, ms, ...) add_event(self->round, cpu, ms, (struct event){ __VA_ARGS__ })
+#define NOTE(ms, kind_, ...) add_note(self->round, ms, (struct note){ .kind = kind_, __VA_ARGS__ })
+#define WAKE(cpu, ms, tid_) EVENT(cpu, ms, .kind = EVENT_WAKING, .tid = tid_)
+#define PREEMPT(cpu, ms, next) EVENT(cpu, ms, .tid = next, .state = STATE_PREEMPTED)
+#define SLEEP(cpu, ms, next, site_) \
+	EVENT(cpu, ms, .tid = next, .state = STATE_SLEEPING, .voluntary = 1, .site = site_)
+#define FOLLOW(tid_) \
+	NOTE(0, NOTE_THREAD, .tid = tid_, .other = tid_, .flags = NOTE_FOLLOWED, .value = NR_STATES)
+
+FIXTURE(trace)
+{
+	struct round *round;
+	struct model *model;
+	char *bytes;
+	size_t size;
+};
+
+FIXTURE_SETUP(trace)
+{
+	self->round = round_new(CPUS);
+	self->model = model_new(&info, (struct model_hooks){});
+}
+
+FIXTURE_TEARDOWN(trace)
+{
+	round_free(self->round);
+	model_free(self->model);
+	free(self->bytes);
+}
+
+static void write_file(FIXTURE_DATA(trace) *self)
+{
+	FILE *file = open_memstream(&self->bytes, &self->size);
+	struct writer *writer = writer_new(file, &info);
+
+	g_assert(!writer_add(writer, self->round, true));
+	writer_free(writer);
+	fclose(file);
+}
+
+static void replay(FIXTURE_DATA(trace) *self, uint64_t end_ms)
+{
+	struct reader *reader;
+	const char *problem;
+	FILE *file;
+
+	self->round->end = START + end_ms * MS;
+	write_file(self);
+	file = fmemopen(self->bytes, self->size, "r");
+	reader = reader_new(file, &problem);
+	model_add(self->model, reader_next(reader));
+	model_finish(self->model);
+	g_assert(!reader_next(reader) && !reader_problem(reader));
+	reader_free(reader);
+	fclose(file);
+}
+
+static const struct account *thread_account(const struct model *model, uint32_t tid)
+{
+	for (guint i = 0; i < model->threads->len; i++) {
+		const struct thread *thread = model->threads->pdata[i];
+
+		if (thread->tid == tid)
+			return &thread->account;
+	}
+	g_assert_not_reached();
+}
+
+static const struct account *task_account(const struct model *model, uint64_t id)
+{
+	struct task *task = g_hash_table_lookup(model->tasks_by_key, &(struct task_key){ 0, id });
+
+	return &task->account;
+}
+
+/* The milliseconds of @part that name the thread or task @who. */
+static uint64_t blamed(const struct account *account, enum part part, uint64_t who)
+{
+	uint64_t time = 0;
+
+	for (const struct cause *cause = account->causes; cause; cause = cause->next)
+		if (cause->key.part == part &&
+		    ((cause->key.thread && cause->key.thread->tid == who) ||
+		     (cause->key.task && cause->key.task->key.id == who)))
+			time += cause->time;
+	return time / MS;
+}
+
+TEST_F(trace, a_wait_is_shared_among_those_who_had_the_cpu)
+{
+	const struct account *victim;
+
+	FOLLOW(10);
+	EVENT(0, 0, .tid = 10);
+	PREEMPT(0, 5, 20);
+	SLEEP(0, 6, 30, 0);
+	PREEMPT(0, 26, 10);
+	replay(self, 30);
+	victim = thread_account(self->model, 10);
+	EXPECT_EQ(9 * MS, victim->parts[PART_RUNNING]);
+	EXPECT_EQ(1, blamed(victim, PART_PREEMPTED, 20));
+	EXPECT_EQ(20, blamed(victim, PART_PREEMPTED, 30));
+	EXPECT_EQ(1, self->model->latencies[15]);
+}
+
+TEST_F(trace, a_waker_may_come_before_the_sleep)
+{
+	const struct account *sleeper;
+
+	FOLLOW(10);
+	EVENT(0, 0, .tid = 10);
+	EVENT(1, 0, .tid = 20);
+	WAKE(1, 1, 10);
+	SLEEP(0, 2, 0, 0);
+	EVENT(0, 5, .tid = 10);
+	SLEEP(0, 6, 0, 0);
+	WAKE(1, 16, 10);
+	EVENT(0, 17, .tid = 10);
+	replay(self, 17);
+	sleeper = thread_account(self->model, 10);
+	EXPECT_EQ(4 * MS, sleeper->parts[PART_QUEUED]);
+	EXPECT_EQ(10 * MS, sleeper->parts[PART_BLOCKED]);
+	EXPECT_EQ(10, blamed(sleeper, PART_BLOCKED, 20));
+}
+
+TEST_F(trace, time_across_a_loss_is_unknown)
+{
+	FOLLOW(10);
+	EVENT(0, 0, .tid = 10);
+	SLEEP(0, 2, 0, 0);
+	EVENT(1, 3, .prio = PRIO_LOST);
+	EVENT(1, 7, .tid = 20);
+	WAKE(1, 9, 10);
+	EVENT(0, 10, .tid = 10);
+	replay(self, 10);
+	EXPECT_EQ(7 * MS, thread_account(self->model, 10)->parts[PART_UNKNOWN]);
+	EXPECT_EQ(0, thread_account(self->model, 10)->parts[PART_BLOCKED]);
+}
+
+/* Worker 10 spawns a shell, 11, which waits for its child, 12, which waits for thread 20. */
+TEST_F(trace, a_task_is_blocked_as_its_first_thread_to_wake)
+{
+	const struct account *task;
+
+	FOLLOW(10);
+	NOTE(0, NOTE_SUBMIT, .id = 1);
+	NOTE(0, NOTE_SUBMIT, .id = 2);
+	NOTE(0, NOTE_SUBMIT, .id = 3);
+	NOTE(0, NOTE_DEPEND, .id = 3, .other = 1);
+	NOTE(0, NOTE_DEPEND, .id = 3, .other = 2);
+	NOTE(4, NOTE_END, .id = 2, .other = SLUICE_TASK_DONE);
+	NOTE(10, NOTE_END, .id = 1, .other = SLUICE_TASK_DONE);
+	NOTE(10, NOTE_READY, .id = 3);
+	NOTE(13, NOTE_START, .id = 3, .tid = 10, .counts = { 1000 });
+	NOTE(14, NOTE_FORK, .tid = 11, .other = 10, .value = 1);
+	NOTE(16, NOTE_FORK, .tid = 12, .other = 11);
+	NOTE(52, NOTE_END, .id = 3, .other = SLUICE_TASK_DONE);
+	EVENT(0, 0, .tid = 10);
+	SLEEP(0, 15, 11, 0);
+	SLEEP(0, 17, 12, 0);
+	EVENT(0, 18, .kind = EVENT_COUNT, .tid = 7, .count_high = 1);
+	SLEEP(0, 18, 0, 0);
+	EVENT(1, 0, .tid = 20);
+	WAKE(1, 48, 12);
+	EVENT(0, 48, .tid = 0);
+	EVENT(0, 49, .tid = 12);
+	replay(self, 60);
+	task = task_account(self->model, 3);
+	EXPECT_EQ(52 * MS, account_total(task));
+	EXPECT_EQ(10, blamed(task, PART_DEPENDENCIES, 1));
+	EXPECT_EQ(5 * MS, task->parts[PART_QUEUED]);
+	EXPECT_EQ(7 * MS, task->parts[PART_RUNNING]);
+	EXPECT_EQ(30, blamed(task, PART_BLOCKED, 20));
+	EXPECT_EQ((1ULL << 32) + 7, task->counts[0]);
+}
+
+/* Any events at all, in order of time, whether or not a kernel could have made them. */
+static void make_up(struct round *round, GRand *random)
+{
+#define ANY(limit) g_rand_int_range(random, 0, limit)
+	for (uint64_t ms = 0; ms < 3000; ms++) {
+		unsigned int cpu = ANY(CPUS), kind = ANY(8);
+		struct event event = { .tid = ANY(9), .prio = ANY(40) ? 120 : PRIO_UNTRACED + ANY(2) };
+
+		if (!kind) {
+			add_note(round, ms,
+				 (struct note){ .kind = ANY(NR_NOTE_KINDS), .tid = ANY(9),
+						.id = ms / 100 + ANY(3), .other = ANY(9),
+						.value = ANY(3), .flags = ANY(4), .cpu = cpu });
+		} else if (kind < 3) {
+			event.kind = EVENT_WAKING;
+			event.target_cpu = ANY(CPUS);
+			event.interrupt = ANY(2);
+			add_event(round, cpu, ms, event);
+		} else {
+			if (kind == 3)
+				add_event(round, cpu, ms,
+					  (struct event){ .kind = EVENT_COUNT, .prio = ANY(2),
+							  .tid = 1 + ANY(1000), .count_high = ANY(2) });
+			event.state = ANY(NR_STATES);
+			event.voluntary = ANY(2);
+			event.site = ANY(TRACE_MAX_SITES);
+			add_event(round, cpu, ms, event);
+		}
+	}
+}
+
+static bool same_items(const GArray *a, const GArray *b)
+{
+	return a->len == b->len &&
+	       !memcmp(a->data, b->data, a->len * g_array_get_element_size((GArray *)a));
+}
+
+TEST_F(trace, a_file_gives_back_what_was_written)
+{
+	g_autoptr(GRand) random = g_rand_new_with_seed(1);
+	const struct round *round;
+	struct reader *reader;
+	const char *problem;
+	FILE *file;
+
+	make_up(self->round, random);
+	write_file(self);
+	file = fmemopen(self->bytes, self->size, "r");
+	reader = reader_new(file, &problem);
+	round = reader_next(reader);
+	EXPECT_TRUE(same_items(self->round->notes, round->notes));
+	for (unsigned int cpu = 0; cpu < CPUS; cpu++)
+		EXPECT_TRUE(same_items(self->round->events[cpu], round->events[cpu]));
+	reader_free(reader);
+	fclose(file);
+}
+
+static bool adds_up(const struct account *account)
+{
+	uint64_t parts = 0, causes = account->parts[PART_RUNNING] + account->parts[PART_UNKNOWN];
+
+	for (enum part part = 0; part < NR_PARTS; part++) {
+		if (account->parts[part] > account_total(account))
+			return false;
+		parts += account->parts[part];
+	}
+	for (const struct cause *cause = account->causes; cause; cause = cause->next)
+		causes += cause->time;
+	return parts == account_total(account) && causes == parts;
+}
+
+TEST(the_parts_always_add_up)
+{
+	for (int seed = 0; seed < 200 * atoi(getenv("SLUICE_SOAK") ?: "1"); seed++) {
+		struct model *model = model_new(&info, (struct model_hooks){});
+		GRand *random = g_rand_new_with_seed(seed);
+		struct round *round = round_new(CPUS);
+
+		make_up(round, random);
+		model_add(model, round);
+		model_finish(model);
+		for (guint i = 0; i < model->threads->len; i++)
+			ASSERT_TRUE(adds_up(&((struct thread *)model->threads->pdata[i])->account));
+		for (guint i = 0; i < model->tasks->len; i++)
+			ASSERT_TRUE(adds_up(&((struct task *)model->tasks->pdata[i])->account));
+		model_free(model);
+		round_free(round);
+		g_rand_free(random);
+	}
+}
+
+TEST_HARNESS_MAIN

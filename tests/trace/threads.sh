@@ -1,0 +1,277 @@
+#!/bin/bash
+# SPDX-License-Identifier: MIT
+# Tracing of any program's threads. It traces only its own processes, and needs no module.
+# shellcheck disable=SC2016
+# shellcheck source=tests/trace/lib.sh
+. tests/trace/lib.sh
+
+test_switch_counts() {
+	local pid voluntary involuntary
+
+	record -- "$workload" switches 50 >usage
+	equal "$(wc -l <usage)" 2
+	while read -r pid voluntary involuntary; do
+		((voluntary && involuntary))
+		equal "$(jq -c ".threads[] | select(.tid == $pid) | [.voluntary, .involuntary]" \
+			report.json)" "[$voluntary,$involuntary]"
+	done <usage
+	holds '.lost == 0 and .complete'
+}
+
+test_live() {
+	local switch='[0-9]+\.[0-9]{6} +[0-9]+ +'
+
+	need_tracing
+	exits 3 sluice trace -- sh -c 'sleep 0.1; exit 3'
+	matches "$out" 'TIME +CPU +FROM +TO +WAITED +WOKEN BY +WHY'
+	grep -Eq "^ *${switch}sleep/[0-9]+ .* sleep in hrtimer_nanosleep$" <<<"$out"
+	grep -Eq "^ *${switch}.* sleep/[0-9]+ +[0-9.]+ [num]?s +\(interrupt\)" <<<"$out"
+	grep -Eq "^ *${switch}sleep/[0-9]+ .* exit$" <<<"$out"
+	matches "$out" 'blocked in do_wait, woken by sleep/[0-9]+'
+
+	sluice trace --json -- sleep 0.1 | jq -s . >report.json
+	holds '.[-1].switches == length - 1 and any(.function == "hrtimer_nanosleep")'
+}
+
+test_statuses() {
+	need_tracing
+	exits 143 sluice trace -q -- sh -c 'kill $$'
+	exits 127 sluice trace record -o t.pftrace -- ./absent
+	exits 126 sluice trace -q -- /dev/null
+	exits 0 sluice trace -q -d 0.1 -- sleep 100
+	exits 2 sluice trace -p 1 -- true
+	exits 2 sluice trace -p 2147483647
+	matches "$err" 'no process'
+	exits 2 sluice trace record -- true
+	exits 2 sluice trace record -o absent/t.pftrace -- touch ran
+	[[ ! -e ran ]]
+	exits 125 sluice trace record -o /dev/full -- touch ran
+	matches "$err" 'No space left'
+	[[ -e ran ]]
+}
+
+test_interrupt_gives_a_summary() {
+	local tracer status=0
+
+	need_tracing
+	env --default-signal=INT sluice trace -- sleep 100 >out &
+	tracer=$!
+	eventually grep -q 'in hrtimer_nanosleep' out
+	kill -INT $tracer
+	wait $tracer || status=$?
+	equal $status 130
+	grep -q 'blocked in hrtimer_nanosleep' out
+}
+
+test_command_keeps_the_terminal() {
+	need_tracing
+	echo hello | timeout 60 script -qec "sluice trace -q -- sh -c 'read -r x; echo got \$x'" \
+		/dev/null >out
+	grep -q 'got hello' out
+}
+
+test_exits_at_once() {
+	record -- true
+	holds '[.threads[] | .comm] == ["true"] and .threads[0].running > 0'
+}
+
+test_many_forks() {
+	record -- "$workload" forks 10000
+	holds '(.threads | length) == 10001 and .lost == 0'
+}
+
+test_pid_namespace() {
+	unshare -pf true || skip 'there are no pid namespaces here'
+	record -- unshare -pf sh -c 'sleep 0.01; :'
+	holds '([.threads[].comm] | sort) == ["sh", "sleep", "unshare"]'
+}
+
+# A tracer within a namespace gives that one's numbers; and there a pid can be reused on demand.
+test_reused_pid() {
+	need_tracing
+	unshare -pf --mount-proc true || skip 'there are no pid namespaces here'
+	mkfifo first second
+	unshare -pf --mount-proc bash -ec '
+		sluice trace record -o t.pftrace -- \
+			sh -c "sleep 0 & wait; echo \$! >first; read -r _ <second" &
+		read -r pid <first
+		echo $((pid - 1)) >/proc/sys/kernel/ns_last_pid
+		"$0" name impostor &
+		[[ $! == "$pid" ]]
+		wait $!
+		echo >second
+		wait
+		echo "$pid"' "$workload" >pid
+	report
+	holds '[.threads[] | select(.tid == $pid) | .comm] == ["sleep"]' --argjson pid "$(<pid)"
+	holds 'all(.threads[]; .comm != "impostor")'
+}
+
+test_running_process() {
+	local shell
+
+	mkfifo go
+	sh -c 'read -r _ <go & wait; "$0" faults 1; :' "$workload" &
+	shell=$!
+	eventually grep -q do_wait\\\|sigsuspend /proc/$shell/wchan
+	start_recorder -p $shell
+	echo >go
+	wait "$recorder"
+	report
+	holds '([.threads[].comm] | sort) == ["sh", "sh", "toucher", "workload"]'
+	holds '.threads[] | select(.tid == $pid) | all(.causes[]; .part != "blocked" or .function)' \
+		--argjson pid $shell
+}
+
+test_process_that_never_switches() {
+	local spinner
+
+	need_tracing
+	"$workload" spin 60 &
+	spinner=$!
+	sluice trace record -o t.pftrace -p $spinner -d 0.2 --counters cpu-clock || true
+	kill $spinner
+	report
+	holds '.threads[0] | .running > 0 and .["cpu-clock"] > 0 and .total > 0.1 and .unknown == 0'
+}
+
+test_cpu_hog() {
+	local hog cpu
+
+	cpu=$(some_cpu)
+	need_tracing
+	taskset -c "$cpu" "$workload" hog 60 &
+	hog=$!
+	sluice trace record -o t.pftrace -- taskset -c "$cpu" "$workload" spin 0.2 || true
+	kill $hog
+	report
+	holds '[.threads[].comm] == ["workload"]'
+	holds '.threads[0] | .running as $ran | any(.causes[];
+		.part == "preempted" and .by == {tid: $hog, comm: "hog"} and .time > $ran / 4)' \
+		--argjson hog $hog
+	sluice trace report t.pftrace | grep -q "preempted by hog/$hog"
+}
+
+test_sites() {
+	record -- "$workload" sites 200
+	# A timer may run out before its thread has left the CPU.
+	holds '[.threads[0].causes[] | select(.function) | {function, count}] | group_by(.function) |
+		map({key: .[0].function, value: map(.count) | add}) | from_entries |
+		[.hrtimer_nanosleep, .do_sys_poll // .do_poll, .do_sigtimedwait] |
+		all(. > 100 and . <= 200)'
+}
+
+test_losses() {
+	local switches
+
+	mkfifo go
+	start_recorder --buffer 4k -- \
+		sh -c 'read -r _ <go; "$0" ping-pong 2000 >usage; echo >go' "$workload" 2>errors
+	kill -STOP "$recorder"
+	echo >go
+	read -r _ <go
+	kill -CONT "$recorder"
+	wait "$recorder"
+	grep -q 'events were lost.*--buffer' errors
+	report 2>/dev/null
+	switches=$(awk '{ sum += $2 + $3 } END { print sum }' usage)
+	holds '.lost > 0 and .switches < $all and .switches + .lost >= $all' --argjson all "$switches"
+	holds 'any(.threads[]; .unknown > 0)'
+}
+
+test_counters() {
+	record --counters page-faults,major-faults -- "$workload" faults 5000
+	holds '.threads[] | select(.comm == "toucher") | .["page-faults"] | . >= 5000 and . < 5020'
+	holds '.threads[] | select(.comm == "workload") | .["page-faults"] | . > 0 and . < 1000'
+}
+
+test_misses() {
+	local line
+
+	need_tracing
+	line=$(grep -n 'the faulting line' "$top/tests/trace/workload.c" | cut -d : -f 1)
+	sluice trace misses --event page-faults --json --plot p.svg -- "$workload" faults 5000 \
+		>report.json
+	holds '.functions[0] | .function == "touch_pages" and .samples >= 5000 and .samples < 5005'
+	holds '.lines[0] | (.file | endswith("workload.c")) and .line == $line and .samples == 5000' \
+		--argjson line "$line"
+	grep -q touch_pages p.svg
+}
+
+has_pmu() {
+	sluice trace -q --counters cache-misses true &>/dev/null
+}
+
+test_cache_misses() {
+	need_tracing
+	has_pmu || skip 'this machine has no PMU'
+	record --counters cache-misses,instructions,cycles -- "$workload" faults 20000
+	holds '.threads[] | select(.comm == "toucher") |
+		.["cache-misses"] > 0 and .instructions > 20000 and .cycles > 20000'
+	sluice trace misses --period 100 --json -- "$workload" faults 20000 >report.json
+	holds '.samples > 0'
+}
+
+test_missing_counter() {
+	need_tracing
+	exits 2 sluice trace misses --event cash-misses -- true
+	matches "$err" 'there are cache-misses'
+	! has_pmu || skip 'this machine has a PMU'
+	exits 125 sluice trace misses -- touch ran
+	matches "$err" 'no counter for cache-misses.*--event page-faults.*sluice cache sim'
+	equal "$out" ''
+	echo earlier >t.pftrace
+	exits 125 sluice trace record -o t.pftrace --counters cycles -- touch ran
+	equal "$(<t.pftrace)" earlier
+	[[ ! -e ran ]]
+}
+
+test_missing_privileges() {
+	local drop=()
+
+	((EUID)) || drop=(setpriv --bounding-set -all --inh-caps -all)
+	exits 125 "${drop[@]}" sluice trace -- true
+	matches "$err" 'needs root.*sudo'
+	equal "$out" ''
+}
+
+test_names_stay_text() {
+	local name=$'"<script>\e[7m\xff&' view
+
+	record -- "$workload" name "$name"
+	holds '.threads[0].comm == "\"<script>\u001b[7m\\xff&"'
+	sluice trace report --plot t.svg t.pftrace >table
+	sluice trace -- "$workload" name "$name" >live
+	xmllint --noout t.svg
+	grep -q '&lt;script&gt;' t.svg
+	grep -q '<script>' table live
+	for view in t.svg table live report.json; do
+		iconv -f UTF-8 -t UTF-8 $view >/dev/null
+		if grep -q $'\e' $view; then fail "an escape code in $view"; fi
+	done
+}
+
+test_killed_recorder() {
+	start_recorder -- "$workload" sites 1000000
+	eventually eval 'sluice trace report t.pftrace 2>/dev/null | grep -q do_sigtimedwait'
+	kill -KILL "$recorder"
+	wait "$recorder" || true
+	report
+	holds '(.complete | not) and .threads[0].voluntary > 0'
+}
+
+test_memory_is_flat() {
+	local small large
+
+	need_tracing
+	peak() {
+		env time -o peak -f %M sluice trace record --buffer 256k -o /dev/null -- \
+			sh -c '"$0" forks "$1"; "$0" ping-pong "$1"0' "$workload" "$1" >/dev/null
+		tail -n 1 peak
+	}
+	small=$(peak 1000)
+	large=$(peak 10000)
+	((large < small + 1024)) || fail "$small KiB grew to $large KiB"
+}
+
+run_tests

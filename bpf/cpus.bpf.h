@@ -14,6 +14,8 @@
 /* The most that one tracepoint writes, and room to say that the next one was lost. */
 #define MAX_BURST (TRACE_MAX_COUNTERS + 3)
 
+#define NVCSW_UNKNOWN (~0ULL)
+
 enum interrupt_source {
 	IN_HARDIRQ,
 	IN_SOFTIRQ,
@@ -22,15 +24,17 @@ enum interrupt_source {
 
 struct cpu {
 	__u64 now;   /* of the latest event; no two are equal */
-	__u64 since; /* when the current thread came in; 0 before the first switch */
-	__u64 nvcsw; /* its voluntary switches until then */
+	__u64 current; /* the task_struct that came in last; 0 before the first switch */
+	__u64 since; /* when it came in */
+	__u64 nvcsw; /* its voluntary switches until then, or NVCSW_UNKNOWN */
 	__u64 counts[TRACE_MAX_COUNTERS];
 	union {
 		bool inside[4]; /* by interrupt_source */
 		__u32 in_interrupt;
 	};
 	__u32 linger;	/* switches between other threads that are still worth recording */
-	bool recording; /* the ring's last switch names the current thread */
+	bool recording; /* the ring's last switch names a thread */
+	bool missed; /* but the kernel kept quiet about one more */
 	bool finished;
 	bool overflowed; /* the ring's last switch is PRIO_LOST */
 };
@@ -83,11 +87,26 @@ static __always_inline struct cpu *this_cpu(void)
 	return bpf_map_lookup_elem(&cpus, &zero);
 }
 
-static __always_inline void tick(struct cpu *cpu)
+/*
+ * Reads the clock. Some kernels run no program while certain threads are current, so a switch
+ * from one of those goes unseen. The scheduler's own accounts then say when @current came in.
+ */
+static __always_inline void tick(struct cpu *cpu, struct task_struct *current)
 {
 	__u64 now = bpf_ktime_get_ns();
 
-	cpu->now = now > cpu->now ? now : cpu->now + 1;
+	if (now < cpu->now + 2)
+		now = cpu->now + 2;
+	if (cpu->current != (__u64)current) {
+		__u64 ran = current->se.sum_exec_runtime - current->se.prev_sum_exec_runtime;
+
+		if (cpu->current)
+			cpu->since = ran + 2 < now - cpu->now ? now - ran - 2 : cpu->now;
+		cpu->current = (__u64)current;
+		cpu->nvcsw = NVCSW_UNKNOWN;
+		cpu->missed = true;
+	}
+	cpu->now = now;
 }
 
 static __always_inline __u8 prio_of(const struct task_struct *task)
@@ -179,17 +198,18 @@ static __always_inline void burst_resume(struct burst *burst)
 	struct task_struct *current;
 	__u64 since;
 
-	if (cpu->recording)
+	if (cpu->recording && !cpu->missed)
 		return;
 	/* Perfetto draws nothing for a CPU's first switch. */
 	if (!burst->head)
 		put(burst, (struct event){ .time = start_time, .prio = PRIO_UNTRACED });
 	current = bpf_get_current_task_btf();
 	since = cpu->since > start_time ? cpu->since : start_time;
-	put(burst, (struct event){ .time = cpu->overflowed ? cpu->now++ : since + 1,
+	put(burst, (struct event){ .time = cpu->overflowed ? cpu->now - 1 : since + 1,
 				   .tid = identify(current, thread_find(current), since),
 				   .prio = prio_of(current) });
 	cpu->recording = true;
+	cpu->missed = false;
 	cpu->overflowed = false;
 }
 

@@ -34,11 +34,17 @@ struct thread_info {
 	__u32 cpu;
 };
 
+struct sched_entity {
+	__u64 sum_exec_runtime;
+	__u64 prev_sum_exec_runtime;
+};
+
 struct task_struct {
 	struct thread_info thread_info;
 	unsigned int __state;
 	unsigned int on_cpu; /* a byte in later kernels; libbpf resizes only what is unsigned */
 	int prio;
+	struct sched_entity se;
 	int exit_state;
 	int pid;
 	int tgid;

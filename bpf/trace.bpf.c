@@ -43,10 +43,9 @@ static __always_inline void record_switch(void *ctx, struct cpu *cpu, struct tas
 	if (!burst_begin(&burst, cpu))
 		return;
 	burst_resume(&burst);
-	event.time = cpu->now;
 	event.tid = identify(next, coming, cpu->now);
 	/* A thread that sets out to sleep with a signal pending stays runnable, yet counts so. */
-	event.voluntary = !runnable || (cpu->since && prev->nvcsw != cpu->nvcsw);
+	event.voluntary = !runnable || (cpu->nvcsw != NVCSW_UNKNOWN && prev->nvcsw != cpu->nvcsw);
 	if (followed) {
 		put_counts(&burst, counts);
 		if (!runnable && state != STATE_DEAD)
@@ -66,11 +65,12 @@ int BPF_PROG(sched_switch, bool preempt, struct task_struct *prev, struct task_s
 
 	if (!cpu)
 		return 0;
-	tick(cpu);
+	tick(cpu, prev);
 	read_counters(cpu, counts);
 	if (start_time && !cpu->finished)
 		record_switch(ctx, cpu, prev, next,
 			      preempt ? STATE_PREEMPTED : state_index(prev_state), counts);
+	cpu->current = (__u64)next;
 	cpu->since = cpu->now;
 	cpu->nvcsw = next->nvcsw;
 	cpu->in_interrupt = 0;
@@ -81,14 +81,16 @@ static __always_inline int record_waking(struct task_struct *task)
 {
 	struct thread *thread = thread_find(task);
 	struct cpu *cpu = this_cpu();
+	struct task_struct *current;
 	struct burst burst;
 
 	if (!cpu || !start_time || cpu->finished || !is_followed(thread))
 		return 0;
+	current = bpf_get_current_task_btf();
 	/* Waking oneself only calls off a sleep, and is the one case that leaves interrupts on. */
-	if (task == bpf_get_current_task_btf())
+	if (task == current)
 		return 0;
-	tick(cpu);
+	tick(cpu, current);
 	if (!burst_begin(&burst, cpu))
 		return 0;
 	burst_resume(&burst);
@@ -300,7 +302,7 @@ int finish(void *ctx)
 	barrier();
 	if (!cpu->recording && !is_followed(thread_find(current)))
 		return 0;
-	tick(cpu);
+	tick(cpu, current);
 	read_counters(cpu, counts);
 	if (!burst_begin(&burst, cpu))
 		return 0;

@@ -24,7 +24,9 @@ struct model *model_new(const struct trace_info *info, struct model_hooks hooks)
 	model->tasks_by_key = task_table_new(NULL);
 	model->causes = cause_table_new();
 	model->strings = g_string_chunk_new(4096);
-	model->sites = g_new0(struct site, NR_SITES);
+	model->sites = g_new0(const struct site *, NR_SITES);
+	model->functions = g_hash_table_new(g_str_hash, g_str_equal);
+	model->all_sites = g_ptr_array_new_with_free_func(g_free);
 	init_stand_in(&model->idle, "(idle)");
 	model->idle.is_idle = true;
 	init_stand_in(&model->interrupt, "(interrupt)");
@@ -43,6 +45,8 @@ void model_free(struct model *model)
 	g_ptr_array_unref(model->threads);
 	g_ptr_array_unref(model->tasks);
 	g_string_chunk_free(model->strings);
+	g_hash_table_unref(model->functions);
+	g_ptr_array_unref(model->all_sites);
 	g_free(model->sites);
 	g_free(model);
 }
@@ -69,7 +73,7 @@ static struct thread *find_thread(struct model *model, uint32_t tid)
 
 static const struct site *find_site(const struct model *model, uint64_t number)
 {
-	return number < NR_SITES && model->sites[number].name ? &model->sites[number] : NULL;
+	return number < NR_SITES ? model->sites[number] : NULL;
 }
 
 static void move_at(struct model *model, struct thread *thread, enum part state, uint64_t time)
@@ -282,14 +286,30 @@ static void on_fork(struct model *model, const struct note *note)
 		task_leave(model, parent);
 }
 
+/* Drops what the compiler adds to a function's name, such as ".isra.0", but not its module. */
+static char *function_name(const char *symbol)
+{
+	return g_strdup_printf("%.*s%s", (int)strcspn(symbol, ". "), symbol, strchrnul(symbol, ' '));
+}
+
 static void on_site(struct model *model, const struct note *note)
 {
-	if (note->id && note->id < NR_SITES)
-		model->sites[note->id] = (struct site){
-			.name = g_string_chunk_insert_const(model->strings, note->text),
-			.sides = note->value & 3,
-			.channel = note->other,
-		};
+	unsigned int sides = note->value & 3;
+	g_autofree char *name = sides ? g_strdup(note->text) : function_name(note->text);
+	struct site *site = sides ? NULL : g_hash_table_lookup(model->functions, name);
+
+	if (!note->id || note->id >= NR_SITES)
+		return;
+	if (!site) {
+		site = g_new(struct site, 1);
+		*site = (struct site){ .name = g_string_chunk_insert(model->strings, name),
+				       .sides = sides,
+				       .channel = note->other };
+		g_ptr_array_add(model->all_sites, site);
+	}
+	if (!sides)
+		g_hash_table_insert(model->functions, (gpointer)site->name, site);
+	model->sites[note->id] = site;
 }
 
 static void on_task(struct model *model, const struct note *note)

@@ -138,7 +138,9 @@ struct model {
 	GHashTable *live_threads, *tasks_by_key, *causes;
 	GHashTable *last_ended; /* each worker thread's latest task */
 	GStringChunk *strings;
-	struct site *sites;
+	const struct site **sites; /* by number */
+	GHashTable *functions; /* by name: one function may have several numbers */
+	GPtrArray *all_sites;
 	/* Stand-ins, with tid 0. */
 	struct thread idle, interrupt, others;
 	unsigned int open_holes; /* CPUs that are losing events */

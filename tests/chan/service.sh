@@ -27,7 +27,7 @@ reader() {
 }
 
 test_counts() {
-	for i in {1..200}; do seq "$i" >"$i"; done
+	for i in {1..200}; do seq "$i" >"./$i"; done
 	equal "$("$service" {1..200} absent | sort -n)" \
 		"$(echo 'absent: No such file or directory' && seq 200 | sed 's/.*/&: &/')"
 }

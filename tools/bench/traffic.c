@@ -104,7 +104,7 @@ static double time_messages(const struct transport *transport, const struct traf
 	trial->out = transport->create(traffic);
 	trial->back = traffic->round_trip ? transport->create(traffic) : NULL;
 	run_processes(trial);
-	if (trial->sum != (uint64_t)((unsigned __int128)count * (count + 1) / 2))
+	if (trial->sum != (uint64_t)((__uint128_t)count * (count + 1) / 2))
 		die(EXIT_FAILURE, "%s lost or repeated a message", transport->name);
 
 	seconds = (trial->end - trial->start) / 1e9;

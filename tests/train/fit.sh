@@ -33,6 +33,8 @@ test_agaricus() {
 test_unscaled_features() {
 	problem unscaled
 	in_each_mode '1 3' "$least" unscaled.svm --l2 0.001
+	problem offset
+	in_each_mode 2 "$least" offset.svm --l2 0.001
 }
 
 test_unlike_shares() {

@@ -27,6 +27,13 @@ def unscaled():
     return x, classes(z @ rng.normal(size=6))
 
 
+def offset():
+    """Readings that vary by as little as one part in 30,000."""
+    z = rng.normal(size=(400, 30))
+    x = (z + 10 ** rng.uniform(0, 4.5, 30)) * 10 ** rng.uniform(-2, 4, 30)
+    return x, classes(z @ rng.normal(size=30) / 3)
+
+
 def skewed():
     """Sparse, and sorted by class, so that no worker's share is like another's."""
     x = (rng.random((600, 150)) < 2 / np.arange(2, 152)) * rng.integers(1, 4, (600, 150))
@@ -56,7 +63,7 @@ def least(x, y, l2, logistic):
 
 
 def main(kind, path, l2):
-    x, y = {f.__name__: f for f in (plain, unscaled, skewed, squared)}[kind]()
+    x, y = {f.__name__: f for f in (plain, unscaled, offset, skewed, squared)}[kind]()
     with open(path, "w", encoding="ascii") as out:
         for row, label in zip(x.tolist(), y.tolist()):
             print(label, *(f"{i + 1}:{v}" for i, v in enumerate(row) if v), file=out)

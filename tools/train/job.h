@@ -39,20 +39,27 @@ struct loaded {
 	struct column_total columns[];
 };
 
-/* The scales are followed by the index of each feature in use, as uint32_t. */
+/* The basis's scales and its axis are followed by the index of each feature in use. */
 struct preparation {
 	struct problem problem;
-	double scales[];
+	double vectors[];
 };
 
 static inline uint32_t *preparation_indices(const struct preparation *preparation)
 {
-	return (uint32_t *)(preparation->scales + preparation->problem.size);
+	return (uint32_t *)(preparation->vectors + 2 * preparation->problem.size);
 }
 
 static inline size_t preparation_size(size_t coordinates)
 {
-	return sizeof(struct preparation) + coordinates * (sizeof(double) + sizeof(uint32_t));
+	return sizeof(struct preparation) + coordinates * (2 * sizeof(double) + sizeof(uint32_t));
+}
+
+/* Points the basis at this copy's own vectors. */
+static inline void preparation_settle(struct preparation *preparation)
+{
+	preparation->problem.basis.scales = preparation->vectors;
+	preparation->problem.basis.axis = preparation->vectors + preparation->problem.size;
 }
 
 enum mode_kind { MODE_ALLREDUCE, MODE_MAPREDUCE, MODE_ASYNC, MODE_GOSSIP, NR_MODES };

@@ -42,23 +42,10 @@ const struct loss losses[NR_LOSSES] = {
 	[LOSS_SQUARED] = { "squared", "L2R_L2LOSS_SVR", 1, squared },
 };
 
-double loss_scale(const struct problem *problem, double squares)
-{
-	double curvature = losses[problem->loss].curvature * squares / problem->rows + problem->l2;
-
-	return curvature > 1e-250 ? 1 / sqrt(curvature) : 0;
-}
-
 /* By Cauchy and Schwarz, no direction is more curved than the longest row has entries. */
 double loss_first_step(const struct problem *problem)
 {
 	return 1 / (1 + (double)problem->entries / problem->rows);
-}
-
-void loss_weights(const struct problem *problem, const double *point, double *weights)
-{
-	for (size_t i = 0; i < problem->size; i++)
-		weights[i] = point[i] * problem->scales[i];
 }
 
 static inline __attribute__((always_inline)) double row_dot(const struct packed_row *row,
@@ -135,27 +122,24 @@ void loss_gradient(const struct problem *problem, const struct share *share, con
 	g_autofree double *weights = g_new(double, size);
 	double mean = 1.0 / problem->rows, l2 = problem->l2 * share->summary.rows * mean;
 
-	loss_weights(problem, point, weights);
+	basis_weights(&problem->basis, size, point, weights);
 	memset(gradient, 0, size * sizeof(*gradient));
 	gradient[size] = pass(problem, share, weights, gradient) * mean +
 			 l2 / 2 * vector_dot(weights, weights, size);
-	for (size_t i = 0; i < size; i++)
-		gradient[i] = (gradient[i] * mean + l2 * weights[i]) * problem->scales[i];
+	vector_scale(gradient, mean, size);
+	vector_add(gradient, gradient, l2, weights, size);
+	basis_gradient(&problem->basis, size, gradient);
 }
 
 /* The objective is strongly convex by l2, and is never negative. */
 double loss_gap(const struct problem *problem, const double *gradient)
 {
-	double squares = 0;
+	double objective = gradient[problem->size];
 
 	if (!problem->l2)
-		return gradient[problem->size];
-	for (size_t i = 0; i < problem->size; i++) {
-		double slope = problem->scales[i] ? gradient[i] / problem->scales[i] : 0;
-
-		squares += slope * slope;
-	}
-	return MIN(squares / (2 * problem->l2), gradient[problem->size]);
+		return objective;
+	return fmin(basis_slope_squared(&problem->basis, problem->size, gradient) / (2 * problem->l2),
+		    objective);
 }
 
 void score_add(struct score *score, const struct problem *problem, double margin, double label)

@@ -2,14 +2,14 @@
 /*
  * The objective: the rows' mean loss, plus l2/2 * |w|^2.
  *
- * The optimisers see each weight divided by its scale, which gives every coordinate of a "point" a
- * curvature of about 1, whatever its feature's units. A "gradient" has the objective after its
- * last coordinate, so that one sum or one message carries both.
+ * The optimisers do not see the weights, but a "point" in a basis that undoes each feature's units
+ * and offset. A "gradient" is in that basis too, and has the objective after its last coordinate,
+ * so that one sum or one message carries both.
  */
 #ifndef TRAIN_LOSS_H
 #define TRAIN_LOSS_H
 
-#include "share.h"
+#include "basis.h"
 
 enum loss_kind { LOSS_LOGISTIC, LOSS_SQUARED, NR_LOSSES };
 
@@ -19,8 +19,8 @@ struct problem {
 	double bias; /* the value of the last feature in every row: 1 or 0 */
 	double positive; /* the label of the class that a positive margin predicts */
 	uint64_t rows, entries;
-	size_t size; /* coordinates: the features in use, and the bias */
-	const double *scales;
+	size_t size; /* of the basis: the features in use, and the bias */
+	struct basis basis;
 };
 
 extern const struct loss {
@@ -32,10 +32,8 @@ extern const struct loss {
 			double *margins, size_t count);
 } losses[NR_LOSSES];
 
-double loss_scale(const struct problem *problem, double squares);
 /* A step down the gradient that is unlikely to be too long. */
 double loss_first_step(const struct problem *problem);
-void loss_weights(const struct problem *problem, const double *point, double *weights);
 
 /* Gives this share's part of the gradient: the parts of all the shares add up to the whole. */
 void loss_gradient(const struct problem *problem, const struct share *share, const double *point,

@@ -65,7 +65,7 @@ static void fit_with_server(struct run *run, struct crew *crew)
 	meter_enter(COMPUTING);
 	modes[run->job.mode].serve(crew, &descent);
 	run->outcome = descent.outcome;
-	loss_weights(problem, descent.point, run->model.weights);
+	basis_weights(&problem->basis, problem->size, descent.point, run->model.weights);
 	descent_free(&descent);
 	for (unsigned int i = 0; i < run->job.workers; i++)
 		sluice_rchan_close(crew->members[i].inbox, NULL);
@@ -73,6 +73,7 @@ static void fit_with_server(struct run *run, struct crew *crew)
 
 static void fit_without_server(struct run *run, struct crew *crew)
 {
+	const struct problem *problem = &run->model.preparation->problem;
 	const struct fitted *fitted;
 	struct progress progress;
 	bool ended;
@@ -84,7 +85,7 @@ static void fit_without_server(struct run *run, struct crew *crew)
 	} while (!ended);
 	fitted = crew_value(crew, 0, NULL);
 	run->outcome = fitted->outcome;
-	loss_weights(&run->model.preparation->problem, fitted->point, run->model.weights);
+	basis_weights(&problem->basis, problem->size, fitted->point, run->model.weights);
 }
 
 /* Scores @dataset if it is the test file, and the rows that the workers hold if it is NULL. */

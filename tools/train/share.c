@@ -107,34 +107,38 @@ void share_free(struct share *share)
 	*share = (struct share){};
 }
 
-/* DBL_MIN marks a feature as held even if all its values are zero. */
-static void add_squares(double *restrict squares, const struct packed_row *row)
+static void add_value(struct moments *moments, double value)
+{
+	moments->sum += value;
+	moments->squares += value * value + DBL_MIN;
+}
+
+static void add_values(struct moments *restrict moments, const struct packed_row *row)
 {
 	const uint32_t *indices = row_indices(row);
-	const double *values = row->values;
 
 	if (row->first == ROW_ONES)
 		for (size_t i = 0; i < row->count; i++)
-			squares[indices[i]] += 1;
+			add_value(&moments[indices[i]], 1);
 	else if (row->first == ROW_SPARSE)
 		for (size_t i = 0; i < row->count; i++)
-			squares[indices[i]] += values[i] * values[i] + DBL_MIN;
+			add_value(&moments[indices[i]], row->values[i]);
 	else
 		for (size_t i = 0; i < row->count; i++)
-			squares[row->first + i] += values[i] * values[i] + DBL_MIN;
+			add_value(&moments[row->first + i], row->values[i]);
 }
 
 GArray *share_columns(const struct share *share)
 {
 	GArray *columns = g_array_new(false, false, sizeof(struct column_total));
-	g_autofree double *squares = g_new0(double, share->summary.index_limit);
+	g_autofree struct moments *moments = g_new0(struct moments, share->summary.index_limit);
 	const struct packed_row *row;
 
 	share_for_each(row, share)
-		add_squares(squares, row);
+		add_values(moments, row);
 	for (size_t i = 0; i < share->summary.index_limit; i++)
-		if (squares[i])
-			g_array_append_vals(columns, &(struct column_total){ i, squares[i] }, 1);
+		if (moments[i].squares)
+			g_array_append_vals(columns, &(struct column_total){ i, moments[i] }, 1);
 	return columns;
 }
 

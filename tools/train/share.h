@@ -67,9 +67,14 @@ bool share_load(struct share *share, const struct reader *reader, unsigned int p
 		unsigned int parts, struct fault *fault);
 void share_free(struct share *share);
 
+/* Of a feature's values. @squares is 0 only if no row holds the feature. */
+struct moments {
+	double sum, squares;
+};
+
 struct column_total {
 	uint64_t index;
-	double squares;
+	struct moments moments;
 };
 
 /* An array of the column_total of each feature that the share holds, by index. */

@@ -8,7 +8,7 @@
 #include "train.h"
 
 /* About how many vectors of weights a worker holds, with the master's for it. */
-#define VECTORS_PER_WORKER 18
+#define VECTORS_PER_WORKER 22
 
 static _Noreturn void refuse_label(const struct settings *settings, const struct classes *classes,
 				   unsigned int which, const char *cause)
@@ -100,10 +100,10 @@ static void find_machines(struct crew *crew)
 	}
 }
 
-/* Returns each feature's sum of squares, which is 0 only for one that no row holds. */
-static double *join_columns(struct crew *crew, size_t index_limit, size_t *used)
+/* The array has room for the bias at its end. */
+static struct moments *join_columns(struct crew *crew, size_t index_limit, size_t *used)
 {
-	double *squares = g_new0(double, index_limit);
+	struct moments *moments = g_new0(struct moments, index_limit + 1);
 
 	*used = 0;
 	for (unsigned int i = 0; i < crew->job.workers; i++) {
@@ -112,11 +112,14 @@ static double *join_columns(struct crew *crew, size_t index_limit, size_t *used)
 		size_t count = (size - sizeof(*loaded)) / sizeof(loaded->columns[0]);
 
 		for (size_t j = 0; j < count; j++) {
-			*used += !squares[loaded->columns[j].index];
-			squares[loaded->columns[j].index] += loaded->columns[j].squares;
+			struct moments *total = &moments[loaded->columns[j].index];
+
+			*used += !total->squares;
+			total->sum += loaded->columns[j].moments.sum;
+			total->squares += loaded->columns[j].moments.squares;
 		}
 	}
-	return squares;
+	return moments;
 }
 
 static void check_size(const struct crew *crew, const struct settings *settings, size_t features)
@@ -137,7 +140,7 @@ static void choose_features(struct crew *crew, const struct settings *settings,
 			    struct problem problem, size_t index_limit, struct model *model)
 {
 	size_t used, count = 0;
-	g_autofree double *squares = join_columns(crew, index_limit, &used);
+	g_autofree struct moments *moments = join_columns(crew, index_limit, &used);
 	/* Renumbering costs a pass, which a few unused weights do not repay. */
 	bool keep_unused = used > index_limit / 4 * 3;
 	struct preparation *preparation;
@@ -146,16 +149,19 @@ static void choose_features(struct crew *crew, const struct settings *settings,
 	check_size(crew, settings, problem.size - 1);
 	preparation = g_malloc0(preparation_size(problem.size));
 	preparation->problem = problem;
-	preparation->problem.scales = preparation->scales;
-	for (size_t i = 0; i < index_limit; i++)
-		if (squares[i] || keep_unused) {
-			preparation_indices(preparation)[count] = i;
-			preparation->scales[count++] = loss_scale(&problem, squares[i]);
-		}
-	preparation->scales[count] = problem.bias * loss_scale(&problem, problem.rows);
+	preparation_settle(preparation);
 	model->preparation = preparation;
-	model->first_index = !squares[0];
+	model->first_index = !moments[0].squares;
 	model->features = index_limit - model->first_index;
+
+	for (size_t i = 0; i < index_limit; i++)
+		if (moments[i].squares || keep_unused) {
+			preparation_indices(preparation)[count] = i;
+			moments[count++] = moments[i];
+		}
+	moments[count] = (struct moments){ problem.bias * problem.rows, problem.bias * problem.rows };
+	basis_choose(&preparation->problem.basis, problem.size, moments, problem.rows,
+		     losses[problem.loss].curvature, problem.l2);
 }
 
 void survey(struct crew *crew, const struct settings *settings, struct model *model)

@@ -79,7 +79,7 @@ static int prepare(struct sluice_call *call)
 		return -ENODATA;
 	meter_enter(READING);
 	preparation = g_memdup2(call->args.data, call->args.size);
-	preparation->problem.scales = preparation->scales;
+	preparation_settle(preparation);
 	indices = preparation_indices(preparation);
 	features = preparation->problem.size - 1;
 	if (features && indices[features - 1] != features - 1)

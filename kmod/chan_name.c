@@ -40,7 +40,7 @@ static char *name_devnode(const struct device *device, umode_t *mode, kuid_t *ui
 		*uid = name->uid;
 	if (gid)
 		*gid = name->gid;
-	return kasprintf(GFP_KERNEL, "sluice/%s", dev_name(device));
+	return kasprintf(GFP_KERNEL, "sluice/%s", name->chan->name);
 }
 
 static void name_release(struct device *device)
@@ -126,7 +126,8 @@ int sluice_name_add(struct sluice_chan *chan, umode_t mode)
 	name->device.class = &name_class;
 	name->device.type = &name_type;
 
-	err = dev_set_name(&name->device, "%s", chan->name) ?: publish(name);
+	/* Prefixed, or udev would take a channel named "kvm" or "tun" for that, and set its mode. */
+	err = dev_set_name(&name->device, "sluice-%s", chan->name) ?: publish(name);
 	if (err)
 		put_device(&name->device);
 	return err;
@@ -136,8 +137,9 @@ static void unpublish(struct sluice_name *name)
 {
 	lockdep_assert_held(&names_lock);
 	xa_erase(&names, MINOR(name->device.devt));
+	device_del(&name->device);
 	sluice_chan_put(name->chan);
-	device_unregister(&name->device);
+	put_device(&name->device);
 }
 
 int sluice_name_remove(const char *text)

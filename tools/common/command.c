@@ -90,19 +90,19 @@ void need_module(int status)
 		die(status, "%s", sluice_strerror(error));
 }
 
-/* libexec is beside the command in a build tree, and ../libexec/sluice once installed. */
+/* From the command in a build tree; from it once installed; from a program in libexec itself. */
 char *libexec_path(const char *name)
 {
+	static const char *const places[] = { "libexec", "../libexec/sluice", "." };
 	char *folder = realpath("/proc/self/exe", NULL);
-	char *path;
+	char *path = NULL;
 
 	if (!folder)
 		die_errno(EXIT_FAILURE, errno, "cannot read /proc/self/exe");
 	*strrchr(folder, '/') = '\0';
-	path = must_format("%s/libexec/%s", folder, name);
-	if (access(path, F_OK)) {
+	for (size_t i = 0; i < ARRAY_SIZE(places) && (!path || access(path, F_OK)); i++) {
 		free(path);
-		path = must_format("%s/../libexec/sluice/%s", folder, name);
+		path = must_format("%s/%s/%s", folder, places[i], name);
 	}
 	free(folder);
 	return path;

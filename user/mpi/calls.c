@@ -41,8 +41,8 @@ static inline struct attempt begin(enum collective collective, MPI_Comm handle)
 
 	if (unlikely(!attempt.comm))
 		attempt.verdict = PASS_ARGUMENTS;
-	else if (!attempt.comm->patience && attempt.comm->verdict != TAKEN)
-		attempt.verdict = attempt.comm->verdict;
+	else if (!attempt.comm->patience)
+		attempt.verdict = comm_standing(attempt.comm, collective);
 	return attempt;
 }
 
@@ -77,7 +77,7 @@ static inline bool taken(struct attempt *attempt)
 {
 	reject_if(attempt, attempt->bytes < least_bytes[attempt->collective], PASS_SIZE);
 	if (likely(attempt->verdict == TAKEN))
-		attempt->verdict = comm_verdict(attempt->comm);
+		attempt->verdict = comm_verdict(attempt->comm, attempt->collective);
 	return attempt->verdict == TAKEN;
 }
 
@@ -111,12 +111,18 @@ static inline int allreduce(const void *send, void *recv, MPI_Count count, MPI_D
 {
 	struct attempt attempt = begin(ALLREDUCE, handle);
 	const struct arithmetic *how = &attempt.arithmetic;
-	int error = 0;
+	int error;
 
 	judge_reduction(&attempt, count, datatype, op);
-	if (taken(&attempt))
-		error = sluice_allreduce(attempt.comm->group, send == MPI_IN_PLACE ? recv : send,
-					 recv, count * how->parts, how->type, how->op,
+	if (!taken(&attempt))
+		return end(&attempt, 0);
+	send = send == MPI_IN_PLACE ? recv : send;
+	count *= how->parts;
+	if (unlikely(attempt.comm->span))
+		error = span_allreduce(attempt.comm->span,
+				       &(struct reduction){ send, recv, count, how->type, how->op });
+	else
+		error = sluice_allreduce(attempt.comm->group, send, recv, count, how->type, how->op,
 					 SLUICE_FOREVER);
 	return end(&attempt, error);
 }

@@ -46,6 +46,7 @@ static int forget(MPI_Comm handle, int key, void *attribute, void *unused)
 	__atomic_add_fetch(&comm_generation, 1, __ATOMIC_SEQ_CST); /* pairs with comm_of() */
 	if (comm->group)
 		groups_alive--;
+	span_free(comm->span);
 	sluice_group_free(comm->group);
 	free(comm);
 	return MPI_SUCCESS;
@@ -161,5 +162,7 @@ void comm_consider(struct comm *comm)
 		return;
 	}
 	comm->verdict = vote(comm, join(comm, machine));
+	if (comm->verdict == PASS_REMOTE)
+		comm->span = span_create(comm->handle, machine, comm->group);
 	PMPI_Comm_free(&machine);
 }

@@ -6,6 +6,7 @@
 #include <mpi.h>
 
 #include "os/os.h"
+#include "span.h"
 #include "stats.h"
 
 /*
@@ -18,6 +19,7 @@ struct comm {
 	enum verdict verdict; /* TAKEN once @group has all of the ranks */
 	unsigned int patience; /* calls until the ranks next consider making the group; 0: never */
 	sluice_group *group; /* of the ranks on this machine */
+	struct span *span; /* if there are others, and two levels are worth it */
 };
 
 /* Each thread's latest communicator. MPI reuses handles, so any free makes it stale. */
@@ -42,12 +44,18 @@ static inline struct comm *comm_of(MPI_Comm handle)
 	return comm_look_up(handle);
 }
 
+/* Across machines, allreduce alone is taken. */
+static inline enum verdict comm_standing(const struct comm *comm, enum collective collective)
+{
+	return unlikely(comm->span) && collective == ALLREDUCE ? TAKEN : comm->verdict;
+}
+
 /* Whether to take a call that sluice could do. Collective, since it may make the group. */
-static inline enum verdict comm_verdict(struct comm *comm)
+static inline enum verdict comm_verdict(struct comm *comm, enum collective collective)
 {
 	if (unlikely(comm->patience) && !--comm->patience)
 		comm_consider(comm);
-	return comm->verdict;
+	return comm_standing(comm, collective);
 }
 
 #endif

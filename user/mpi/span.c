@@ -55,7 +55,7 @@ struct span *span_create(MPI_Comm comm, MPI_Comm machine, sluice_group *group)
 	PMPI_Comm_size(peers, &size);
 	PMPI_Comm_rank(peers, &rank);
 	span = calloc(1, sizeof(*span));
-	if (!all_agree(comm, span && group && !contenders_init(&span->contenders, size)) || !span) {
+	if (!all_agree(comm, span && !contenders_init(&span->contenders, size)) || !span) {
 		PMPI_Comm_free(&peers);
 		free(span);
 		return NULL;

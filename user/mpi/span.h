@@ -8,9 +8,8 @@
 struct span;
 
 /*
- * Collective over @comm. @machine is this rank's part of it, and @group has the same ranks, or is
- * NULL if it could not be made. Returns NULL on every rank, or on none: two levels gain nothing
- * where each machine has one rank.
+ * Collective over @comm. @machine is this rank's part of it, and @group has the same ranks. Returns
+ * NULL on every rank, or on none: two levels gain nothing where each machine has one rank.
  */
 struct span *span_create(MPI_Comm comm, MPI_Comm machine, sluice_group *group);
 /* Leaves the group to the caller. NULL is allowed. */

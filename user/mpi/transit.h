@@ -6,6 +6,8 @@
 #include <mpi.h>
 #include <sluice.h>
 
+#include "uapi/reduce.h"
+
 /* Who takes part in a plan. The communicator must be one that the program cannot use. */
 struct route {
 	MPI_Comm comm;

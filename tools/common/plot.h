@@ -23,7 +23,7 @@
 
 enum plot_unit {
 	PLOT_NUMBER,
-	PLOT_COUNT,		/* whole numbers; logarithmic ticks are powers of two */
+	PLOT_COUNT, /* whole numbers; logarithmic ticks are powers of two */
 	PLOT_BYTES,
 	PLOT_SECONDS,
 };

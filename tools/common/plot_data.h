@@ -5,13 +5,20 @@
 
 #include "plot.h"
 
-#define PLOT_MAX_TICKS	16
+#define PLOT_MAX_TICKS 16
 
-enum plot_kind { PLOT_LINES, PLOT_BARS, PLOT_STACKED };
-enum plot_direction { PLOT_X, PLOT_Y };
+enum plot_kind {
+	PLOT_LINES,
+	PLOT_BARS,
+	PLOT_STACKED
+};
+enum plot_direction {
+	PLOT_X,
+	PLOT_Y
+};
 
 struct plot_sample {
-	double x;		/* of a bar: its category's index */
+	double x; /* of a bar: its category's index */
 	struct plot_value y;
 };
 
@@ -19,7 +26,7 @@ struct plot_series {
 	const char *name;
 	size_t colour;
 	bool dashed;
-	GArray *samples;	/* struct plot_sample */
+	GArray *samples; /* struct plot_sample */
 };
 
 struct plot_mark {
@@ -31,12 +38,12 @@ struct plot_mark {
 struct plot {
 	enum plot_kind kind;
 	const char *title, *caption;
-	struct plot_axis axes[2];	/* bars lie along PLOT_X */
-	GArray *series;			/* struct plot_series */
-	GArray *marks;			/* struct plot_mark */
+	struct plot_axis axes[2]; /* bars lie along PLOT_X */
+	GArray *series;		  /* struct plot_series */
+	GArray *marks;		  /* struct plot_mark */
 	GPtrArray *categories;
-	GStringChunk *strings;		/* owns all the text, which is printable */
-	size_t colours;			/* handed out so far */
+	GStringChunk *strings; /* owns all the text, which is printable */
+	size_t colours;	       /* handed out so far */
 };
 
 struct plot_scale {
@@ -51,8 +58,8 @@ struct plot_label {
 	char text[32];
 };
 
-#define plot_for_each(type, item, array)						\
-	for (type *item = (type *)(array)->data;					\
+#define plot_for_each(type, item, array)         \
+	for (type *item = (type *)(array)->data; \
 	     item && item < (type *)(array)->data + (array)->len; item++)
 
 /* The bar of @series in @category, or NULL. */

@@ -5,7 +5,7 @@
 #include "plot_data.h"
 
 /* Keeps a tick that rounding has put just outside the range. */
-#define SLACK	1e-9
+#define SLACK 1e-9
 
 static void cover(struct plot_scale *scale, double value)
 {
@@ -84,8 +84,10 @@ static void log_ticks(struct plot_scale *scale, size_t max_ticks, bool widen)
 	bool binary = scale->axis.unit == PLOT_BYTES || scale->axis.unit == PLOT_COUNT;
 
 	if (widen) {
-		scale->min = binary ? exp2(floor(log2(scale->min))) : round_number(scale->min, true);
-		scale->max = binary ? exp2(ceil(log2(scale->max))) : round_number(scale->max, false);
+		scale->min = binary ? exp2(floor(log2(scale->min))) :
+				      round_number(scale->min, true);
+		scale->max = binary ? exp2(ceil(log2(scale->max))) :
+				      round_number(scale->max, false);
 	}
 	if (binary || 3 * log10(scale->max / scale->min) >= max_ticks) {
 		power_ticks(scale, max_ticks, binary ? 2 : 10);
@@ -126,9 +128,8 @@ struct plot_scale plot_scale(const struct plot *plot, enum plot_direction direct
 
 double plot_position(const struct plot_scale *scale, double value)
 {
-	double position = scale->axis.log ?
-				  log(value / scale->min) / log(scale->max / scale->min) :
-				  (value - scale->min) / (scale->max - scale->min);
+	double position = scale->axis.log ? log(value / scale->min) / log(scale->max / scale->min) :
+					    (value - scale->min) / (scale->max - scale->min);
 
 	/* fmax() also turns the NaN of an overflowed range into 0. */
 	return fmin(fmax(position, 0), 1);

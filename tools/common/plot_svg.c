@@ -7,19 +7,19 @@
 #include "plot_data.h"
 #include "svg.h"
 
-#define CHART_WIDTH	640
-#define MARGIN		16
-#define TITLE_HEIGHT	40
-#define LINE_HEIGHT	17
-#define AXIS_HEIGHT	46
-#define LINES_HEIGHT	250
-#define BAR_HEIGHT	18
-#define BAR_GAP		10
-#define KEY_WIDTH	24
-#define MAX_DOTS	64	/* a longer series is only a line */
+#define CHART_WIDTH 640.0
+#define MARGIN 16.0
+#define TITLE_HEIGHT 40
+#define LINE_HEIGHT 17
+#define AXIS_HEIGHT 46
+#define LINES_HEIGHT 250
+#define BAR_HEIGHT 18.0
+#define BAR_GAP 10.0
+#define KEY_WIDTH 24
+#define MAX_DOTS 64 /* a longer series is only a line */
 
 struct canvas {
-	struct svg *svg;	/* NULL while measuring */
+	struct svg *svg; /* NULL while measuring */
 	const struct plot *plot;
 	struct svg_point origin;
 	struct svg_box frame;

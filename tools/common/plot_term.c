@@ -7,11 +7,11 @@
 
 #include "plot_data.h"
 
-#define SCREEN_WIDTH	80
-#define GUTTER		10
-#define COLUMNS		64
-#define ROWS		15
-#define MAX_CATEGORY	28
+#define SCREEN_WIDTH 80
+#define GUTTER 10
+#define COLUMNS 64
+#define ROWS 15
+#define MAX_CATEGORY 28
 
 struct cell {
 	const char *glyph;
@@ -48,7 +48,8 @@ static void put(const struct screen *screen, const struct plot_series *series, c
 	bool coloured = screen->colour && series;
 
 	if (coloured)
-		fprintf(screen->out, "\033[38;5;%dm", colours[series->colour % G_N_ELEMENTS(colours)]);
+		fprintf(screen->out, "\033[38;5;%dm",
+			colours[series->colour % G_N_ELEMENTS(colours)]);
 	while (times-- > 0)
 		fputs(glyph, screen->out);
 	if (coloured)

@@ -15,12 +15,8 @@ static void put_text(struct svg *svg, const char *bytes)
 {
 	g_autofree char *printable = text_printable(bytes);
 	g_autofree char *escaped = g_markup_escape_text(printable, -1);
-	g_autoptr(GString) text = g_string_new(escaped);
 
-	/* Valid UTF-8, but XML has no way to hold them. */
-	g_string_replace(text, "\xef\xbf\xbe", "\\ufffe", 0);
-	g_string_replace(text, "\xef\xbf\xbf", "\\uffff", 0);
-	fputs(text->str, svg->file);
+	fputs(escaped, svg->file);
 }
 
 static void put_title(struct svg *svg, const char *title)
@@ -126,7 +122,8 @@ void svg_text(struct svg *svg, double x, double y, struct svg_font font, const c
 	if (font.size)
 		fprintf(svg->file, " font-size=\"%g\"", font.size);
 	if (font.anchor != SVG_START)
-		fprintf(svg->file, " text-anchor=\"%s\"", font.anchor == SVG_END ? "end" : "middle");
+		fprintf(svg->file, " text-anchor=\"%s\"",
+			font.anchor == SVG_END ? "end" : "middle");
 	if (font.bold)
 		fputs(" font-weight=\"bold\"", svg->file);
 	if (font.upright)

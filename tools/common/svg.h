@@ -9,10 +9,10 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#define SVG_INK		"#1f2328"
-#define SVG_MUTED	"#656d76"
-#define SVG_GRID	"#e3e6ea"
-#define SVG_FONT_SIZE	12
+#define SVG_INK "#1f2328"
+#define SVG_MUTED "#656d76"
+#define SVG_GRID "#e3e6ea"
+#define SVG_FONT_SIZE 12
 
 struct svg;
 
@@ -26,11 +26,15 @@ struct svg_box {
 
 struct svg_pen {
 	const char *colour;
-	double width;		/* 0: one pixel */
+	double width; /* 0: one pixel */
 	bool dashed;
 };
 
-enum svg_anchor { SVG_START, SVG_MIDDLE, SVG_END };
+enum svg_anchor {
+	SVG_START,
+	SVG_MIDDLE,
+	SVG_END
+};
 
 /* All zeros is plain text that starts at its position. */
 struct svg_font {
@@ -38,7 +42,7 @@ struct svg_font {
 	double size;
 	enum svg_anchor anchor;
 	bool bold;
-	bool upright;		/* reads from bottom to top */
+	bool upright; /* reads from bottom to top */
 };
 
 /* Starts a white page. Returns NULL and sets errno if @path cannot be written. */

@@ -1,0 +1,120 @@
+// SPDX-License-Identifier: MIT
+#include "machine.h"
+
+const char *blueprint_check(const struct blueprint *blueprint)
+{
+	const struct geometry *first = blueprint->levels;
+
+	for (unsigned int i = 1; i < blueprint->level_count; i++)
+		if (first[i].line_shift < first[i - 1].line_shift)
+			return "a level cannot have shorter lines than the one above it";
+	if (blueprint->cores > 1 && (first->write_through || first->write_around))
+		return "with several cores, the first level must be write-back and write-allocate";
+	if ((uint64_t)blueprint->cores *
+		    MAX(first->sets * first->ways, blueprint->tlb.sets * blueprint->tlb.ways) >
+	    STORE_MAX_LINES)
+		return "the cores together have over 67108864 lines or TLB entries";
+	return NULL;
+}
+
+struct machine *machine_new(const struct blueprint *blueprint, enum protocol protocol)
+{
+	struct machine *machine = g_new0(struct machine, 1);
+	bool classify = blueprint->classify;
+	uint32_t seed = blueprint->seed;
+	struct level *below = NULL;
+
+	machine->blueprint = blueprint;
+	for (unsigned int i = blueprint->level_count - 1; i > 0; i--) {
+		level_init(&machine->shared[i - 1], &blueprint->levels[i], below, classify, seed++);
+		below = &machine->shared[i - 1];
+	}
+	for (unsigned int core = 0; core < blueprint->cores; core++) {
+		level_init(&machine->first[core], blueprint->levels, below, classify, seed++);
+		if (blueprint->tlb.ways)
+			level_init(&machine->tlbs[core], &blueprint->tlb, NULL, classify, seed++);
+	}
+	if (blueprint->frames.ways)
+		level_init(&machine->frames, &blueprint->frames, NULL, classify, seed);
+	machine->coherence = (struct coherence){
+		.protocol = protocol,
+		.caches = machine->first,
+		.cores = blueprint->cores,
+	};
+	sharing_init(&machine->coherence.sharing, blueprint->cores, blueprint->levels->line_shift);
+	return machine;
+}
+
+void machine_free(struct machine *machine)
+{
+	for (size_t core = 0; core < MAX_CORES; core++) {
+		level_destroy(&machine->first[core]);
+		level_destroy(&machine->tlbs[core]);
+	}
+	for (size_t i = 0; i < G_N_ELEMENTS(machine->shared); i++)
+		level_destroy(&machine->shared[i]);
+	level_destroy(&machine->frames);
+	sharing_destroy(&machine->coherence.sharing);
+	g_free(machine);
+}
+
+static void shoot_down(struct machine *machine, uint64_t page)
+{
+	for (unsigned int core = 0; core < machine->blueprint->cores; core++) {
+		const struct store *tlb = &machine->tlbs[core].store;
+		struct place place = store_find(tlb, page);
+
+		if (place.slot != NO_SLOT)
+			store_remove(tlb, place);
+	}
+}
+
+static void reference(struct machine *machine, const struct access *access, bool write)
+{
+	const struct blueprint *blueprint = machine->blueprint;
+	struct eviction page = {};
+
+	if (blueprint->frames.ways)
+		page = level_access(&machine->frames, access->address, write);
+	if (blueprint->tlb.ways) {
+		if (page.state)
+			shoot_down(machine, page.line);
+		level_access(&machine->tlbs[access->core], access->address, false);
+	}
+	if (blueprint->cores > 1)
+		coherence_access(&machine->coherence, access, write);
+	else
+		level_access(machine->first, access->address, write);
+}
+
+static void reference_lines(struct machine *machine, struct access access, bool write)
+{
+	uint64_t line = geometry_line(machine->blueprint->levels);
+
+	for (;;) {
+		uint64_t room = line - (access.address & (line - 1));
+
+		reference(machine, &access, write);
+		if (!machine->blueprint->straddle || access.size <= room)
+			return;
+		access.address += room;
+		access.size -= room;
+	}
+}
+
+void machine_run(struct machine *machine, const struct access *accesses, size_t count)
+{
+	const struct blueprint *blueprint = machine->blueprint;
+
+	if (blueprint->cores == 1 && !blueprint->straddle && !blueprint->tlb.ways &&
+	    !blueprint->frames.ways && level_is_plain(machine->first)) {
+		level_run_plain(machine->first, accesses, count);
+		return;
+	}
+	for (size_t i = 0; i < count; i++) {
+		if (accesses[i].kind != ACCESS_WRITE)
+			reference_lines(machine, accesses[i], false);
+		if (accesses[i].kind & ACCESS_WRITE)
+			reference_lines(machine, accesses[i], true);
+	}
+}

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: MIT */
+/* A simulated machine: each core has a first level and a TLB; they share the rest. */
+#ifndef SIM_MACHINE_H
+#define SIM_MACHINE_H
+
+#include "coherence.h"
+
+#define MAX_LEVELS 8
+
+/* A TLB or frames with no ways are absent. */
+struct blueprint {
+	struct geometry levels[MAX_LEVELS], tlb, frames;
+	unsigned int level_count, cores;
+	uint32_t seed;
+	bool classify;
+	bool straddle; /* an access touches every line that it covers, not only the first */
+};
+
+struct machine {
+	const struct blueprint *blueprint;
+	struct level first[MAX_CORES], tlbs[MAX_CORES];
+	struct level shared[MAX_LEVELS - 1], frames;
+	struct coherence coherence;
+};
+
+/* Returns NULL, or what is impossible about it. */
+const char *blueprint_check(const struct blueprint *blueprint);
+
+struct machine *machine_new(const struct blueprint *blueprint, enum protocol protocol);
+void machine_free(struct machine *machine);
+void machine_run(struct machine *machine, const struct access *accesses, size_t count);
+
+#endif

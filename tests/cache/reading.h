@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: MIT */
+/* Reads a trace from memory, with the fast path or without. */
+#ifndef TESTS_CACHE_READING_H
+#define TESTS_CACHE_READING_H
+
+#include <glib.h>
+#include <inttypes.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "cache/sim/trace.h"
+
+static inline void list_accesses(void *text, const struct access *accesses, size_t count)
+{
+	for (const struct access *at = accesses; at < accesses + count; at++)
+		g_string_append_printf(text, "%u%c%" PRIx64 ",%u ", at->core, "?LSMI"[at->kind],
+				       at -> address, at -> size);
+}
+
+/* Returns the accesses as text, or the error. */
+static inline char *read_trace(const void *bytes, size_t size, const struct format *format)
+{
+	g_autoptr(GString) text = g_string_new(NULL);
+	struct trace trace = { format, .cores = 4, .instructions = true,
+			       .sink = { list_accesses, text } };
+	int fd = memfd_create("trace", 0);
+	char *error;
+
+	g_assert(pwrite(fd, bytes, size, 0) == (ssize_t)size);
+	error = trace_read(&trace, fd);
+	close(fd);
+	return error ?: g_strdup(text->str);
+}
+
+static inline size_t scan_nothing(struct lines lines, uint8_t core, uint8_t drop,
+				  struct access **out)
+{
+	return 0;
+}
+
+static inline bool paths_agree(const void *bytes, size_t size, const struct format *format)
+{
+	const struct format slow = { .parse = format->parse, .scan = scan_nothing };
+	g_autofree char *with = read_trace(bytes, size, format);
+	g_autofree char *without = read_trace(bytes, size, &slow);
+
+	return g_str_equal(with, without);
+}
+
+#endif

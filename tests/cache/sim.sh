@@ -1,0 +1,182 @@
+#!/bin/bash
+# SPDX-License-Identifier: MIT
+# sluice cache sim, as its users run it.
+. tests/lib.sh
+
+# counts FILTER ARGUMENT...
+counts() {
+	sluice cache sim --json "${@:2}" | jq -c "$1"
+}
+
+l1='.levels[0] | [.hits, .misses, .evictions]'
+
+need_data() {
+	[[ ${SLUICE_TEST_DATA-} ]] || skip 'SLUICE_TEST_DATA does not name the reference traces'
+}
+
+# The traces and answers of the CS:APP cache lab (Bryant and O'Hallaron, Carnegie Mellon).
+test_cache_lab_answers() {
+	local trace cache answer
+
+	need_data
+	while read -r trace cache answer; do
+		trace=$SLUICE_TEST_DATA/cachelab/$trace.trace
+		equal "$(counts "$l1" --cache "$cache" "$trace")" "$answer"
+		equal "$(counts "$l1" --cache "$cache" --classify <"$trace")" "$answer"
+	done <<-END
+		yi2 4:1:2 [9,8,6]
+		yi 512:2:16 [4,5,2]
+		dave 64:1:16 [2,3,1]
+		trans 32:1:8 [167,71,67]
+		trans 64:2:8 [201,37,29]
+		trans 128:4:8 [212,26,10]
+		trans 1024:1:32 [231,7,0]
+		long 1024:1:32 [265189,21775,21743]
+	END
+}
+
+# A block trace from CloudPhysics (Waldspurger et al., FAST 2015), as libCacheSim ships it.
+test_block_trace_answers() {
+	local answer
+
+	need_data
+	for answer in 1:111187 20:105561 1000:94823; do
+		equal "$(counts '.levels[0] | [.accesses, .misses]' --cache "${answer%:*}:full:1" \
+			--format keys "$SLUICE_TEST_DATA/cloudPhysicsIO.txt")" "[113872,${answer#*:}]"
+	done
+}
+
+test_beladys_anomaly() {
+	printf '%s\n' 1 2 3 4 1 2 5 1 2 3 4 5 >pages
+	equal "$(counts '.paging[0].misses' --cache 1:1:1 --page 1 --frames 3 --policy fifo pages)" 9
+	equal "$(counts '.paging[0].misses' --cache 1:1:1 --page 1 --frames 4 --policy fifo pages)" 10
+	equal "$(counts '.paging[0].misses' --cache 1:1:1 --page 1 --tlb 4 pages)" 8
+}
+
+test_48k_12_ways() {
+	equal "$({ seq 0 4096 45056 && seq 0 4096 45056; } | counts "$l1" --cache 48KiB:12:64)" '[12,12,0]'
+	equal "$({ seq 0 4096 49152 && seq 0 4096 49152; } | counts "$l1" --cache 48k:12:64)" '[0,26,14]'
+}
+
+test_classes_of_miss() {
+	equal "$(printf '%s\n' 0 2 0 1 3 2 | counts '.levels[0] | [.compulsory, .capacity, .conflict]' \
+		--cache 2:1:1 --classify)" '[4,1,1]'
+}
+
+test_write_policies() {
+	local writes='[.levels[] | [.misses, .writebacks, .write_throughs]]'
+
+	printf ' S %s,1\n' 0 0 1 >stores
+	equal "$(counts "$writes" --cache 1:1:1 stores)" '[[2,1,0]]'
+	equal "$(counts "$writes" --cache 1:1:1 --write through stores)" '[[2,0,3]]'
+	equal "$(counts "$writes" --no-write-allocate --cache 1:1:1 stores)" '[[3,0,3]]'
+	equal "$(counts "$writes" --cache 1:1:1:through 1:1:1 stores)" '[[2,0,3],[2,1,0]]'
+}
+
+test_fetches_and_straddling() {
+	printf 'I  0,4\n L 3e,4\n' >trace
+	equal "$(counts '[.levels[0].accesses, .fetches_left_out]' --cache 1k:1:64 trace)" '[1,1]'
+	equal "$(counts "$l1" --cache 1k:1:64 --instructions --straddle trace)" '[1,2,0]'
+}
+
+# With four elements to a line and no room for a row, an inner step misses 1.25, 0.5 or 2 times.
+test_matmul_misses_as_in_textbooks() {
+	equal "$(counts '[.levels[:6][] | .misses * 4 / 64 / 64 / 64 | round / 4]' \
+		--cache 256:full:32 --experiment matmul -n 64)" '[1.25,0.5,1.25,2,0.5,2]'
+	equal "$(counts '[.levels[] | {(.trace): .misses}] | add | .blocked * 5 < .ikj' \
+		--cache 32k:full:64 --experiment matmul -n 100)" true
+}
+
+test_an_emitted_trace_reads_back() {
+	local name
+
+	for name in matmul:blocked false-sharing:shared; do
+		set -- --cache 1k:2:32 --cores 2
+		equal "$(sluice cache sim "$@" --experiment $name -n 40 --emit | counts "$l1" "$@")" \
+			"$(counts "$l1" "$@" --experiment $name -n 40)"
+	done
+}
+
+test_messages() {
+	# Two reads, a write that takes or updates the other copy, and a read of it.
+	printf '%s 40,8\n' '0 L' '1 L' '0 S' '1 L' >trace
+	equal "$(counts '[.coherence[] | [.requests, .probes, .acks, .data]]' --cache 1k:1:64 \
+		--cores 4 trace)" '[[4,12,0,4],[4,3,4,4],[3,9,0,2],[3,2,3,2]]'
+	equal "$(counts '[.cores[].coherence]' --cache 1k:1:64 --cores 2 --classify trace)" '[0,1]'
+	equal "$(counts '.levels[0].misses' --cache 1k:1:64 --cores 2 --protocol update trace)" 2
+}
+
+test_only_false_sharing_is_named() {
+	local named='[.false_sharing[] | [.trace, .address, .false_misses, .bytes]]'
+
+	equal "$(counts "$named" --cache 32k:8:64 --experiment false-sharing -n 100)" \
+		'[["shared","0x10000000",198,"core 0: 0-7; core 1: 8-15"]]'
+	# The miss is on an untouched word, but the core goes on to read the written one.
+	printf '%s,8\n' '1 L 0' '0 S 8' '1 L 0' '1 L 8' '0 S 8' '1 L 8' >shared
+	equal "$(counts "$named" --cache 1k:1:64 --cores 2 shared)" '[]'
+}
+
+test_a_program() {
+	exits 0 sluice cache sim --cache 32k:8:64 --json -- echo --cache 'a  b'
+	equal "$err" '--cache a  b'
+	equal "$(jq '.levels[0] | .misses > 100 and .hits > .misses' <<<"$out")" true
+	exits 1 sluice cache sim --cache 32k:8:64 -- false
+	matches "$out" L1
+	exits 2 sluice cache sim --cache 32k:8:64 -- ./absent
+	matches "$err" 'cannot run ./absent'
+}
+
+test_a_programs_threads_are_cores() {
+	exits 0 sluice cache sim --cache 32k:8:64 --cores 3 --json -- "$build/tests/cache/neighbours"
+	equal "$(jq -r --arg line "$err" '.false_sharing[] | select(.address == $line).bytes' \
+		<<<"$out")" 'core 0: 0-7; core 1: 8-15'
+}
+
+test_memory_does_not_grow_with_the_trace() {
+	local lines peaks=()
+
+	for lines in 500000 5000000; do
+		seq $lines | command time -o peak -f %M sluice cache sim --cache 1000:full:1 >/dev/null
+		peaks+=("$(<peak)")
+	done
+	((peaks[1] < peaks[0] + 2048)) || fail "${peaks[*]} KiB"
+}
+
+test_errors_name_their_cause() {
+	local words cause
+
+	printf ' L 10,1\n L 10,1\n L \033oops,1\n' >bad
+	while IFS='|' read -r words cause; do
+		read -ra words <<<"$words"
+		exits 2 sluice cache sim "${words[@]}"
+		matches "$err" "$cause"
+		equal "$out" ''
+	done <<-'END'
+		--cache 1k:1:64 bad|bad: line 3: the address .*x1boops
+		--cache 1k:1:64 --format keys bad|line 1: a key
+		--cache 1k:1:64 absent|cannot open absent
+		--cache 1k:1:64 .|Is a directory
+		--cache 1k:1:48 bad|1k:1:48: a line of 48 bytes is not a power of two
+		--cache 1000:1:64 bad|1000 is not one or more whole lines
+		--cache 0:1:64 bad|0 is not one or more whole lines
+		--cache 1k:3:64 bad|16 lines do not divide into sets of 3
+		--cache 64:2:64 bad|sets of 2
+		--cache 1k:0:64 bad|the ways
+		--cache 1k:1 bad|SIZE:WAYS:LINE
+		--cache 1T:1:1 bad|over the limit
+		--cache 1k:1:64:mru bad|'mru'
+		--cache 1k:1:64 --cache 8k:1:32 bad|shorter lines
+		--cache 1k:1:64 --tlb 6:4 bad|--tlb 6:4
+		--cache 1k:1:64 --cores 2 --write through bad|write-back
+		--cache 1k:1:64 --experiment matmul:ijj|not one of ijk
+		--cache 1k:1:64 bad bad|two traces
+	END
+}
+
+test_plot() {
+	echo 1 | sluice cache sim --cache 1k:1:64 --classify --plot misses.svg >/dev/null
+	xmllint --noout misses.svg
+	grep -q compulsory misses.svg
+}
+
+run_tests

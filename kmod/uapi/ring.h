@@ -229,7 +229,7 @@ static inline int sluice_ring_end_offer(struct sluice_ring *ring, struct sluice_
 {
 	__u64 refused = sluice_state(sluice_lap(claim->state), SLUICE_REFUSED, 0);
 
-	if (sluice_ring_change(claim, sluice_freed(claim->state)))
+	if (sluice_ring_unchanged(claim) && sluice_ring_change(claim, sluice_freed(claim->state)))
 		sluice_ring_notify(ring, SLUICE_ROOM);
 	else if (sluice_load(&claim->slot->state) != refused)
 		return 0;

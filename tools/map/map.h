@@ -28,7 +28,15 @@ extern struct map_options map_options;
 /* The signals that end the commands. They are blocked until the master has a handler. */
 void map_stop_signals(sigset_t *set);
 
-/* The argument of the function "start". */
+/*
+ * A trip to the master would add a tenth to a very short command. So while commands are that short,
+ * a worker is sent its next order early, as a call of "follow". That is "start" if the call before
+ * it reported success, and otherwise does nothing: the master knows as much, and takes the order
+ * back. A command that turns out slow is reported on, unfinished, so that nothing waits behind it.
+ */
+#define SHORT_NS 10000000
+
+/* The argument of "start" and "follow". */
 struct order {
 	uint64_t number;
 	char input[];
@@ -46,7 +54,7 @@ static inline bool outcome_is_success(const struct outcome *outcome)
 	return !outcome->status && !outcome->timed_out;
 }
 
-/* The value of "start" and of "continue", which is called until the command has @ended. */
+/* Their value, and that of "continue", which is called until the command has @ended. */
 struct report {
 	bool ended;
 	struct outcome outcome;

@@ -128,7 +128,7 @@ void results_settle(struct results *results, struct job *job)
 		retire(results, job);
 		return;
 	}
-	while ((job = TAILQ_FIRST(&results->jobs)) && job->state != JOB_RUNNING)
+	while ((job = TAILQ_FIRST(&results->jobs)) && job->state != JOB_OPEN)
 		retire(results, job);
 }
 

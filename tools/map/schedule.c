@@ -26,7 +26,9 @@
 
 struct slot {
 	int worker; /* 0 until one is needed */
-	struct job *job;
+	struct job *job, *next; /* the second was sent early */
+	sluice_future *next_report;
+	bool quick; /* its latest job was */
 };
 
 struct master {
@@ -35,7 +37,8 @@ struct master {
 	sluice_future **reports; /* by slot */
 	unsigned int nr_slots, nr_workers;
 	struct input input;
-	int input_state; /* the latest result of input_next() */
+	bool input_over;
+	TAILQ_HEAD(, job) waiting; /* to be tried again, or taken back */
 	struct results results;
 	bool halted; /* nothing more is started */
 	bool cutting; /* the running commands have been told to end */
@@ -80,73 +83,101 @@ static void forget_dead_workers(struct master *master)
 	}
 }
 
-static int hire(struct master *master, struct slot *slot)
+static void hire(struct master *master, struct slot *slot)
 {
 	int id;
 
 	forget_dead_workers(master);
 	if (slot->worker)
-		return 0;
+		return;
 	id = sluice_pool_add(master->pool, 1);
 	if (id < 0)
-		return id;
+		die(EXIT_FAILURE, "cannot start worker %u (try a lower -j): %s",
+		    master->nr_workers + 1, sluice_strerror(id));
 	slot->worker = id;
 	master->nr_workers++;
-	return 0;
 }
 
-static void call(struct master *master, struct slot *slot, const char *function,
-		 const struct sluice_args *args)
+static sluice_future *call(struct master *master, const struct slot *slot, const char *function,
+			   const struct job *job)
 {
-	int error = sluice_remotecall(master->pool, slot->worker, function, args,
-				      &master->reports[slot - master->slots]);
+	sluice_future *report;
+	int error = sluice_remotecall(master->pool, slot->worker, function,
+				      job ? SLUICE_BYTES(job->order, job->order_size) : NULL, &report);
 
 	if (error)
 		die(EXIT_FAILURE, "cannot reach a worker: %s", sluice_strerror(error));
-}
-
-static void try(struct master *master, struct slot *slot)
-{
-	struct job *job = slot->job;
-	int error = hire(master, slot);
-
-	if (error)
-		die(EXIT_FAILURE, "cannot start worker %u (try a lower -j): %s",
-		    master->nr_workers + 1, sluice_strerror(error));
-	spool_clear(&job->streams[0]);
-	spool_clear(&job->streams[1]);
-	free(job->mishap);
-	job->mishap = NULL;
-	job->tries++;
-	call(master, slot, "start", SLUICE_BYTES(job->order, job->order_size));
+	return report;
 }
 
 static bool wants_input(const struct master *master)
 {
-	return !master->halted && !stop_signal && master->results.counts.running < master->nr_slots &&
+	return !master->halted && !master->input_over && !stop_signal &&
 	       master->results.nr_jobs < MAX_UNPRINTED + master->nr_slots;
 }
 
-static void start_jobs(struct master *master)
+/* NULL if there is none for now. */
+static struct job *next_job(struct master *master)
 {
 	struct results *results = &master->results;
-	struct slot *slot = master->slots;
+	struct job *job = TAILQ_FIRST(&master->waiting);
 	const char *text;
 
-	while (wants_input(master) && !(master->input_state = input_next(&master->input, &text))) {
-		if (joblog_claim(&results->log, text)) {
+	if (job) {
+		TAILQ_REMOVE(&master->waiting, job, waiting);
+		return job;
+	}
+	while (wants_input(master)) {
+		int error = input_next(&master->input, &text);
+
+		master->input_over = error && error != -EAGAIN;
+		if (error)
+			break;
+		if (joblog_claim(&results->log, text))
 			results->counts.skipped++;
-		} else if (map_options.dry_run) {
+		else if (map_options.dry_run)
 			results_dry_run(text, master->input.number);
-		} else {
-			while (slot->job)
-				slot++;
-			slot->job = results_add(results, text, master->input.number);
-			results->counts.running++;
-			try(master, slot);
+		else
+			return results_add(results, text, master->input.number);
+	}
+	return NULL;
+}
+
+static void give(struct master *master, struct slot *slot, struct job *job)
+{
+	if (slot->job) {
+		slot->next = job;
+		slot->next_report = call(master, slot, "follow", job);
+		return;
+	}
+	hire(master, slot);
+	slot->job = job;
+	master->reports[slot - master->slots] = call(master, slot, "start", job);
+	master->results.counts.running++;
+}
+
+/* With a job log none is sent early, so that a kill repeats no more than one job a worker. */
+static bool has_room(const struct slot *slot, bool early)
+{
+	return early ? slot->quick && !slot->next && !map_options.joblog : !slot->job;
+}
+
+/* Returns whether a worker is left idle. */
+static bool give_jobs(struct master *master)
+{
+	for (int early = 0; early <= 1; early++) {
+		for (struct slot *slot = master->slots; slot < master->slots + master->nr_slots; slot++) {
+			struct job *job;
+
+			if (!has_room(slot, early))
+				continue;
+			job = next_job(master);
+			if (!job)
+				return !early;
+			give(master, slot, job);
 		}
 	}
-	master->halted |= master->input_state && master->input_state != -EAGAIN;
+	return false;
 }
 
 static void cut_off(struct master *master, int signal)
@@ -191,48 +222,87 @@ static bool read_report(struct job *job, sluice_future *future)
 	return report->ended;
 }
 
-static void end_job(struct master *master, struct slot *slot, bool failed)
+static void settle(struct master *master, struct job *job, bool cut)
 {
 	struct counts *counts = &master->results.counts;
-	struct job *job = slot->job;
 
-	slot->job = NULL;
-	counts->running--;
-	job->state = failed && (master->cutting || stop_signal) ? JOB_CUT_OFF : JOB_ENDED;
-	if (job->state == JOB_ENDED) {
-		counts->done++;
-		counts->failed += failed;
-	}
-	master->halted |= failed && map_options.halt;
-	if (failed && map_options.halt == HALT_NOW)
-		cut_off(master, SIGTERM);
+	job->state = cut ? JOB_CUT_OFF : JOB_ENDED;
+	counts->done += !cut;
+	counts->failed += !cut && !outcome_is_success(&job->outcome);
 	results_settle(&master->results, job);
+}
+
+static void wait_again(struct master *master, struct job *job)
+{
+	spool_clear(&job->streams[0]);
+	spool_clear(&job->streams[1]);
+	free(job->mishap);
+	job->mishap = NULL;
+	TAILQ_INSERT_HEAD(&master->waiting, job, waiting);
+}
+
+/* Once halted, a job that has begun still has its retries. */
+static void drop_waiting(struct master *master)
+{
+	for (struct job *job = TAILQ_FIRST(&master->waiting), *next; job; job = next) {
+		next = TAILQ_NEXT(job, waiting);
+		if (master->cutting || !job->failures) {
+			TAILQ_REMOVE(&master->waiting, job, waiting);
+			settle(master, job, true);
+		}
+	}
+}
+
+static void fail(struct master *master, struct job *job)
+{
+	if (master->cutting || stop_signal) {
+		settle(master, job, true);
+	} else if (job->failures++ < map_options.retries) {
+		wait_again(master, job);
+	} else {
+		master->halted |= map_options.halt != HALT_NEVER;
+		if (map_options.halt == HALT_NOW)
+			cut_off(master, SIGTERM);
+		settle(master, job, false);
+	}
 }
 
 static void take_report(struct master *master, size_t index)
 {
 	struct slot *slot = &master->slots[index];
-	sluice_future *future = master->reports[index];
-	bool ended = read_report(slot->job, future);
-	bool failed = !outcome_is_success(&slot->job->outcome);
+	struct job *job = slot->job;
+	bool ended = read_report(job, master->reports[index]);
+	bool succeeded = ended && outcome_is_success(&job->outcome);
 
-	master->reports[index] = NULL;
-	sluice_future_free(future);
-	if (!ended)
-		call(master, slot, "continue", NULL);
-	else if (failed && slot->job->tries <= map_options.retries && !master->cutting && !stop_signal)
-		try(master, slot);
+	sluice_future_free(master->reports[index]);
+	if (slot->next && !succeeded) {
+		sluice_future_free(slot->next_report);
+		wait_again(master, slot->next);
+		slot->next = NULL;
+	}
+	if (!ended) {
+		slot->quick = false;
+		master->reports[index] = call(master, slot, "continue", NULL);
+		return;
+	}
+	master->reports[index] = slot->next ? slot->next_report : NULL;
+	master->results.counts.running -= !slot->next;
+	*slot = (struct slot){ .worker = slot->worker,
+			       .job = slot->next,
+			       .quick = succeeded && job->outcome.seconds * 1e9 < SHORT_NS };
+	if (succeeded)
+		settle(master, job, false);
 	else
-		end_job(master, slot, failed);
+		fail(master, job);
 }
 
-static void await_event(struct master *master)
+static void await_event(struct master *master, bool idle_worker)
 {
 	enum { REPORT, INPUT };
 	struct sluice_case cases[2] = { [REPORT] = sluice_case_futures(master->reports, master->nr_slots) };
 	int taken;
 
-	if (wants_input(master)) {
+	if (idle_worker && wants_input(master)) {
 		flush_or_die(stdout);
 		cases[INPUT] = input_case(&master->input);
 	}
@@ -290,6 +360,7 @@ static void set_up(struct master *master)
 	/* Each worker costs a descriptor. Commands keep the limit that they were given. */
 	if (!getrlimit(RLIMIT_NOFILE, &files))
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+	TAILQ_INIT(&master->waiting);
 	results_start(&master->results);
 	start_reading(master, input);
 	catch_signals();
@@ -307,12 +378,12 @@ static int conclude(struct master *master)
 			 map_options.joblog ? "; --resume will do the rest" : "");
 		return 128 + stop_signal;
 	}
-	if (master->input_state == -EINVAL) {
+	if (master->input.error) {
 		complain("%s", master->input.error);
 		return EXIT_USAGE;
 	}
-	if (counts->failed && map_options.halt && master->input_state != -EPIPE)
-		complain("halted after input %" PRIu64, master->input.number);
+	if (master->halted)
+		complain("halted at the first failure");
 	return counts->failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
@@ -323,11 +394,15 @@ int map_schedule(sluice_pool *pool)
 	master.pool = pool;
 	set_up(&master);
 	for (;;) {
-		start_jobs(&master);
+		bool idle_worker;
+
 		if (stop_signal)
 			cut_off(&master, stop_signal);
-		if (master.halted && !master.results.counts.running)
+		if (master.halted)
+			drop_waiting(&master);
+		idle_worker = give_jobs(&master);
+		if ((master.halted || master.input_over) && !master.results.nr_jobs)
 			return conclude(&master);
-		await_event(&master);
+		await_event(&master, idle_worker);
 	}
 }

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/signalfd.h>
+#include <sys/timerfd.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -20,11 +21,13 @@
 /* Enough to empty a pipe of the largest size. */
 #define MAX_LATE_READS 16
 
-enum { OUT, ERR, STOP, NR_SOURCES };
+enum { OUT, ERR, STOP, TICK, NR_SOURCES };
 
 static struct {
 	int null; /* 0 until the first command */
 	struct pollfd sources[NR_SOURCES];
+	int write_ends[2]; /* kept open, so that the command's exit wakes us once and not thrice */
+	bool ticking, may_follow;
 	struct run run;
 	int64_t began, lingers_until; /* the second is 0 while the command runs */
 	unsigned int late_reads;
@@ -42,8 +45,9 @@ static int set_up(void)
 	for (int i = 0; i < NR_SOURCES; i++)
 		self.sources[i].events = POLLIN;
 	self.sources[STOP].fd = signalfd(-1, &stop, SFD_CLOEXEC);
+	self.sources[TICK].fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
 	self.null = open("/dev/null", O_RDONLY | O_CLOEXEC);
-	if (self.sources[STOP].fd < 0 || self.null < 0)
+	if (self.sources[STOP].fd < 0 || self.sources[TICK].fd < 0 || self.null < 0)
 		return -errno;
 	gethostname(self.outcome.host, sizeof(self.outcome.host) - 1);
 	return runner_init(1);
@@ -55,6 +59,34 @@ static void close_stream(int stream)
 	self.sources[stream].fd = -1;
 }
 
+static void close_write_ends(void)
+{
+	close(self.write_ends[OUT]);
+	close(self.write_ends[ERR]);
+}
+
+/* The timer runs on from one short command to the next, which is cheaper than setting it. */
+static void set_ticking(bool on)
+{
+	struct timespec period = { .tv_nsec = on ? SHORT_NS : 0 };
+
+	if (self.ticking != on)
+		timerfd_settime(self.sources[TICK].fd, 0, &(struct itimerspec){ period, period }, NULL);
+	self.ticking = on;
+}
+
+static bool has_turned_slow(void)
+{
+	struct pollfd *tick = &self.sources[TICK];
+	uint64_t count;
+
+	if (!tick->revents || read(tick->fd, &count, sizeof(count)) < 0 ||
+	    sluice_now() - self.began < SHORT_NS)
+		return false;
+	set_ticking(false);
+	return true;
+}
+
 static int launch(const struct order *order)
 {
 	struct run_spec spec = { .fds = { self.null }, .timeout = map_options.timeout };
@@ -64,15 +96,14 @@ static int launch(const struct order *order)
 	if (pipe2(out, O_CLOEXEC) || pipe2(err, O_CLOEXEC))
 		error = -errno;
 	spec.argv = argv;
-	spec.fds[STDOUT_FILENO] = out[1];
-	spec.fds[STDERR_FILENO] = err[1];
+	spec.fds[STDOUT_FILENO] = self.write_ends[OUT] = out[1];
+	spec.fds[STDERR_FILENO] = self.write_ends[ERR] = err[1];
 	self.sources[OUT].fd = out[0];
 	self.sources[ERR].fd = err[0];
 	error = error ?: runner_start(&self.run, &spec);
-	close(out[1]);
-	close(err[1]);
 	template_free(argv);
 	if (error) {
+		close_write_ends();
 		close_stream(OUT);
 		close_stream(ERR);
 	}
@@ -99,7 +130,8 @@ static bool read_streams(void)
 	return sizes[OUT] == BUFFER_SIZE || sizes[ERR] == BUFFER_SIZE;
 }
 
-static void await_command(void)
+/* Returns whether to report although it has not ended. */
+static bool await_command(void)
 {
 	struct outcome *outcome = &self.outcome;
 	struct signalfd_siginfo info;
@@ -109,7 +141,8 @@ static void await_command(void)
 	    read(self.sources[STOP].fd, &info, sizeof(info)) > 0)
 		runner_stop(&self.run, info.ssi_signo);
 	if (ready)
-		return;
+		return ready > 0 && has_turned_slow();
+	close_write_ends();
 	outcome->status = self.run.status;
 	outcome->timed_out = self.run.timed_out;
 	/* One that was told to stop has not done its work, whatever it says. */
@@ -117,6 +150,7 @@ static void await_command(void)
 		outcome->status = SIGTERM;
 	outcome->seconds = (sluice_now() - self.began) / 1e9;
 	self.lingers_until = sluice_now() + LINGER_NS;
+	return false;
 }
 
 /* What the command wrote is read however late it is, but a child that never stops is cut off. */
@@ -142,17 +176,19 @@ static int continue_command(struct sluice_call *call)
 {
 	uint32_t *sizes = self.sizes;
 	struct report *report;
+	bool slow = false;
 
 	sizes[OUT] = sizes[ERR] = 0;
 	do {
 		if (self.lingers_until)
 			await_stragglers();
 		else
-			await_command();
-	} while (!read_streams() && !has_ended());
+			slow = await_command();
+	} while (!read_streams() && !has_ended() && !slow);
 
 	report = must(sluice_return_space(call, sizeof(*report) + sizes[OUT] + sizes[ERR]));
 	*report = (struct report){ has_ended(), self.outcome, { sizes[OUT], sizes[ERR] } };
+	self.may_follow = report->ended && outcome_is_success(&self.outcome);
 	memcpy(mempcpy(report->bytes, buffers[OUT], sizes[OUT]), buffers[ERR], sizes[ERR]);
 	return 0;
 }
@@ -171,13 +207,21 @@ static int start_command(struct sluice_call *call)
 	self.outcome.started = now.tv_sec + now.tv_nsec / 1e9;
 	self.began = sluice_now();
 	self.lingers_until = self.late_reads = 0;
+	self.may_follow = false;
+	set_ticking(true);
 	error = launch(call->args.data);
 	if (error)
 		return sluice_fail(call, -ECHILD, "cannot start it: %s", strerror(-error));
 	return continue_command(call);
 }
 
+static int follow_command(struct sluice_call *call)
+{
+	return self.may_follow ? start_command(call) : 0;
+}
+
 const struct sluice_function map_functions[] = {
+	{ "follow", follow_command },
 	{ "start", start_command },
 	{ "continue", continue_command },
 	{},

@@ -12,6 +12,7 @@
 #	hosts_down
 
 hosts_tools=$(realpath "${BASH_SOURCE[0]%/*}")
+hosts_yield=$(realpath -m "$hosts_tools/../../${B:-build}/tests/mpi/yield.so")
 hosts_net=10.77.0
 hosts_lifetime=900
 
@@ -108,7 +109,7 @@ hosts_up() {
 	done
 }
 
-# There are more ranks than CPUs, so none is bound to one, and Open MPI's yield while they wait.
+# There are more ranks than CPUs, so none is bound to one, and they yield while they wait.
 hosts_mpirun() {
 	local launcher=(timeout -k 5 "${HOSTS_TIMEOUT:-120}" "mpirun.$1" -np "$hosts_ranks")
 
@@ -122,6 +123,7 @@ hosts_mpirun() {
 	mpich)
 		launcher+=(-hosts "$hosts_list" -launcher rsh -launcher-exec "$hosts_tools/enter"
 			-genv UCX_TLS 'self,tcp' -genv UCX_NET_DEVICES eth0)
+		[[ ! -e $hosts_yield ]] || launcher+=(-genv LD_PRELOAD "$hosts_yield")
 		;;
 	esac
 	hosts_run 0 "${launcher[@]}" "${@:2}"

@@ -44,13 +44,6 @@ gone() {
 	! ps -o stat= -p "$*" | grep -qv Z
 }
 
-# Rows on which plain descent, and the others at a tiny tolerance, would take hours.
-endless_rows() {
-	awk 'BEGIN { for (i = 0; i < 3000; i++) { printf "%d", i % 7
-		for (j = 1; j <= 400; j++) printf " %d:%.15g", j, 1 / (i + j); print "" } }' >rows.svm
-	endless=(--loss squared --l2 0 --solver gd --tolerance 1e-30 --max-passes 1000000000)
-}
-
 test_other_modes_fail_clearly() {
 	local mode
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-# shellcheck shell=bash disable=SC2154
+# shellcheck shell=bash disable=SC2034,SC2154
 . tests/lib.sh
 
 modes=(allreduce mapreduce async gossip)
@@ -8,6 +8,13 @@ export OPENBLAS_NUM_THREADS=1
 # problem KIND: write KIND.svm, and set $least to its least objective at --l2 0.001.
 problem() {
 	least=$("$top/tests/train/problem.py" "$1" "$1.svm" 0.001)
+}
+
+# Write rows.svm, on which the options in $endless take hours.
+endless_rows() {
+	awk 'BEGIN { for (i = 0; i < 3000; i++) { printf "%d", i % 7
+		for (j = 1; j <= 400; j++) printf " %d:%.15g", j, 1 / (i + j); print "" } }' >rows.svm
+	endless=(--loss squared --l2 0 --solver gd --tolerance 1e-30 --max-passes 1000000000)
 }
 
 reference() {

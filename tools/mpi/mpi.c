@@ -98,34 +98,14 @@ static const struct family *family_of_launcher(void)
 	return NULL;
 }
 
-/* Beside this program in the build tree, or in a library folder of the same installation. */
-static char *find_drop_in(const struct family *family)
-{
-	static const char *const folders[] = { ".", "../lib", "../lib64", "../lib/x86_64-linux-gnu",
-					       "../lib/aarch64-linux-gnu" };
-	char *home = realpath("/proc/self/exe", NULL), *found = NULL;
-
-	if (!home)
-		die_errno(EXIT_INTERNAL, errno, "cannot read /proc/self/exe");
-	*strrchr(home, '/') = '\0';
-	for (size_t i = 0; i < ARRAY_SIZE(folders) && !found; i++) {
-		char *path = must_format("%s/%s/libsluice-%s.so", home, folders[i], family->name);
-
-		found = realpath(path, NULL);
-		free(path);
-	}
-	free(home);
-	return found;
-}
-
 static void preload(const struct family *family)
 {
-	const char *path = find_drop_in(family), *others = getenv("LD_PRELOAD");
+	char *name = must_format("libsluice-%s.so", family->name);
+	const char *path = realpath(libexec_path(name), NULL), *others = getenv("LD_PRELOAD");
 
 	if (!path)
-		die(EXIT_INTERNAL,
-		    "libsluice-%s.so is missing: with that MPI's mpicc in PATH, run `make user`",
-		    family->name);
+		die(EXIT_INTERNAL, "%s is missing: with that MPI's mpicc in PATH, run `make user`",
+		    name);
 	/* The loader splits its list at these, and has no way to quote them. */
 	if (strpbrk(path, " :"))
 		die(EXIT_INTERNAL, "cannot preload %s: its path has a space or a colon", path);

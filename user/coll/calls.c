@@ -21,6 +21,7 @@ enum call_kind {
 	CALL_BROADCAST,
 	CALL_ALLGATHER,
 	CALL_BARRIER,
+	CALL_START,
 };
 
 /* What every rank must agree on. */
@@ -34,8 +35,8 @@ static inline int begin(struct sluice_group *group, struct signature what, int64
 {
 	if (unlikely(group->epoch != sluice_epoch()))
 		return -EPERM;
-	if (unlikely(group->error))
-		return group->error;
+	if (unlikely(group->error || group->pending))
+		return group->error ?: -EBUSY;
 	if (unlikely(what.count >> COUNT_BITS || !sluice_op_valid(what.type, what.op) ||
 		     what.root >= group->ranks))
 		return coll_fail(group, -EINVAL);
@@ -110,6 +111,36 @@ int sluice_allreduce(sluice_group *group, const void *send, void *recv, size_t c
 		return error;
 	call = reduction(group, send, recv, what);
 	return run(group, &call, send && recv, allreduce);
+}
+
+/* Without the module every rank fails alike, and the group can go on with the blocking calls. */
+static int prepare_offload(struct sluice_group *group)
+{
+	int32_t missing = sluice_module_status() != 0, all[SLUICE_MAX_RANKS];
+	int error = sluice_allgather(group, &missing, all, sizeof(missing), SLUICE_FOREVER);
+
+	for (unsigned int rank = 0; rank < group->ranks && !error; rank++)
+		error = all[rank] ? -ENODEV : 0;
+	if (error)
+		return error;
+	error = coll_offload_prepare(group);
+	return error ? coll_fail(group, error) : 0;
+}
+
+int sluice_allreduce_start(sluice_group *group, const void *send, void *recv, size_t count,
+			   enum sluice_type type, enum sluice_op op)
+{
+	struct signature what = { CALL_START, count, type, op, .algo = group->algo };
+	int error = group->offload ? 0 : prepare_offload(group);
+	struct call call;
+
+	error = error ?: begin(group, what, SLUICE_FOREVER);
+	if (error)
+		return error;
+	if (count && (!send || !recv))
+		return coll_fail(group, -EINVAL);
+	call = reduction(group, send, recv, what);
+	return coll_offload_start(group, &call, type, op);
 }
 
 int sluice_reduce(sluice_group *group, const void *send, void *recv, size_t count,

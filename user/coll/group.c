@@ -106,6 +106,7 @@ void sluice_group_free(sluice_group *group)
 {
 	if (!group)
 		return;
+	coll_offload_free(group);
 	coll_unmap_peers(group);
 	if (group->presence && group->epoch == sluice_epoch())
 		sluice_presence_drop(group->presence);

@@ -100,6 +100,7 @@ struct sluice_group {
 	bool unmappable;    /* the ranks cannot map each other's buffers; every rank agrees */
 	struct peer_maps *maps;
 	struct offload *offload;
+	bool pending; /* a call has started and not been waited for; a timeout does not end it */
 	int region;
 	void *presence;
 	pid_t pid;
@@ -212,6 +213,11 @@ int coll_convene(struct sluice_group *group, int64_t deadline);
 /* Ends the group for every rank, and returns the first error that did so. */
 int coll_fail(struct sluice_group *group, int error);
 
+/* join.c */
+
+/* Collective: gives every other rank a copy of the descriptor that rank 0 has in @fd. */
+int coll_share_descriptor(struct sluice_group *group, int *fd);
+
 /* wait.c */
 
 #define EVERYONE (-1)
@@ -234,6 +240,9 @@ static inline void coll_wake(struct sluice_group *group)
  * which leaves the group as it was; or an error that ends it.
  */
 int coll_meet(struct sluice_group *group, unsigned int remarks);
+/* A meeting in two halves. Only the second waits, and it may be tried again after a timeout. */
+void coll_arrive(struct sluice_group *group);
+int coll_gather(struct sluice_group *group);
 /* For more than FAN_IN ranks: on the way, reduces the parcels of @call into that of rank 0. */
 int coll_meet_reducing(struct sluice_group *group, unsigned int remarks, const struct call *call);
 
@@ -273,5 +282,13 @@ typedef int collective_fn(struct sluice_group *group, const struct call *call);
 /* An allreduce where the buffers lie if every rank's allow it, and otherwise by @staged. */
 int coll_mapped_or(struct sluice_group *group, const struct call *call, collective_fn *staged);
 void coll_unmap_peers(struct sluice_group *group);
+
+/* offload.c */
+
+/* Collective, before the first start: gives the ranks a queue to share. */
+int coll_offload_prepare(struct sluice_group *group);
+int coll_offload_start(struct sluice_group *group, const struct call *call, enum sluice_type type,
+		       enum sluice_op op);
+void coll_offload_free(struct sluice_group *group);
 
 #endif

@@ -158,6 +158,56 @@ static int visit_group(struct joiner *guest, int connection)
 	return error == -EBUSY ? -EADDRINUSE : error;
 }
 
+/* Every guest has connected by now. */
+static int hand_out(int listener, int fd)
+{
+	int guest, error = 0;
+
+	while (!error && (guest = accept4(listener, NULL, NULL, SOCK_CLOEXEC)) >= 0) {
+		if (same_user(guest))
+			error = sluice_fd_send(guest, fd, "", 1);
+		close(guest);
+	}
+	return error ?: errno == EAGAIN ? 0 : -errno;
+}
+
+/* The ranks wait for each other in the group, which notices a death, and never on the socket. */
+static int share_over(struct sluice_group *group, int link, int *fd)
+{
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	struct sockaddr *name = (struct sockaddr *)&address;
+	socklen_t size = sizeof(address);
+	bool host = group->rank == 0;
+	int error;
+
+	/* Given no name, the kernel picks a free one, of five characters after the NUL. */
+	if (host && (bind(link, name, sizeof(sa_family_t)) || listen(link, SLUICE_MAX_RANKS) ||
+		     getsockname(link, name, &size)))
+		return -errno;
+	error = sluice_broadcast(group, &address, sizeof(address), 0, SLUICE_FOREVER);
+	if (!error && !host && connect(link, name, offsetof(struct sockaddr_un, sun_path) + 6))
+		return -errno;
+	error = error ?: sluice_barrier(group, SLUICE_FOREVER);
+	if (!error && host)
+		error = hand_out(link, *fd);
+	error = error ?: sluice_barrier(group, SLUICE_FOREVER);
+	if (error || host)
+		return error;
+	*fd = sluice_fd_receive(link, &address, 1);
+	return MIN(*fd, 0);
+}
+
+int coll_share_descriptor(struct sluice_group *group, int *fd)
+{
+	int link = open_socket(), error;
+
+	if (link < 0)
+		return link;
+	error = share_over(group, link, fd);
+	close(link);
+	return error;
+}
+
 int sluice_group_join(const char *name, unsigned int ranks, unsigned int rank, int64_t timeout,
 		      sluice_group **out)
 {

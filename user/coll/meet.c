@@ -30,7 +30,7 @@ static int conclude(struct sluice_group *group, unsigned int remarks)
 }
 
 /* A few ranks each read every post: one trip of a cache line, and no rank runs twice. */
-static int meet_flat(struct sluice_group *group, unsigned int remarks)
+static int read_posts(struct sluice_group *group, unsigned int remarks)
 {
 	for (unsigned int rank = 0; rank < group->ranks; rank++) {
 		const struct post *post = coll_post(group, rank, group->meeting);
@@ -90,28 +90,55 @@ static bool climb(struct sluice_group *group, const struct call *call)
 	return true;
 }
 
-static int meet_in_tree(struct sluice_group *group, const struct call *call)
+static struct post *release_post(const struct sluice_group *group)
 {
-	struct post *release = &group->shared->release[group->meeting % NR_POSTS];
-	int error;
-
-	if (climb(group, call)) {
-		release->remarks = coll_post(group, 0, group->meeting)->remarks;
-		sluice_store(&release->meeting, group->meeting); /* pairs with coll_reached() */
-		coll_wake(group);
-	}
-	error = coll_await(group, &release->meeting, group->meeting, EVERYONE);
-	return error ?: conclude(group, release->remarks);
+	return &group->shared->release[group->meeting % NR_POSTS];
 }
 
-int coll_meet(struct sluice_group *group, unsigned int remarks)
+static void climb_and_release(struct sluice_group *group, const struct call *call)
 {
-	arrive(group, remarks);
-	return group->ranks <= FAN_IN ? meet_flat(group, remarks) : meet_in_tree(group, NULL);
+	struct post *release = release_post(group);
+
+	if (!climb(group, call))
+		return;
+	release->remarks = coll_post(group, 0, group->meeting)->remarks;
+	sluice_store(&release->meeting, group->meeting); /* pairs with coll_reached() */
+	coll_wake(group);
+}
+
+static int await_release(struct sluice_group *group)
+{
+	const struct post *release = release_post(group);
+
+	return coll_await(group, &release->meeting, group->meeting, EVERYONE) ?:
+		       conclude(group, release->remarks);
 }
 
 int coll_meet_reducing(struct sluice_group *group, unsigned int remarks, const struct call *call)
 {
 	arrive(group, remarks);
-	return meet_in_tree(group, call);
+	climb_and_release(group, call);
+	return await_release(group);
+}
+
+int coll_meet(struct sluice_group *group, unsigned int remarks)
+{
+	if (group->ranks > FAN_IN)
+		return coll_meet_reducing(group, remarks, NULL);
+	arrive(group, remarks);
+	return read_posts(group, remarks);
+}
+
+void coll_arrive(struct sluice_group *group)
+{
+	arrive(group, 0);
+	if (group->ranks > FAN_IN)
+		climb_and_release(group, NULL);
+	else
+		coll_wake(group);
+}
+
+int coll_gather(struct sluice_group *group)
+{
+	return group->ranks > FAN_IN ? await_release(group) : read_posts(group, 0);
 }

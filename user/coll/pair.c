@@ -13,6 +13,7 @@
 #define BLOCK_BYTES 1024
 #define STREAM_BLOCK_BYTES 512
 #define PREFETCH_BYTES 2048
+#define ALIAS_BYTES 4096
 
 /* One rank's half of the vector, or a piece of that. */
 struct half {
@@ -84,21 +85,41 @@ static void drain_and_refill(const struct pair *pair, char *box, struct half don
 	}
 }
 
+/*
+ * Where in its box a rank puts data. It is aligned as the user's buffers are, so that no access need
+ * straddle two lines, and half a page off, since a CPU makes a load wait for any store to the same
+ * offset in another page.
+ */
+static uint16_t shift_for(const char *recv)
+{
+	return ((uintptr_t)recv + ALIAS_BYTES / 2) % ALIAS_BYTES & -sizeof(double);
+}
+
+static char *inbound_box(const struct sluice_group *group)
+{
+	uint16_t shift;
+
+	memcpy(&shift, coll_incoming(group, !group->rank, sizeof(shift)), sizeof(shift));
+	return coll_box(group, !group->rank) + shift;
+}
+
 int coll_pair_halves(struct sluice_group *group, const struct call *call)
 {
 	struct half mine = half_of(group, call, group->rank);
 	struct half theirs = half_of(group, call, !group->rank);
-	char *outbound = coll_box(group, group->rank), *inbound = coll_box(group, !group->rank);
+	uint16_t shift = shift_for(theirs.recv);
+	char *outbound = coll_box(group, group->rank) + shift;
 	struct pair pair = { .combine = call->combine, .copy = coll_result_copier(group, call) };
 	int error = 0;
 
 	pair.block = pair.copy == memcpy ? BLOCK_BYTES : STREAM_BLOCK_BYTES;
 	memcpy(outbound, theirs.send, piece_of(theirs, 0).bytes);
 	for (size_t at = 0; at < MAX(mine.bytes, theirs.bytes); at += PIECE_BYTES) {
+		memcpy(coll_outgoing(group, sizeof(shift)), &shift, sizeof(shift));
 		error = coll_meet_staged(group);
 		if (error)
 			break;
-		reduce_piece(&pair, inbound, piece_of(mine, at));
+		reduce_piece(&pair, inbound_box(group), piece_of(mine, at));
 		error = coll_meet(group, 0);
 		if (error)
 			break;

@@ -88,7 +88,7 @@ static bool stay_awake(const struct wait *wait)
 		group->sleepy_waits--;
 		return false;
 	}
-	while (now - start < AWAKE_NS && !group->sleepy_waits) {
+	while (now - start < AWAKE_NS && now < group->deadline && !group->sleepy_waits) {
 		int64_t before = now;
 
 		sched_yield();
@@ -118,8 +118,11 @@ int coll_patrol(struct sluice_group *group, const uint32_t *counter, uint32_t ta
 
 	if (!error && someone_died(group, peer))
 		error = -EOWNERDEAD;
-	if (!error && sluice_now() >= group->deadline)
+	if (!error && sluice_now() >= group->deadline) {
+		if (group->pending)
+			return -ETIMEDOUT;
 		error = -ETIMEDOUT;
+	}
 	/* Only now: a rank may do all that is waited for, and then leave. */
 	return !error || coll_reached(counter, target) ? 0 : coll_fail(group, error);
 }

@@ -25,12 +25,18 @@ $(B)/obj/%-mpich.o: %.c | need-build need-mpi
 $(B)/obj/user/mpi/%: FLAGS += $(mpi_cflags) -include uapi/reduce.h
 $(call objects,$(MPI_SOURCES)): | need-mpi
 
+# `sluice mpi` looks in libexec.
+define link_drop_in
+$(link)
+$(Q)mkdir -p $(B)/libexec && ln -sf ../$(@F) $(B)/libexec/
+endef
+
 # Each is one file that needs no libsluice.so, and exports none of its names.
 $(B)/libsluice-%.so: private LINK := -shared -Wl,--exclude-libs,ALL,-z,nodelete,-z,lazy
 $(B)/libsluice-openmpi.so: private LIBS += $(call mpi_flags,openmpi,libs)
 $(B)/libsluice-openmpi.so: $(call objects,$(MPI_SOURCES)) $(B)/libsluice.a
-	$(link)
+	$(link_drop_in)
 
 # library.c says why this one is linked to no MPI.
 $(B)/libsluice-mpich.so: $(MPI_SOURCES:%.c=$(B)/obj/%-mpich.o) $(B)/libsluice.a
-	$(link)
+	$(link_drop_in)

@@ -103,6 +103,22 @@ int sluice_group_set_algo(sluice_group *group, enum sluice_algo algo);
 int sluice_allreduce(sluice_group *group, const void *send, void *recv, size_t count,
 		     enum sluice_type type, enum sluice_op op, int64_t timeout);
 
+/**
+ * sluice_allreduce_start() - begin an allreduce whose steps run as kernel tasks, and return
+ *
+ * It advances with no help from the caller, as far as the first 256 MiB. Until it has been waited
+ * for, leave the buffers alone; other calls on the group give -EBUSY. Only a group's first start
+ * waits for the other ranks. @recv may not be a mapped disk file (-EFAULT).
+ *
+ * Return: as sluice_allreduce(); or -ENODEV, which leaves the group as it was, unless every rank
+ * may use the module.
+ */
+int sluice_allreduce_start(sluice_group *group, const void *send, void *recv, size_t count,
+			   enum sluice_type type, enum sluice_op op);
+
+/** sluice_allreduce_wait() - wait for its result; after -EAGAIN or -ETIMEDOUT, it still goes on */
+int sluice_allreduce_wait(sluice_group *group, int64_t timeout);
+
 /** sluice_reduce() - as sluice_allreduce(), but only the @recv of @root is used */
 int sluice_reduce(sluice_group *group, const void *send, void *recv, size_t count,
 		  enum sluice_type type, enum sluice_op op, unsigned int root, int64_t timeout);

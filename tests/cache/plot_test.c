@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include <math.h>
+#include <sys/mman.h>
 
 #include "common/plot_data.h"
 #include "kselftest_harness.h"
@@ -10,13 +11,13 @@ static const struct plot_axis plain = { .label = "plain" };
 
 static char *drawn(struct plot *plot)
 {
-	g_autofree char *path = NULL;
+	int file = memfd_create("plot", 0);
+	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", file);
 	char *text = NULL;
 
-	close(g_file_open_tmp(NULL, &path, NULL));
 	if (!plot_save(plot, path))
 		g_file_get_contents(path, &text, NULL, NULL);
-	unlink(path);
+	close(file);
 	return text;
 }
 

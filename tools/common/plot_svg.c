@@ -16,6 +16,7 @@
 #define BAR_HEIGHT 18.0
 #define BAR_GAP 10.0
 #define KEY_WIDTH 24
+#define LABEL_PLACES 16
 #define MAX_DOTS 64 /* a longer series is only a line */
 
 struct canvas {
@@ -134,28 +135,76 @@ static void draw_y_axis(const struct canvas *canvas)
 		 (struct svg_font){ .anchor = SVG_MIDDLE, .upright = true }, canvas->y.axis.label);
 }
 
+static bool overlap(const struct svg_box *a, const struct svg_box *b)
+{
+	return a->x < b->x + b->width && b->x < a->x + a->width && a->y < b->y + b->height &&
+	       b->y < a->y + a->height;
+}
+
+/* How bad a place @box is for a label: leaving the frame or hiding a label is worse than a point. */
+static size_t clutter(const struct canvas *canvas, const struct svg_box *box, const GArray *labels)
+{
+	const struct svg_box *frame = &canvas->frame;
+	size_t clashes = box->x < frame->x || box->x + box->width > frame->x + frame->width;
+	size_t points = 0;
+
+	plot_for_each(struct svg_box, label, labels)
+		clashes += overlap(box, label);
+	plot_for_each(struct plot_series, series, canvas->plot->series) {
+		plot_for_each(struct plot_sample, sample, series->samples) {
+			struct svg_box dot = { x_of(canvas, sample->x) - 4, y_of(canvas, sample->y.value) - 4, 8, 8 };
+
+			points += canvas->plot->kind == PLOT_LINES && overlap(box, &dot);
+		}
+	}
+	return 2 * clashes + !!points;
+}
+
+/* Place 0 is the best: places go from side to side of the rule, then along it. */
+static struct svg_box label_place(const struct canvas *canvas, const struct plot_mark *mark, int place)
+{
+	const struct svg_box *frame = &canvas->frame;
+	struct svg_box box = { .width = svg_text_width(mark->label), .height = LINE_HEIGHT - 1 };
+	double along = floor(place / 2.0) / (LABEL_PLACES / 2.0 - 1);
+
+	if (mark->direction == PLOT_X) {
+		box.x = x_of(canvas, mark->at) + (place % 2 ? -4 - box.width : 4);
+		box.y = frame->y + along * (frame->height - box.height);
+	} else {
+		box.x = frame->x + 1 + (1 - along) * (frame->width - box.width - 2);
+		box.y = y_of(canvas, mark->at) - (place % 2 ? 0 : box.height);
+	}
+	return box;
+}
+
+static void draw_label(const struct canvas *canvas, const struct plot_mark *mark, GArray *labels)
+{
+	struct svg_box best = label_place(canvas, mark, 0);
+
+	for (int place = 1; place < LABEL_PLACES; place++) {
+		struct svg_box box = label_place(canvas, mark, place);
+
+		if (clutter(canvas, &box, labels) < clutter(canvas, &best, labels))
+			best = box;
+	}
+	g_array_append_val(labels, best);
+	svg_text(canvas->svg, best.x + best.width / 2, best.y + SVG_FONT_SIZE, muted(SVG_MIDDLE), mark->label);
+}
+
 static void draw_marks(const struct canvas *canvas)
 {
+	g_autoptr(GArray) labels = g_array_new(false, false, sizeof(struct svg_box));
 	const struct svg_pen pen = { .colour = SVG_MUTED, .dashed = true };
 	const struct svg_box *frame = &canvas->frame;
-	double right = frame->x + frame->width, taken = 0, row = 0;
 
 	plot_for_each(struct plot_mark, mark, canvas->plot->marks) {
-		double at, left, width = svg_text_width(mark->label);
+		double at = mark->direction == PLOT_X ? x_of(canvas, mark->at) : y_of(canvas, mark->at);
 
-		if (mark->direction == PLOT_Y) {
-			at = y_of(canvas, mark->at);
-			svg_line(canvas->svg, frame->x, at, right, at, pen);
-			svg_text(canvas->svg, right - 2, at - 5, muted(SVG_END), mark->label);
-			continue;
-		}
-		at = x_of(canvas, mark->at);
-		left = at + 4 + width > right ? at - 4 - width : at + 4;
-		row = left < taken ? row + 1 : 0;
-		taken = left + width;
-		svg_line(canvas->svg, at, frame->y, at, frame->y + frame->height, pen);
-		svg_text(canvas->svg, left < at ? at - 4 : left, frame->y + 13 + row * LINE_HEIGHT,
-			 muted(left < at ? SVG_END : SVG_START), mark->label);
+		if (mark->direction == PLOT_X)
+			svg_line(canvas->svg, at, frame->y, at, frame->y + frame->height, pen);
+		else
+			svg_line(canvas->svg, frame->x, at, frame->x + frame->width, at, pen);
+		draw_label(canvas, mark, labels);
 	}
 }
 

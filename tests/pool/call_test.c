@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Calls, futures, maps and remote channels: all that holds on one machine and across several. */
-#include "rig.h"
+#include "cases.h"
 
 static const size_t sizes[] = { 0,    1,     3999,  4000,  4001,   8000,
 				8001, 32767, 32768, 65537, 300001, 5000003 };
@@ -20,14 +20,14 @@ CASE(members_come_and_go)
 	ASSERT_EQ(SLUICE_MASTER, sluice_pool_self(pool));
 	ASSERT_EQ(3, sluice_pool_workers(pool, ids, 4));
 	ASSERT_TRUE(ids[0] == a && ids[1] == b && ids[2] == c);
-	ASSERT_EQ(0, sluice_pool_remove(pool, b, PATIENCE));
-	ASSERT_EQ(-ESRCH, sluice_pool_remove(pool, b, PATIENCE));
+	ASSERT_EQ(0, sluice_pool_remove(pool, b, LONG));
+	ASSERT_EQ(-ESRCH, sluice_pool_remove(pool, b, LONG));
 	ASSERT_EQ(-ESRCH, sluice_pool_remove(pool, SLUICE_MASTER, 0));
 	d = sluice_pool_add(pool, 1);
 	ASSERT_EQ(c + 1, d);
 	ASSERT_EQ(3, sluice_pool_workers(pool, ids, 4));
 	ASSERT_TRUE(ids[0] == a && ids[1] == c && ids[2] == d);
-	EVENTUALLY(ask(pool, a, "colleagues", NULL) == 3 && ask(pool, d, "colleagues", NULL) == 3);
+	ASSERT_TRUE(EVENTUALLY(ask(pool, a, "colleagues", NULL) == 3 && ask(pool, d, "colleagues", NULL) == 3));
 	ASSERT_EQ(-EOWNERDEAD, ask(pool, b, "whoami", NULL));
 	ASSERT_EQ(-EOWNERDEAD, sluice_remote_do(pool, b, "whoami", NULL));
 	ASSERT_EQ(-ESRCH, ask(pool, d + 1, "whoami", NULL));
@@ -70,9 +70,9 @@ CASE(values_of_every_size_arrive_whole)
 
 		memset(back, 0, sizes[i]);
 		ASSERT_EQ(sizes[i],
-			  sluice_remotecall_fetch(pool, a, "echo", args, back, room, PATIENCE));
+			  sluice_remotecall_fetch(pool, a, "echo", args, back, room, LONG));
 		ASSERT_TRUE(is_pattern(back, sizes[i]));
-		ASSERT_EQ(sizes[i], sluice_future_fetch(future, &value, PATIENCE));
+		ASSERT_EQ(sizes[i], sluice_future_fetch(future, &value, LONG));
 		ASSERT_EQ(sizes[i], sluice_future_fetch(future, &again, 0));
 		ASSERT_TRUE(value == again && is_pattern(value, sizes[i]));
 		ASSERT_EQ(0, (uintptr_t)value & 15);
@@ -89,7 +89,7 @@ CASE(a_future_knows_itself)
 {
 	sluice_future *one = start(pool, b, "echo", NULL), *two = start(pool, b, "echo", NULL);
 
-	ASSERT_EQ(0, sluice_future_wait(one, PATIENCE));
+	ASSERT_EQ(0, sluice_future_wait(one, LONG));
 	ASSERT_EQ(b, stat_future(one).where);
 	ASSERT_EQ(SLUICE_MASTER, stat_future(one).whence);
 	ASSERT_NE(stat_future(two).id, stat_future(one).id);
@@ -101,7 +101,7 @@ CASE(a_failure_keeps_its_error_and_reason)
 {
 	sluice_future *failed = start(pool, a, "refuse", NUMBER(-EDOM));
 
-	ASSERT_EQ(-EDOM, sluice_future_wait(failed, PATIENCE));
+	ASSERT_EQ(-EDOM, sluice_future_wait(failed, LONG));
 	ASSERT_STREQ("no tea today", stat_future(failed).reason);
 	ASSERT_EQ(-EDOM, ask(pool, b, "measure", FUTURES(failed)));
 	ASSERT_EQ(-EDOM, finish(failed));
@@ -131,7 +131,7 @@ CASE(a_busy_worker_still_serves_its_values)
 
 	ASSERT_EQ(0, sluice_remote_do(pool, a, "hang", NULL));
 	ASSERT_EQ(100000, ask(pool, b, "measure", FUTURES(made)));
-	ASSERT_EQ(100000, sluice_future_fetch(made, NULL, PATIENCE));
+	ASSERT_EQ(100000, sluice_future_fetch(made, NULL, LONG));
 	sluice_future_free(made);
 	ASSERT_EQ(0, sluice_pool_remove(pool, a, 0));
 }
@@ -161,7 +161,7 @@ CASE(removal_lets_calls_finish)
 		sluice_future_free(last);
 		last = start(pool, a, "count", NUMBER(1));
 	}
-	ASSERT_EQ(0, sluice_pool_remove(pool, a, PATIENCE));
+	ASSERT_EQ(0, sluice_pool_remove(pool, a, LONG));
 	ASSERT_EQ(500, finish(last));
 }
 
@@ -175,14 +175,14 @@ CASE(a_crash_fails_its_own_futures)
 	crashed = start(pool, a, "crash", NUMBER(SIGSEGV));
 	queued = start(pool, a, "echo", NULL);
 	ASSERT_EQ(-EOWNERDEAD, ask(pool, c, "measure", FUTURES(queued)));
-	ASSERT_EQ(-EOWNERDEAD, sluice_future_wait(crashed, PATIENCE));
+	ASSERT_EQ(-EOWNERDEAD, sluice_future_wait(crashed, LONG));
 	ASSERT_EQ(SIGSEGV, stat_future(crashed).signal);
 	ASSERT_NE(NULL, strstr(stat_future(queued).reason, "killed by signal 11"));
 	ASSERT_EQ(-3 * EOWNERDEAD, finish(crashed) + finish(queued) + finish(unfetched));
 	ASSERT_EQ(3, finish(fetched) + finish(other));
 
 	crashed = start(pool, b, "crash", NUMBER(-3));
-	ASSERT_EQ(-EOWNERDEAD, sluice_future_wait(crashed, PATIENCE));
+	ASSERT_EQ(-EOWNERDEAD, sluice_future_wait(crashed, LONG));
 	ASSERT_NE(NULL, strstr(stat_future(crashed).reason, "exited with status 3"));
 	sluice_future_free(crashed);
 	ASSERT_EQ(1, sluice_pool_workers(pool, NULL, 0));
@@ -199,7 +199,7 @@ CASE(a_value_lasts_until_its_last_holder_dies)
 	ASSERT_EQ(0, sluice_pool_remove(pool, b, 0));
 	ASSERT_EQ(1, ask(pool, a, "kept", NULL));
 	ASSERT_EQ(-EOWNERDEAD, ask(pool, c, "crash", NUMBER(SIGKILL)));
-	EVENTUALLY(ask(pool, a, "kept", NULL) == 0);
+	ASSERT_TRUE(EVENTUALLY(ask(pool, a, "kept", NULL) == 0));
 }
 
 /* Each round kills one who passes values about, and every other round one who keeps them. */
@@ -242,10 +242,10 @@ CASE(futures_are_select_cases)
 	select[2] = sluice_case_future(both[1]);
 	ASSERT_EQ(-ETIMEDOUT, sluice_select(select, 3, MS));
 	ASSERT_EQ(0, sluice_rchan_close(go, NULL));
-	ASSERT_EQ(2, sluice_select(select, 3, PATIENCE));
+	ASSERT_EQ(2, sluice_select(select, 3, LONG));
 	ASSERT_EQ(-EPIPE, select[2].result);
 	select[1] = sluice_case_futures(both, 2);
-	ASSERT_EQ(1, sluice_select(select, 2, PATIENCE));
+	ASSERT_EQ(1, sluice_select(select, 2, LONG));
 	ASSERT_EQ(1, select[1].result);
 	sluice_future_free(both[0]);
 	sluice_future_free(both[1]);
@@ -256,10 +256,10 @@ CASE(futures_are_select_cases)
 
 CASE(everywhere_runs_once_on_each)
 {
-	ASSERT_EQ(0, sluice_pool_everywhere(pool, "count", NUMBER(5), PATIENCE));
+	ASSERT_EQ(0, sluice_pool_everywhere(pool, "count", NUMBER(5), LONG));
 	for (int id = a; id <= c; id++)
 		ASSERT_EQ(5, ask(pool, id, "count", NUMBER(0)));
-	ASSERT_EQ(-EDOM, sluice_pool_everywhere(pool, "refuse", NUMBER(-EDOM), PATIENCE));
+	ASSERT_EQ(-EDOM, sluice_pool_everywhere(pool, "refuse", NUMBER(-EDOM), LONG));
 	ASSERT_EQ(-ETIMEDOUT, sluice_pool_everywhere(pool, "hang", NULL, MS));
 	for (int id = a; id <= c; id++)
 		ASSERT_EQ(0, sluice_pool_remove(pool, id, 0));
@@ -276,12 +276,12 @@ CASE(map_balances_uneven_work)
 	for (int i = 0; i < 50; i++)
 		inputs[i] = (struct iovec){ i ? &none : &others, 8 };
 	ASSERT_EQ(0, sluice_rchan_create(pool, SLUICE_MASTER, 50, &done));
-	ASSERT_EQ(0, sluice_pool_everywhere(pool, "set_gate", ON_CHAN(done, 0), PATIENCE));
+	ASSERT_EQ(0, sluice_pool_everywhere(pool, "set_gate", ON_CHAN(done, 0), LONG));
 	ASSERT_EQ(0, sluice_pool_map(pool, "uneven", inputs, 50, results));
 	for (int i = 1; i < 50; i++)
 		ASSERT_NE(number_of(results[0]), finish(results[i]));
 	sluice_future_free(results[0]);
-	ASSERT_EQ(0, sluice_pool_everywhere(pool, "drop_gate", NULL, PATIENCE));
+	ASSERT_EQ(0, sluice_pool_everywhere(pool, "drop_gate", NULL, LONG));
 	sluice_rchan_free(done);
 }
 
@@ -315,7 +315,7 @@ CASE(mapreduce_keeps_the_order)
 
 		letters[count - 1] = (struct iovec){ &text[count - 1], 1 };
 		ASSERT_EQ(0, sluice_pool_mapreduce(pool, "echo", "join", letters, count, &joined));
-		ASSERT_EQ(count, sluice_future_fetch(joined, &value, PATIENCE));
+		ASSERT_EQ(count, sluice_future_fetch(joined, &value, LONG));
 		ASSERT_EQ(0, memcmp(text, value, count));
 		sluice_future_free(joined);
 	}

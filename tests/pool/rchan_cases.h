@@ -15,7 +15,7 @@ CASE(rchan_keeps_each_putters_order)
 		putters[0] = start(pool, a, "produce", ON_CHAN(chan, 100));
 		putters[1] = start(pool, b, "produce", ON_CHAN(chan, 100));
 		for (int i = 0; i < 200; i++) {
-			ASSERT_EQ(16, sluice_rchan_take(chan, message, 16, PATIENCE));
+			ASSERT_EQ(16, sluice_rchan_take(chan, message, 16, LONG));
 			ASSERT_EQ(next[message[0] - a]++, message[1]);
 		}
 		ASSERT_EQ(0, finish(putters[0]) + finish(putters[1]));
@@ -38,16 +38,16 @@ CASE(rchan_is_exact_and_drains_after_a_close)
 	ASSERT_EQ(-ETIMEDOUT, sluice_rchan_put(chan, "x", 1, MS));
 	ASSERT_EQ(0, sluice_rchan_close(chan, "first"));
 	ASSERT_EQ(0, sluice_rchan_close(chan, "second"));
-	ASSERT_EQ(-ECONNABORTED, sluice_rchan_put(chan, "x", 1, PATIENCE));
+	ASSERT_EQ(-ECONNABORTED, sluice_rchan_put(chan, "x", 1, LONG));
 	ASSERT_EQ(5, sluice_rchan_wait(chan, 0));
 	ASSERT_EQ(-EMSGSIZE, sluice_rchan_take(chan, buffer, 4, 0));
 	ASSERT_EQ(5, sluice_rchan_take(chan, buffer, 8, 0));
 	ASSERT_EQ(0, memcmp("hello", buffer, 5));
 	ASSERT_EQ(0, sluice_rchan_take(chan, buffer, 8, 0));
-	ASSERT_EQ(-ECONNABORTED, sluice_rchan_take(chan, buffer, 8, PATIENCE));
+	ASSERT_EQ(-ECONNABORTED, sluice_rchan_take(chan, buffer, 8, LONG));
 	ASSERT_STREQ("first", sluice_rchan_reason(chan));
 	ASSERT_EQ(0, sluice_pool_remove(pool, a, 0));
-	ASSERT_EQ(-EOWNERDEAD, sluice_rchan_take(chan, buffer, 8, PATIENCE));
+	ASSERT_EQ(-EOWNERDEAD, sluice_rchan_take(chan, buffer, 8, LONG));
 	sluice_rchan_free(chan);
 	ASSERT_EQ(-EOWNERDEAD, sluice_rchan_create(pool, a, 1, &chan));
 }
@@ -86,8 +86,8 @@ CASE(rchan_survives_the_dead_unless_they_bound_it)
 	ASSERT_EQ(9, ask(pool, b, "take_one", ON_CHAN(chan, 0)));
 
 	ASSERT_EQ(0, sluice_remote_do(pool, c, "bind_and_crash", ON_CHAN(chan, SIGKILL)));
-	ASSERT_EQ(4, sluice_rchan_take(chan, buffer, 8, PATIENCE));
-	ASSERT_EQ(-EOWNERDEAD, sluice_rchan_take(chan, buffer, 8, PATIENCE));
+	ASSERT_EQ(4, sluice_rchan_take(chan, buffer, 8, LONG));
+	ASSERT_EQ(-EOWNERDEAD, sluice_rchan_take(chan, buffer, 8, LONG));
 	ASSERT_NE(NULL, strstr(sluice_rchan_reason(chan), "signal 9"));
 	sluice_rchan_free(chan);
 }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "finalize.h"
+#include "library.h"
 #include "pool/transport.h"
 
 struct transfer {
@@ -67,6 +68,7 @@ static bool test(struct transfer *transfer)
 
 const struct transport sluice_pool_transport = {
 	.version = TRANSPORT_VERSION,
+	.load = library_bind,
 	.start = start,
 	.stop = stop,
 	.abort = end_job,

@@ -50,13 +50,14 @@ struct keeper {
 	char name[16];
 };
 
-#define for_each_child(child, keeper)                                                           \
-	for (struct child *child = (keeper)->children; child < (keeper)->children + NR_PORCHES; \
-	     child++)
+static struct child *end_of_children(struct keeper *keeper)
+{
+	return keeper->children + NR_PORCHES;
+}
 
 static struct child *find_child(struct keeper *keeper, int id)
 {
-	for_each_child(child, keeper) if (child->pid && child->id == id) return child;
+	for (struct child *child = keeper->children; child < end_of_children(keeper); child++) if (child->pid && child->id == id) return child;
 	return NULL;
 }
 
@@ -78,7 +79,7 @@ static void spread_death(struct keeper *keeper, const struct message *news)
 		tell(keeper, *news, site->rank, SLUICE_MASTER);
 	if (site->gateway_inbox)
 		tell(keeper, *news, site->rank, GATEWAY);
-	for_each_child(child, keeper) if (child->pid) tell(keeper, *news, site->rank, child->id);
+	for (struct child *child = keeper->children; child < end_of_children(keeper); child++) if (child->pid) tell(keeper, *news, site->rank, child->id);
 }
 
 static void announce_death(struct keeper *keeper, int id, int status)
@@ -162,7 +163,7 @@ static void signal_worker(struct keeper *keeper, const struct message *order)
 
 static _Noreturn void end_all(struct keeper *keeper)
 {
-	for_each_child(child, keeper) if (child->pid) kill(child->pid, SIGKILL);
+	for (struct child *child = keeper->children; child < end_of_children(keeper); child++) if (child->pid) kill(child->pid, SIGKILL);
 	while (wait(NULL) > 0)
 		;
 	_exit(EXIT_SUCCESS);
@@ -208,7 +209,7 @@ static void reap(struct keeper *keeper)
 	if (read(keeper->sources[CHILDREN].fd, &info, sizeof(info)) < 0)
 		return;
 	while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
-		for_each_child(child, keeper)
+		for (struct child *child = keeper->children; child < end_of_children(keeper); child++)
 		{
 			if (child->pid == pid) {
 				child->pid = 0;

@@ -60,7 +60,7 @@ static void *open_library(const char *mpi)
 	char path[64];
 
 	snprintf(path, sizeof(path), "$ORIGIN/libsluice-%s.so", mpi);
-	return dlopen(path, RTLD_NOW) ?: dlopen(strchr(path, '/') + 1, RTLD_NOW);
+	return dlopen(path, RTLD_LAZY) ?: dlopen(strchr(path, '/') + 1, RTLD_LAZY);
 }
 
 const struct transport *launch_transport(const struct launch *launch)
@@ -74,9 +74,9 @@ const struct transport *launch_transport(const struct launch *launch)
 	}
 	library = open_library(launch->mpi);
 	transport = library ? dlsym(library, "sluice_pool_transport") : NULL;
-	if (transport && transport->version == TRANSPORT_VERSION)
+	if (transport && transport->version == TRANSPORT_VERSION && transport->load())
 		return transport;
 	fprintf(stderr, "sluice: a pool of %d ranks needs libsluice-%s.so: %s\n", launch->ranks,
-		launch->mpi, transport ? "it is from another release" : dlerror());
+		launch->mpi, transport ? "it is from another release, or finds no MPI library" : dlerror());
 	return NULL;
 }

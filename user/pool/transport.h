@@ -15,6 +15,7 @@ struct transfer;
 
 struct transport {
 	int version;
+	bool (*load)(void); /* false if its MPI is not installed */
 	void (*start)(int *rank, int *ranks);
 	void (*stop)(void);
 	void (*abort)(void);

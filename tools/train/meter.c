@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
+#include <sys/resource.h>
 #include <time.h>
 
 #include "meter.h"
@@ -35,7 +36,11 @@ void meter_sent(size_t bytes)
 
 struct usage meter_read(void)
 {
+	struct rusage resources;
+
 	meter_enter(current);
+	getrusage(RUSAGE_SELF, &resources);
+	usage.peak_memory = resources.ru_maxrss * 1024ULL;
 	return usage;
 }
 

@@ -9,7 +9,7 @@ enum phase { READING, COMPUTING, COMMUNICATING, WAITING, NR_PHASES };
 
 struct usage {
 	double wall[NR_PHASES], cpu[NR_PHASES]; /* seconds */
-	uint64_t sent; /* bytes */
+	uint64_t sent, peak_memory; /* bytes */
 };
 
 void meter_start(enum phase phase);

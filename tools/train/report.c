@@ -53,20 +53,21 @@ static struct usage usage_sum(const struct usage *usages, unsigned int count)
 			sum.cpu[phase] += usages[i].cpu[phase];
 		}
 		sum.sent += usages[i].sent;
+		sum.peak_memory += usages[i].peak_memory;
 	}
 	return sum;
 }
 
-static double cpu_seconds(const struct run *run)
+static struct usage run_usage(const struct run *run)
 {
-	struct usage sum = usage_sum(run->usages, run->job.workers + 1);
-
-	return sum.cpu[READING] + sum.cpu[COMPUTING] + sum.cpu[COMMUNICATING] + sum.cpu[WAITING];
+	return usage_sum(run->usages, run->job.workers + 1);
 }
 
-static uint64_t bytes_sent(const struct run *run)
+static double cpu_seconds(const struct run *run)
 {
-	return usage_sum(run->usages, run->job.workers + 1).sent;
+	struct usage sum = run_usage(run);
+
+	return sum.cpu[READING] + sum.cpu[COMPUTING] + sum.cpu[COMMUNICATING] + sum.cpu[WAITING];
 }
 
 /* Two rows, with the mean of @count processes. */
@@ -117,7 +118,7 @@ static struct table *run_table(const struct run *runs, size_t count)
 		table_real(table, run->outcome.objective);
 		table_real(table, run->read_seconds);
 		table_real(table, run->fit_seconds);
-		table_integer(table, bytes_sent(run));
+		table_integer(table, run_usage(run).sent);
 		table_real(table, speed_up(runs, run));
 	}
 	return table;
@@ -180,7 +181,8 @@ static void print_json(const struct run *runs, size_t count)
 	add_integer(object, "passes", run->outcome.passes);
 	add_real(object, "wall_seconds", run_seconds(run));
 	add_real(object, "cpu_seconds", cpu_seconds(run));
-	add_integer(object, "bytes_sent", bytes_sent(run));
+	add_integer(object, "bytes_sent", run_usage(run).sent);
+	add_integer(object, "peak_memory", run_usage(run).peak_memory);
 	json_object_object_add(object, "training", score_json(&run->training, problem->loss));
 	if (run->test.rows)
 		json_object_object_add(object, "test", score_json(&run->test, problem->loss));
@@ -231,8 +233,9 @@ static void print_text(const struct run *runs, size_t count)
 	       run->job.workers == 1 ? "" : "s");
 	if (run->job.machines > 1)
 		printf(" on %u machines", run->job.machines);
-	printf(": %s wall, %s CPU, %s sent\n\n", format_time(run_seconds(run)).text,
-	       format_time(cpu_seconds(run)).text, format_size(bytes_sent(run)).text);
+	printf(": %s wall, %s CPU, %s of memory, %s sent\n\n", format_time(run_seconds(run)).text,
+	       format_time(cpu_seconds(run)).text, format_size(run_usage(run).peak_memory).text,
+	       format_size(run_usage(run).sent).text);
 	table_finish(usage_table(run, false), NULL, false);
 	if (count > 1) {
 		putchar('\n');

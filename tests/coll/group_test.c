@@ -178,7 +178,8 @@ static int odd_call(sluice_group *group, size_t count)
 
 static void disagree(sluice_group *group, unsigned int rank, unsigned int ranks)
 {
-	size_t count = trial < NR_DISAGREEMENTS ? 100 : LARGE;
+	static const size_t counts[] = { 2, 100, LARGE };
+	size_t count = counts[trial / NR_DISAGREEMENTS];
 	bool odd = rank == trial % ranks;
 
 	CHECK((odd ? odd_call(group, count) : sum_u32(group, data, data, count)) == -EINVAL);
@@ -187,7 +188,7 @@ static void disagree(sluice_group *group, unsigned int rank, unsigned int ranks)
 
 GROUP_TEST(ranks_that_disagree_get_an_error)
 {
-	for (trial = 0; trial < 2 * NR_DISAGREEMENTS; trial++)
+	for (trial = 0; trial < 3 * NR_DISAGREEMENTS; trial++)
 		EXPECT_EQ(0, run_ranks(2, disagree) + run_ranks(3, disagree) +
 				     run_ranks(11, disagree));
 }

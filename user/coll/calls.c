@@ -2,16 +2,16 @@
 /* The collectives' entry points: each checks its arguments, and picks the way for its size. */
 #include "group.h"
 
-/* Of a count, in a signature. */
+/* The count is the top of a signature. That of a huddle is small, and all of it fits 32 bits. */
 #define COUNT_BITS 42
 
 /*
  * Where fewer meetings stop paying for more work. Ranks that share a CPU take turns, which makes
  * their meetings dearer and their work dearer too.
  */
-#define PAIR_EXCHANGE_BYTES (24UL << 10)
+#define PAIR_EXCHANGE_BYTES (48UL << 10)
 #define FLAT_EXCHANGE_BYTES (8UL << 10) /* over all peers */
-#define CROWDED_EXCHANGE_BYTES (96UL << 10)
+#define CROWDED_EXCHANGE_BYTES (64UL << 10)
 #define TREE_EXCHANGE_BYTES (8UL << 10)
 
 enum call_kind {
@@ -88,6 +88,8 @@ static int allreduce(struct sluice_group *group, const struct call *call)
 {
 	if (unlikely(group->algo > SLUICE_ALGO_DIRECT))
 		return coll_execute(group, call, group->algo);
+	if (group->ranks == 2 && call->bytes <= sizeof(uint64_t))
+		return coll_huddle(group, call);
 	if (small_enough_to_exchange(group, call->bytes))
 		return coll_exchange(group, call);
 	return coll_mapped_or(group, call, group->ranks == 2 ? coll_pair_halves : coll_slices);
@@ -189,8 +191,11 @@ int sluice_allgather(sluice_group *group, const void *send, void *recv, size_t s
 
 int sluice_barrier(sluice_group *group, int64_t timeout)
 {
-	return begin(group, (struct signature){ .kind = CALL_BARRIER }, timeout) ?:
-		       coll_meet(group, 0);
+	int error = begin(group, (struct signature){ .kind = CALL_BARRIER }, timeout);
+
+	if (error)
+		return error;
+	return group->ranks == 2 ? coll_huddle(group, &(struct call){}) : coll_meet(group, 0);
 }
 
 int coll_decline(struct sluice_group *group)

@@ -1,36 +1,16 @@
 // SPDX-License-Identifier: MIT
-/* The collectives on ordinary memory, staged through the boxes a piece at a time. */
+/* The collectives in which each rank fills its box, and reads others' whole. */
 #include "group.h"
 
-/* A running total of this size stays in the first-level cache. */
-#define FOLD_BYTES 4096
-
-void coll_fold(const struct call *call, char *result, const char *const *operands,
-	       unsigned int count, size_t bytes)
+static void fold_parcels(const struct sluice_group *group, const struct call *call, size_t at,
+			 size_t piece)
 {
-	char total[FOLD_BYTES] __attribute__((aligned(CACHE_LINE)));
-
-	if (count == 2) {
-		call->combine(result, operands[0], operands[1], bytes);
-		return;
-	}
-	for (size_t at = 0; at < bytes; at += FOLD_BYTES)
-		for (unsigned int i = 1; i < count; i++)
-			call->combine(i + 1 < count ? total : result + at,
-				      i > 1 ? total : operands[0] + at, operands[i] + at,
-				      MIN(bytes - at, FOLD_BYTES));
-}
-
-/* Reduces @bytes at @offset in every peer's parcel of @parcel bytes with this rank's @own. */
-static void fold_parcels(const struct sluice_group *group, const struct call *call, char *result,
-			 const char *own, size_t parcel, size_t offset, size_t bytes)
-{
-	const char *operands[SLUICE_MAX_RANKS];
+	const char *parcels[FAN_IN], *own = call->send + at;
 
 	for (unsigned int rank = 0; rank < group->ranks; rank++)
-		operands[rank] = coll_incoming(group, rank, parcel) + offset;
-	operands[group->rank] = own;
-	coll_fold(call, result, operands, group->ranks, bytes);
+		parcels[rank] = rank == group->rank ? own : coll_incoming(group, rank, piece);
+	coll_fold(call, call->recv + at,
+		  &(struct operands){ parcels, group->ranks, own, group->ranks == 2 }, piece);
 }
 
 static int exchange_in_tree(struct sluice_group *group, const struct call *call)
@@ -64,58 +44,10 @@ int coll_exchange(struct sluice_group *group, const struct call *call)
 		if (error < 0)
 			return error;
 		if (call->recv)
-			fold_parcels(group, call, call->recv + at, call->send + at, piece, 0,
-				     piece);
+			fold_parcels(group, call, at, piece);
 		coll_next_turn(group);
 	}
 	return 0;
-}
-
-static void gather_slices(const struct sluice_group *group, copy_fn *copy, char *recv, size_t piece)
-{
-	/* Each starts with its own, which is in its cache, and no two read the same box at once. */
-	for (unsigned int i = 0; i < group->ranks; i++) {
-		unsigned int rank = (group->rank + i) % group->ranks;
-		struct range slice = coll_slice(group, rank, piece);
-
-		copy(recv + slice.start, coll_box(group, rank) + slice.start,
-		     slice.end - slice.start);
-	}
-}
-
-static int reduce_in_slices(struct sluice_group *group, const struct call *call, size_t at)
-{
-	size_t piece = MIN(call->bytes - at, BOX_BYTES);
-	struct range mine = coll_slice(group, group->rank, piece);
-	char *box = coll_box(group, group->rank);
-	const char *send = call->send + at;
-	int error;
-
-	memcpy(box, send, mine.start);
-	memcpy(box + mine.end, send + mine.end, piece - mine.end);
-	error = coll_meet_staged(group);
-	if (error)
-		return error;
-	fold_parcels(group, call, box + mine.start, send + mine.start, BOX_BYTES, mine.start,
-		     mine.end - mine.start);
-	error = coll_meet(group, 0);
-	if (error)
-		return error;
-	if (call->recv)
-		gather_slices(group, coll_result_copier(group, call), call->recv + at, piece);
-	coll_next_turn(group);
-	return 0;
-}
-
-/* For three ranks or more. Each reduces one slice of a piece, so its work does not grow. */
-int coll_slices(struct sluice_group *group, const struct call *call)
-{
-	int error = 0;
-
-	for (size_t at = 0; at < call->bytes && !error; at += BOX_BYTES)
-		error = reduce_in_slices(group, call, at);
-	coll_stream_end();
-	return error;
 }
 
 int coll_broadcast(struct sluice_group *group, const struct call *call)
@@ -135,33 +67,6 @@ int coll_broadcast(struct sluice_group *group, const struct call *call)
 		coll_next_turn(group);
 	}
 	coll_stream_end();
-	return 0;
-}
-
-int coll_reduce_scatter(struct sluice_group *group, const struct call *call)
-{
-	size_t most = BOX_BYTES / group->ranks / CACHE_LINE * CACHE_LINE;
-	const char *own = call->send + group->rank * call->bytes;
-
-	for (size_t at = 0; at < call->bytes; at += most) {
-		size_t piece = MIN(call->bytes - at, most);
-		/* Two ranks use only the start of the box, so that each refills the lines it read. */
-		size_t stride = group->ranks == 2 ? 0 : piece;
-		size_t parcel = stride * (group->ranks - 1) + piece;
-		char *outgoing = coll_outgoing(group, parcel);
-		int error;
-
-		for (unsigned int rank = 0; rank < group->ranks; rank++)
-			if (rank != group->rank)
-				memcpy(outgoing + rank * stride,
-				       call->send + rank * call->bytes + at, piece);
-		error = coll_meet(group, 0);
-		if (error)
-			return error;
-		fold_parcels(group, call, call->recv + at, own + at, parcel, group->rank * stride,
-			     piece);
-		coll_next_turn(group);
-	}
 	return 0;
 }
 

@@ -13,9 +13,14 @@ static size_t boxes_offset(unsigned int ranks)
 	return roundup(sizeof(struct shared) + ranks * sizeof(struct seat), 4096);
 }
 
-size_t coll_region_size(unsigned int ranks)
+static size_t cells_offset(unsigned int ranks)
 {
 	return boxes_offset(ranks) + 2 * BOX_STRIDE * ranks;
+}
+
+size_t coll_region_size(unsigned int ranks)
+{
+	return cells_offset(ranks) + coll_cell_stride(ranks) * ranks * ranks;
 }
 
 /* A virtual machine may report a whole socket's cache, of which it has only a share. */
@@ -46,6 +51,7 @@ static int take_seat(struct sluice_group *group)
 	if (!group->shared)
 		return -errno;
 	group->boxes = (char *)group->shared + boxes_offset(group->ranks);
+	group->cells = (char *)group->shared + cells_offset(group->ranks);
 	group->door = SLUICE_FUTEX_DOOR(&group->shared->bell);
 	error = sluice_presence_claim(group->region, group->rank, &group->presence);
 	if (error) {
@@ -53,7 +59,7 @@ static int take_seat(struct sluice_group *group)
 		return error;
 	}
 	add_allowed_cpus(group->shared);
-	sluice_store(&group->shared->cpus[group->rank], sched_getcpu() + 1);
+	coll_note_cpu(group);
 	return 0;
 }
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A group is one shared region: a seat for each rank, then boxes through which data passes.
+ * A group is one shared region: a seat for each rank, then boxes and cells through which data passes.
  *
  * Every collective is a series of meetings. Before one, a rank fills its own box; after it, the
  * rank reads the others'. No lock is involved: the meetings order every access to the boxes.
@@ -53,6 +53,13 @@ struct whereabouts {
 	int32_t pid;
 };
 
+/* One rank's arrival at one huddle: see huddle.c. */
+struct word {
+	uint32_t huddle; /* stored last */
+	uint32_t signature;
+	uint64_t value;
+};
+
 /* Written only by its own rank. */
 struct seat {
 	struct post posts[NR_POSTS];
@@ -67,6 +74,7 @@ struct shared {
 	int32_t error;			       /* the first, which ends the group */
 	uint16_t cpus[SLUICE_MAX_RANKS] APART; /* 1 + where each rank last ran; 0 until it joins */
 	uint64_t allowed[CPU_SETSIZE / 64];    /* the CPUs that any rank could use when it joined */
+	struct word words[2][2] APART; /* by the parity of the huddle, then by rank */
 	struct post release[NR_POSTS];	       /* the root of the tree ends each meeting here */
 	struct {
 		uint32_t arrived;
@@ -83,7 +91,10 @@ struct sluice_group {
 	uint32_t round;	   /* of plans, counted over all calls */
 	int error;
 	enum sluice_algo algo;
-	char *boxes;
+	uint32_t huddle; /* the last that this rank came to */
+	bool huddling; /* it is waiting in that one */
+	bool transposed; /* see slices.c */
+	char *boxes, *cells;
 	const struct loops *loops;
 
 	/* The call in progress. The deadline is 0 until it has had to wait. */
@@ -153,6 +164,17 @@ static inline struct post *coll_post(const struct sluice_group *group, unsigned 
 	return &group->shared->seats[rank].posts[meeting % NR_POSTS];
 }
 
+/* A rank's cells hold as much as a box. The gaps spread them over the sets of a cache. */
+static inline size_t coll_cell_bytes(unsigned int ranks)
+{
+	return BOX_BYTES / ranks / CACHE_LINE * CACHE_LINE;
+}
+
+static inline size_t coll_cell_stride(unsigned int ranks)
+{
+	return coll_cell_bytes(ranks) + 5UL * CACHE_LINE;
+}
+
 /* Each rank has two boxes. */
 static inline char *coll_box_at(const struct sluice_group *group, unsigned int rank,
 				unsigned int which)
@@ -201,6 +223,16 @@ static inline char *coll_incoming(const struct sluice_group *group, unsigned int
 static inline bool coll_reached(const uint32_t *counter, uint32_t target)
 {
 	return (int32_t)(sluice_load(counter) - target) >= 0;
+}
+
+/* Tells the others where this rank runs, and returns that. */
+static inline uint16_t coll_note_cpu(struct sluice_group *group)
+{
+	uint16_t *noted = &group->shared->cpus[group->rank], here = MAX(sched_getcpu(), 0) + 1;
+
+	if (unlikely(sluice_load(noted) != here))
+		sluice_store(noted, here);
+	return here;
 }
 
 /* group.c */
@@ -264,11 +296,21 @@ static inline int coll_meet_staged(struct sluice_group *group)
 /* In place of a collective: every rank's call returns -ENOTSUP, having changed nothing. */
 int coll_decline(struct sluice_group *group);
 
-/* direct.c, pair.c, mapped.c and execute.c: each returns 0 or an error of coll_meet(). */
+/* fold.c */
 
-/* The reduction of @count operands, in order. @result may be any one of them. */
-void coll_fold(const struct call *call, char *result, const char *const *operands,
-	       unsigned int count, size_t bytes);
+struct operands {
+	const char *const *at;
+	unsigned int count; /* at least 2 */
+	const char *own; /* the one, if any, that is in this CPU's cache already */
+	bool refilled; /* this rank will be the next to write the others */
+};
+
+/* Reduces the operands in order. @result may be any one of them. */
+void coll_fold(const struct call *call, char *result, const struct operands *operands, size_t bytes);
+
+/* The ways to make a call. Each returns 0 or an error of coll_meet(). */
+
+int coll_huddle(struct sluice_group *group, const struct call *call);
 int coll_exchange(struct sluice_group *group, const struct call *call);
 int coll_slices(struct sluice_group *group, const struct call *call);
 int coll_broadcast(struct sluice_group *group, const struct call *call);

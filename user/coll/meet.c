@@ -5,14 +5,11 @@
 static void arrive(struct sluice_group *group, unsigned int remarks)
 {
 	struct post *post = coll_post(group, group->rank, ++group->meeting);
-	uint16_t *cpu = &group->shared->cpus[group->rank], here;
 
 	post->remarks = remarks;
 	post->signature = group->signature;
 	sluice_store(&post->meeting, group->meeting); /* pairs with coll_reached() */
-	here = sched_getcpu() + 1;
-	if (unlikely(sluice_load(cpu) != here && here))
-		sluice_store(cpu, here);
+	coll_note_cpu(group);
 }
 
 static unsigned int remarks_in(const struct sluice_group *group, const struct post *post)
@@ -63,8 +60,7 @@ static void merge(struct sluice_group *group, const struct call *call, unsigned 
 	}
 	coll_post(group, first, group->meeting)->remarks = remarks;
 	if (call && count > 1 && !(remarks & (REMARK_MISMATCH | REMARK_DECLINE)))
-		coll_fold(call, coll_incoming(group, first, call->bytes), parcels, count,
-			  call->bytes);
+		coll_fold(call, coll_incoming(group, first, call->bytes), &(struct operands){ .at = parcels, .count = count }, call->bytes);
 }
 
 /*

@@ -112,10 +112,20 @@ static bool someone_died(const struct sluice_group *group, int peer)
 	return false;
 }
 
+/* In place of coming to the huddle, so it has made some other call. */
+static bool gone_to_meeting(const struct sluice_group *group, unsigned int peer)
+{
+	uint32_t next = group->meeting + 1;
+
+	return coll_reached(&coll_post(group, peer, next)->meeting, next);
+}
+
 int coll_patrol(struct sluice_group *group, const uint32_t *counter, uint32_t target, int peer)
 {
 	int error = sluice_load(&group->shared->error);
 
+	if (!error && group->huddling && gone_to_meeting(group, peer))
+		error = -EINVAL;
 	if (!error && someone_died(group, peer))
 		error = -EOWNERDEAD;
 	if (!error && sluice_now() >= group->deadline) {

@@ -20,13 +20,13 @@ static void join_expecting(const char *name, unsigned int ranks, unsigned int ra
 {
 	sluice_group *group;
 
-	if (fork_rank())
+	if (forked())
 		return;
 	CHECK(sluice_group_join(name, ranks, rank, timeout, &group) == error);
 	_exit(0);
 }
 
-GROUP_TEST(join_checks_its_arguments)
+TEST(join_checks_its_arguments)
 {
 	char name[66] = { [0 ... 64] = 'x' };
 	sluice_group *group;
@@ -39,7 +39,7 @@ GROUP_TEST(join_checks_its_arguments)
 	EXPECT_EQ(-ETIMEDOUT, sluice_group_join(new_name(), 2, 1, 1000000, &group));
 }
 
-GROUP_TEST(joiners_disagree_on_the_size)
+TEST(joiners_disagree_on_the_size)
 {
 	const char *name = new_name();
 
@@ -48,7 +48,7 @@ GROUP_TEST(joiners_disagree_on_the_size)
 	EXPECT_EQ(0, failures());
 }
 
-GROUP_TEST(a_rank_is_taken_once)
+TEST(a_rank_is_taken_once)
 {
 	const char *name = new_name();
 	sluice_group *group;
@@ -56,7 +56,7 @@ GROUP_TEST(a_rank_is_taken_once)
 
 	join_expecting(name, 3, 0, LONG_ENOUGH, 0);
 	for (int i = 0; i < 2; i++)
-		if (!fork_rank())
+		if (!forked())
 			_exit(-sluice_group_join(name, 3, 1, LONG_ENOUGH, &group));
 	wait(&status);
 	EXPECT_EQ(EADDRINUSE, WEXITSTATUS(status));
@@ -79,10 +79,10 @@ static int mappings_and_descriptors(void)
 	return count_entries("(ls -l /proc/$PPID/fd; cat /proc/$PPID/maps) | grep -c sluice-");
 }
 
-GROUP_TEST(a_name_can_be_reused_at_once_and_leaves_nothing)
+TEST(a_name_can_be_reused_at_once_and_leaves_nothing)
 {
 	const char *name = new_name();
-	unsigned int rank = !fork_rank();
+	unsigned int rank = !forked();
 
 	for (int i = 0; i < 50; i++) {
 		void *buffer = shared_buffer(sizeof(data));
@@ -108,7 +108,7 @@ static int strangers_socket(const char *name, struct sockaddr_un *address, sockl
 	return socket(AF_UNIX, SOCK_STREAM, 0);
 }
 
-GROUP_TEST(another_user_gets_nothing_from_a_host)
+TEST(another_user_gets_nothing_from_a_host)
 {
 	const char *name = new_name();
 	struct sockaddr_un address;
@@ -118,7 +118,7 @@ GROUP_TEST(another_user_gets_nothing_from_a_host)
 	if (geteuid())
 		SKIP(return, "needs root, to be two users");
 	join_expecting(name, 2, 0, LONG_ENOUGH, 0);
-	if (!fork_rank()) {
+	if (!forked()) {
 		int fd = strangers_socket(name, &address, &size);
 
 		while (connect(fd, (struct sockaddr *)&address, size))
@@ -131,7 +131,7 @@ GROUP_TEST(another_user_gets_nothing_from_a_host)
 	EXPECT_EQ(0, failures());
 }
 
-GROUP_TEST(another_user_cannot_pose_as_the_host)
+TEST(another_user_cannot_pose_as_the_host)
 {
 	const char *name = new_name();
 	struct sockaddr_un address;
@@ -139,7 +139,7 @@ GROUP_TEST(another_user_cannot_pose_as_the_host)
 
 	if (geteuid())
 		SKIP(return, "needs root, to be two users");
-	if (!fork_rank()) {
+	if (!forked()) {
 		int fd = strangers_socket(name, &address, &size);
 
 		CHECK(!bind(fd, (struct sockaddr *)&address, size) && !listen(fd, 1));
@@ -186,7 +186,7 @@ static void disagree(sluice_group *group, unsigned int rank, unsigned int ranks)
 	CHECK(sluice_barrier(group, LONG_ENOUGH) == -EINVAL);
 }
 
-GROUP_TEST(ranks_that_disagree_get_an_error)
+TEST(ranks_that_disagree_get_an_error)
 {
 	for (trial = 0; trial < 3 * NR_DISAGREEMENTS; trial++)
 		EXPECT_EQ(0, run_ranks(2, disagree) + run_ranks(3, disagree) +
@@ -219,7 +219,7 @@ static void lose_a_rank(sluice_group *group, unsigned int rank, unsigned int ran
 	CHECK(error == -EOWNERDEAD);
 }
 
-GROUP_TEST(a_killed_rank_gives_the_others_an_error)
+TEST(a_killed_rank_gives_the_others_an_error)
 {
 	static const unsigned int sizes[] = { 2, 3, 10 };
 
@@ -240,7 +240,7 @@ static void wait_for_absentee(sluice_group *group, unsigned int rank, unsigned i
 	CHECK(write(hold[1], "", 1) == 1);
 }
 
-GROUP_TEST(one_timeout_ends_the_group)
+TEST(one_timeout_ends_the_group)
 {
 	ASSERT_EQ(0, pipe(hold));
 	EXPECT_EQ(0, run_ranks(3, wait_for_absentee));
@@ -266,7 +266,7 @@ static void wait_for_stopped(sluice_group *group, unsigned int rank, unsigned in
 	CHECK(rank == 0 || cpu_seconds() - before < 0.1);
 }
 
-GROUP_TEST(a_stopped_rank_is_not_dead_and_the_rest_sleep)
+TEST(a_stopped_rank_is_not_dead_and_the_rest_sleep)
 {
 	cpu_set_t one;
 
@@ -293,7 +293,7 @@ static void measure_memory(sluice_group *group, unsigned int rank, unsigned int 
 	CHECK(!sluice_barrier(group, LONG_ENOUGH));
 }
 
-GROUP_TEST(a_rank_uses_under_4_mib)
+TEST(a_rank_uses_under_4_mib)
 {
 	EXPECT_EQ(0, run_ranks(2, measure_memory) + run_ranks(8, measure_memory) +
 			     run_ranks(16, measure_memory));
@@ -312,7 +312,7 @@ static void free_one(sluice_group *group, unsigned int rank, unsigned int ranks)
 	CHECK(mappings_and_descriptors() == before - 3);
 }
 
-GROUP_TEST(peers_let_go_of_a_freed_buffer)
+TEST(peers_let_go_of_a_freed_buffer)
 {
 	EXPECT_EQ(0, run_ranks(2, free_one));
 }

@@ -29,14 +29,14 @@ static void refused(sluice_group *group, unsigned int rank, unsigned int ranks)
 	CHECK(!sum_u32(group, data, data, 1));
 }
 
-GROUP_TEST(without_the_module_the_group_goes_on)
+TEST(without_the_module_the_group_goes_on)
 {
 	setenv("SLUICE_BACKEND", "portable", 1);
 	EXPECT_EQ(0, run_ranks(3, refused));
 }
 
 #define MODULE_TEST(name, ranks, fn, failures)                  \
-	GROUP_TEST(name)                                        \
+	TEST(name)                                        \
 	{                                                       \
 		if (sluice_module_status())                     \
 			SKIP(return, "needs the module");       \
@@ -90,7 +90,7 @@ static void one_is_late(sluice_group *group, unsigned int rank, unsigned int ran
 	CHECK(holds_totals(result, 0, 100, ranks, 3));
 }
 
-GROUP_TEST(start_does_not_wait_and_a_timeout_ends_nothing)
+TEST(start_does_not_wait_and_a_timeout_ends_nothing)
 {
 	if (sluice_module_status())
 		SKIP(return, "needs the module");

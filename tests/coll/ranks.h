@@ -3,39 +3,9 @@
 #ifndef SLUICE_TESTS_RANKS_H
 #define SLUICE_TESTS_RANKS_H
 
-#include <errno.h>
-#include <signal.h>
-#include <sluice.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
-#include <unistd.h>
+#include "helpers.h"
 
-#include "kselftest_harness.h"
-
-#define LONG_ENOUGH 100000000000
-#define TEST_SECONDS 200
-
-/* The harness's assertions belong to the test's own process, so ranks use this. */
-#define CHECK(condition)                                                                  \
-	do {                                                                              \
-		if (!(condition)) {                                                       \
-			fprintf(stderr, "# %s:%d: %s\n", __FILE__, __LINE__, #condition); \
-			_exit(1);                                                         \
-		}                                                                         \
-	} while (0)
-
-/* As TEST(), with time enough for many ranks on a loaded machine. */
-FIXTURE(group){};
-FIXTURE_SETUP(group)
-{
-}
-FIXTURE_TEARDOWN(group)
-{
-}
-#define GROUP_TEST(name) TEST_F_TIMEOUT(group, name, TEST_SECONDS)
+#define LONG_ENOUGH (5 * LONG)
 
 typedef void rank_fn(sluice_group *group, unsigned int rank, unsigned int ranks);
 
@@ -45,16 +15,6 @@ static inline const char *new_name(void)
 
 	snprintf(name, sizeof(name), "test-%d-%lld", getpid(), (long long)sluice_now());
 	return name;
-}
-
-static inline pid_t fork_rank(void)
-{
-	pid_t pid = fork();
-
-	CHECK(pid >= 0);
-	if (!pid)
-		prctl(PR_SET_PDEATHSIG, SIGKILL);
-	return pid;
 }
 
 /* Waits for every child, and returns how many did not exit with 0. */
@@ -74,7 +34,7 @@ static inline int run_ranks(unsigned int ranks, rank_fn *fn)
 	for (unsigned int rank = 0; rank < ranks; rank++) {
 		sluice_group *group;
 
-		if (fork_rank())
+		if (forked())
 			continue;
 		CHECK(!sluice_group_join(name, ranks, rank, LONG_ENOUGH, &group));
 		fn(group, rank, ranks);

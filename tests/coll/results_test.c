@@ -47,7 +47,7 @@ static void each_algorithm(sluice_group *group, unsigned int rank, unsigned int 
 	free(recv);
 }
 
-GROUP_TEST(every_algorithm_unaligned_and_in_place)
+TEST(every_algorithm_unaligned_and_in_place)
 {
 	EXPECT_EQ(0, run_each_size_of_group(each_algorithm));
 }
@@ -69,7 +69,7 @@ static void each_kind_of_memory(sluice_group *group, unsigned int rank, unsigned
 	free(own);
 }
 
-GROUP_TEST(shared_and_mixed_memory)
+TEST(shared_and_mixed_memory)
 {
 	EXPECT_EQ(0, run_each_size_of_group(each_kind_of_memory));
 }
@@ -85,7 +85,7 @@ static void with_one_hidden(sluice_group *group, unsigned int rank, unsigned int
 		check_allreduce(group, buffer, buffer, MOST);
 }
 
-GROUP_TEST(shared_memory_that_peers_may_not_map)
+TEST(shared_memory_that_peers_may_not_map)
 {
 	EXPECT_EQ(0, run_ranks(2, with_one_hidden) + run_ranks(5, with_one_hidden));
 }
@@ -144,7 +144,7 @@ static void each_collective(sluice_group *group, unsigned int rank, unsigned int
 	free(other);
 }
 
-GROUP_TEST(reduce_broadcast_scatter_and_gather)
+TEST(reduce_broadcast_scatter_and_gather)
 {
 	EXPECT_EQ(0, run_each_size_of_group(each_collective));
 }
@@ -152,8 +152,8 @@ GROUP_TEST(reduce_broadcast_scatter_and_gather)
 /* No barrier separates the calls, so a rank that runs ahead tests when boxes are reused. */
 static void random_calls(sluice_group *group, unsigned int rank, unsigned int ranks)
 {
-	char *one = malloc(ROOM), *other = malloc(ROOM), *shared = shared_buffer(ROOM);
-	long calls = 3000 / ranks * strtol(getenv("SLUICE_SOAK") ?: "1", NULL, 10);
+	char *one = malloc(ROOM), *other = malloc(ROOM), *common = shared_buffer(ROOM);
+	long calls = 3000 / ranks * soak();
 
 	srand48(ranks);
 	for (uint32_t i = 0; i < calls; i++) {
@@ -168,13 +168,13 @@ static void random_calls(sluice_group *group, unsigned int rank, unsigned int ra
 		else if (kind == 2)
 			CHECK(!sluice_barrier(group, LONG_ENOUGH));
 		else
-			check_allreduce(group, kind == 3 ? one : shared, shared, count);
+			check_allreduce(group, kind == 3 ? one : common, common, count);
 	}
 	free(one);
 	free(other);
 }
 
-GROUP_TEST(any_call_may_follow_any_other)
+TEST(any_call_may_follow_any_other)
 {
 	EXPECT_EQ(0, run_each_size_of_group(random_calls));
 }
@@ -194,7 +194,7 @@ static void streamed(sluice_group *group, unsigned int rank, unsigned int ranks)
 	free(recv);
 }
 
-GROUP_TEST(larger_than_the_caches)
+TEST(larger_than_the_caches)
 {
 	EXPECT_EQ(0, run_ranks(2, streamed) + run_ranks(3, streamed));
 }
@@ -214,7 +214,7 @@ static void over_2_gib(sluice_group *group, unsigned int rank, unsigned int rank
 		CHECK(bytes[i] == (uint8_t)total(ranks, i, 1));
 }
 
-GROUP_TEST(over_2_gib)
+TEST(more_than_2_gib)
 {
 	if (sysconf(_SC_PHYS_PAGES) * getpagesize() < 7L << 30)
 		SKIP(return, "needs 8 GiB of memory");
@@ -235,7 +235,7 @@ static void many_ranks(sluice_group *group, unsigned int rank, unsigned int rank
 	check_blocks(group, buffer, buffer, 7, 1);
 }
 
-GROUP_TEST(the_most_ranks)
+TEST(the_most_ranks)
 {
 	EXPECT_EQ(0, run_ranks(65, many_ranks) + run_ranks(SLUICE_MAX_RANKS, many_ranks));
 }
@@ -277,7 +277,7 @@ static void rounding_sums(sluice_group *group, unsigned int rank, unsigned int r
 	free(recvs[0]);
 }
 
-GROUP_TEST(same_bits_on_every_rank_and_run)
+TEST(same_bits_on_every_rank_and_run)
 {
 	digests = shared_buffer(4096);
 	for (size_t i = 0; i < ARRAY_SIZE(rank_counts); i++) {
@@ -306,7 +306,7 @@ static void odd_values(sluice_group *group, unsigned int rank, unsigned int rank
 	CHECK(sum == (100 + 114 + 128) % 256 && most == 128);
 }
 
-GROUP_TEST(nan_signed_zero_wrapping_and_unsigned)
+TEST(nan_signed_zero_wrapping_and_unsigned)
 {
 	EXPECT_EQ(0, run_ranks(3, odd_values));
 }

@@ -5,6 +5,8 @@
 # Intel MPI is found by $I_MPI_ROOT, as its own set-up script leaves it, or in the cache folder.
 intel_root=${I_MPI_ROOT:-${XDG_CACHE_HOME:-$HOME/.cache}/sluice/impi}
 
+mpich_yield=$PWD/${B:-build}/tests/mpi/yield.so
+
 have_mpi() {
 	case $1 in
 	intel) [[ -x $intel_root/bin/mpiexec.hydra ]] ;;
@@ -17,19 +19,23 @@ built_for() {
 	if [[ $1 == openmpi ]]; then echo "$2"; else echo "$2-mpich"; fi
 }
 
+yielding() {
+	((ranks > $(nproc))) || [[ ${always_yield-} ]]
+}
+
 launch_openmpi() {
 	local options=(--bind-to core)
 
-	((ranks <= $(nproc))) || options=(--bind-to none --mca mpi_yield_when_idle 1)
+	! yielding || options=(--bind-to none --mca mpi_yield_when_idle 1)
 	mpirun.openmpi --allow-run-as-root --oversubscribe --mca pml ob1 --mca btl self,vader \
 		"${options[@]}" -n "$ranks" "$@"
 }
 
-# Debian's MPICH has no setting that makes it yield: preloading $mpich_yield does.
+# Debian's MPICH has no setting that makes it yield: preloading yield.so does.
 launch_mpich() {
 	local options=(-bind-to core)
 
-	((ranks <= $(nproc))) || options=(-genv LD_PRELOAD "${mpich_yield-}")
+	! yielding || options=(-genv LD_PRELOAD "$mpich_yield")
 	UCX_TLS=self,sm mpirun.mpich -launcher fork "${options[@]}" -n "$ranks" "$@"
 }
 
@@ -40,7 +46,7 @@ launch_intel() {
 	[[ -e $library ]] || library=$intel_root/lib/release/libmpi.so.12
 	names=$(mktemp -d)
 	ln -s "$library" "$names/libmpich.so.12"
-	((ranks <= $(nproc))) || settings=(I_MPI_WAIT_MODE=0 I_MPI_THREAD_YIELD=2 I_MPI_SPIN_COUNT=1)
+	! yielding || settings=(I_MPI_WAIT_MODE=0 I_MPI_THREAD_YIELD=2 I_MPI_SPIN_COUNT=1)
 	env I_MPI_FABRICS=shm "${settings[@]}" "$intel_root/bin/mpiexec.hydra" -bootstrap fork \
 		-genv LD_LIBRARY_PATH "$names:$intel_root/lib" -n "$ranks" "$@" || status=$?
 	rm -r "$names"

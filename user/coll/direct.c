@@ -62,7 +62,7 @@ int coll_broadcast(struct sluice_group *group, const struct call *call)
 		if (error)
 			return error;
 		if (group->rank != call->root)
-			coll_result_copier(group, call)(
+			coll_fetch(group, coll_result_copier(group, call), 
 				call->recv + at, coll_incoming(group, call->root, piece), piece);
 		coll_next_turn(group);
 	}
@@ -83,14 +83,14 @@ int coll_allgather(struct sluice_group *group, const struct call *call)
 		int error;
 
 		memcpy(coll_outgoing(group, piece), call->send + at, piece);
+		if (own != call->send + at)
+			copy(own, call->send + at, piece);
 		error = coll_meet(group, 0);
 		if (error)
 			return error;
-		if (own != call->send + at)
-			copy(own, call->send + at, piece);
 		for (unsigned int rank = 0; rank < group->ranks; rank++)
 			if (rank != group->rank)
-				copy(call->recv + rank * call->bytes + at,
+				coll_fetch(group, copy, call->recv + rank * call->bytes + at,
 				     coll_incoming(group, rank, piece), piece);
 		coll_next_turn(group);
 	}

@@ -293,20 +293,24 @@ static inline int coll_meet_staged(struct sluice_group *group)
 
 /* calls.c */
 
-/* In place of a collective: every rank's call returns -ENOTSUP, having changed nothing. */
+/* In place of a collective: every rank's call returns -ENOTSUP, with its input intact. */
 int coll_decline(struct sluice_group *group);
 
 /* fold.c */
 
 struct operands {
 	const char *const *at;
-	unsigned int count; /* at least 2 */
+	unsigned int count;
 	const char *own; /* the one, if any, that is in this CPU's cache already */
 	bool refilled; /* this rank will be the next to write the others */
 };
 
-/* Reduces the operands in order. @result may be any one of them. */
+/* Reduces two operands or more, in order. @result may be any one of them. */
 void coll_fold(const struct call *call, char *result, const struct operands *operands, size_t bytes);
+
+/* Copies from a peer's box or cell. */
+void coll_fetch(const struct sluice_group *group, copy_fn *copy, char *to, const char *from,
+		size_t bytes);
 
 /* The ways to make a call. Each returns 0 or an error of coll_meet(). */
 

@@ -56,10 +56,10 @@ static unsigned int widest_supported(void)
 #endif
 
 static const struct loops by_width[] = {
-	{ "portable", &sluice_reduce_portable, memcpy },
+	{ "portable", &sluice_reduce_portable, memcpy, memcpy },
 #ifdef __x86_64__
-	{ "avx2", &sluice_reduce_avx2, stream_avx2 },
-	{ "avx512", &sluice_reduce_avx512, stream_avx512 },
+	{ "avx2", &sluice_reduce_avx2, memcpy, stream_avx2 },
+	{ "avx512", &sluice_reduce_avx512, memcpy, stream_avx512 },
 #endif
 };
 

@@ -14,6 +14,8 @@ typedef void *copy_fn(void *to, const void *from, size_t bytes);
 struct loops {
 	const char *name;
 	const struct sluice_reduce_table *reduce;
+	/* memcpy(), hidden from a compiler that would inline a short one as a slow `rep movs`. */
+	copy_fn *copy;
 	/* Copies past the caches. Other threads may rely on the bytes after coll_stream_end(). */
 	copy_fn *stream;
 };

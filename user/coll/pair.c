@@ -24,7 +24,8 @@ struct half {
 
 struct pair {
 	sluice_reduce_fn *combine;
-	copy_fn *copy;
+	copy_fn *copy, *refill;
+	bool streaming;
 	size_t block;
 };
 
@@ -66,7 +67,7 @@ static void reduce_piece(const struct pair *pair, char *box, struct half piece)
 	for (size_t at = 0, block; at < piece.bytes; at += block) {
 		block = block_at(pair, piece, at);
 		prefetch(box + at + PREFETCH_BYTES,
-			 pair->copy != memcpy ? piece.send + at + PREFETCH_BYTES : NULL, block);
+			 pair->streaming ? piece.send + at + PREFETCH_BYTES : NULL, block);
 		pair->combine(box + at, box + at, piece.send + at, block);
 		pair->copy(piece.recv + at, box + at, block);
 	}
@@ -78,10 +79,10 @@ static void drain_and_refill(const struct pair *pair, char *box, struct half don
 	for (size_t at = 0, block; at < done.bytes; at += block) {
 		block = block_at(pair, done, at);
 		prefetch(box + at + PREFETCH_BYTES,
-			 pair->copy != memcpy ? next.send + at + PREFETCH_BYTES : NULL, block);
+			 pair->streaming ? next.send + at + PREFETCH_BYTES : NULL, block);
 		pair->copy(done.recv + at, box + at, block);
 		if (at < next.bytes)
-			memcpy(box + at, next.send + at, MIN(block, next.bytes - at));
+			pair->refill(box + at, next.send + at, MIN(block, next.bytes - at));
 	}
 }
 
@@ -109,10 +110,11 @@ int coll_pair_halves(struct sluice_group *group, const struct call *call)
 	struct half theirs = half_of(group, call, !group->rank);
 	uint16_t shift = shift_for(theirs.recv);
 	char *outbound = coll_box(group, group->rank) + shift;
-	struct pair pair = { .combine = call->combine, .copy = coll_result_copier(group, call) };
+	struct pair pair = { .combine = call->combine, .copy = coll_result_copier(group, call), .refill = group->loops->copy };
 	int error = 0;
 
-	pair.block = pair.copy == memcpy ? BLOCK_BYTES : STREAM_BLOCK_BYTES;
+	pair.streaming = pair.copy != pair.refill;
+	pair.block = pair.streaming ? STREAM_BLOCK_BYTES : BLOCK_BYTES;
 	memcpy(outbound, theirs.send, piece_of(theirs, 0).bytes);
 	for (size_t at = 0; at < MAX(mine.bytes, theirs.bytes); at += PIECE_BYTES) {
 		memcpy(coll_outgoing(group, sizeof(shift)), &shift, sizeof(shift));

@@ -14,15 +14,15 @@ mpi_cflags = $(call mpi_flags,$(mpi_family),cflags)
 mpi_libs = $(call mpi_flags,$(mpi_family),libs)
 
 ALL += $(MPI_FAMILIES:%=$(B)/libsluice-%.so)
-ifneq ($(filter user,$(MAKECMDGOALS)),)
-USER += $(foreach m,$(MPI_FAMILIES),$(if $(call mpi_flags,$m,cflags),$(B)/libsluice-$m.so))
+ifdef AS_USER
+LIBRARIES += $(foreach m,$(MPI_FAMILIES),$(if $(call mpi_flags,$m,cflags),$(B)/libsluice-$m.so))
 endif
 
 $(B)/obj/%-mpich.o: %.c | need-build need-mpi
 	$(call say,CC,'$< (MPICH)')
 	$(Q)$(CC) $(compile_flags) -MMD -MP -c -o $@ $<
 
-$(B)/obj/user/mpi/%: FLAGS += $(mpi_cflags) -include uapi/reduce.h
+$(B)/obj/user/mpi/%: FLAGS += $(mpi_cflags)
 $(call objects,$(MPI_SOURCES)): | need-mpi
 
 # `sluice mpi` looks in libexec.

@@ -25,9 +25,12 @@ struct attempt {
 
 /*
  * With a root, MPI lets a sender of little data go on without waiting, which a meeting cannot beat.
- * These are the sizes from which sluice was measured to be the faster.
+ * These are the sizes from which sluice was measured to be the faster: on two ranks, and on more.
  */
-static const size_t least_bytes[NR_COLLECTIVES] = { [REDUCE] = 1, [BCAST] = 1 };
+static const size_t least_bytes[NR_COLLECTIVES][2] = {
+	[REDUCE] = { 512, 4096 },
+	[BCAST] = { 512, 32768 },
+};
 
 static inline void reject_if(struct attempt *attempt, bool condition, enum verdict reason)
 {
@@ -75,7 +78,9 @@ static inline bool judge_data(struct attempt *attempt, MPI_Count count, MPI_Data
 /* The last word, after which every rank calls sluice or none does. */
 static inline bool taken(struct attempt *attempt)
 {
-	reject_if(attempt, attempt->bytes < least_bytes[attempt->collective], PASS_SIZE);
+	if (likely(attempt->verdict == TAKEN) &&
+	    attempt->bytes < least_bytes[attempt->collective][attempt->comm->size > 2])
+		attempt->verdict = PASS_SIZE;
 	if (likely(attempt->verdict == TAKEN))
 		attempt->verdict = comm_verdict(attempt->comm, attempt->collective);
 	return attempt->verdict == TAKEN;

@@ -22,21 +22,27 @@
 /* Each holds one of the program's descriptors. */
 #define MOST_GROUPS 64
 #define JOIN_NS 10000000000
+#define HIGHEST_TAG 32767 /* that every MPI allows */
 
 __thread struct recent comm_recent;
 unsigned long comm_generation = 1;
 
 static int keyval;
-static MPI_Comm silent; /* no message ever arrives on it */
 static atomic_uint groups_made, groups_alive;
 static atomic_bool joins_fail;
 
-/* A peer may be unable to come to a collective until this rank's pending messages have moved. */
+/*
+ * A peer may be unable to come to a collective until this rank's pending messages have moved. A
+ * probe moves them unless it finds a message, so the tag keeps changing. It is on the communicator
+ * of the call, as MPICH does not poll for one that has a single rank.
+ */
 static void progress(void)
 {
+	static __thread unsigned char probes;
 	int found;
 
-	PMPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, silent, &found, MPI_STATUS_IGNORE);
+	PMPI_Iprobe(MPI_ANY_SOURCE, HIGHEST_TAG - probes++, comm_recent.handle, &found,
+		    MPI_STATUS_IGNORE);
 }
 
 static int forget(MPI_Comm handle, int key, void *attribute, void *unused)
@@ -65,8 +71,6 @@ static void start(void)
 	if (library_is_foreign() || !library_bind())
 		give_up("this drop-in is for another MPI: `sluice mpi` picks the one that fits");
 	PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, forget, &keyval, NULL);
-	/* Unlike a duplicate, a split calls none of the program's attribute functions. */
-	PMPI_Comm_split(MPI_COMM_SELF, 0, 0, &silent);
 	PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
 	stats_start(rank);
 }

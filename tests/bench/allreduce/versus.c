@@ -15,6 +15,8 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "mpi/finalize.h"
+
 #define WORLD MPI_COMM_WORLD
 #define MOST_ROUNDS 15
 #define BATCH_BYTES (2 << 20)
@@ -23,7 +25,7 @@
 enum side { DROP_IN, PEER, SHARED, COPY, NR_SIDES };
 
 static int rank, ranks;
-static sluice_group *group;
+static sluice_group *group; /* NULL if the ranks are on several machines */
 
 struct trial {
 	enum side side;
@@ -181,7 +183,8 @@ static void time_size(const struct collective *collective, size_t bytes)
 			struct trial trial = { side, send[side == SHARED], recv[side == SHARED],
 					       bytes / sizeof(float), ++salt };
 
-			times[side][MAX(round, 0)] = time_batch(collective, &trial);
+			if (side != SHARED || group)
+				times[side][MAX(round, 0)] = time_batch(collective, &trial);
 		}
 		ratios[MAX(round, 0)] = times[PEER][MAX(round, 0)] / times[DROP_IN][MAX(round, 0)];
 	}
@@ -195,10 +198,24 @@ static void time_size(const struct collective *collective, size_t bytes)
 	sluice_free(recv[1]);
 }
 
+static void join_if_together(void)
+{
+	MPI_Comm machine;
+	char name[32];
+	int here;
+
+	MPI_Comm_split_type(WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &machine);
+	MPI_Comm_size(machine, &here);
+	MPI_Comm_free(&machine);
+	snprintf(name, sizeof(name), "versus-%d", getpid());
+	PMPI_Bcast(name, sizeof(name), MPI_CHAR, 0, WORLD);
+	require(here < ranks || !sluice_group_join(name, ranks, rank, SLUICE_FOREVER, &group),
+		"cannot join");
+}
+
 int main(int argc, char **argv)
 {
 	const struct collective *collective = collectives;
-	char name[32];
 
 	MPI_Init(&argc, &argv);
 	MPI_Comm_rank(WORLD, &rank);
@@ -206,11 +223,10 @@ int main(int argc, char **argv)
 	while (argc > 1 && collective->name && strcmp(collective->name, argv[1]) != 0)
 		collective++;
 	require(argc > 2 && collective->name, "usage: versus COLLECTIVE BYTES...");
-	snprintf(name, sizeof(name), "versus-%d", getpid());
-	PMPI_Bcast(name, sizeof(name), MPI_CHAR, 0, WORLD);
-	require(!sluice_group_join(name, ranks, rank, SLUICE_FOREVER, &group), "cannot join");
+	join_if_together();
 	for (int i = 2; i < argc; i++)
 		time_size(collective, strtoul(argv[i], NULL, 10));
 	sluice_group_free(group);
-	return MPI_Finalize();
+	finalize_safely();
+	return 0;
 }

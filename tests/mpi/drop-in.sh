@@ -1,0 +1,90 @@
+#!/bin/bash
+# SPDX-License-Identifier: MIT
+# drop-in.sh [TEST...]: unchanged programs under the MPI that $MPI names.
+# shellcheck source=tests/lib.sh
+. tests/lib.sh
+# shellcheck source=tests/mpi/launch.sh
+. tests/mpi/launch.sh
+
+export SLUICE_MPI_STATS=1
+always_yield=1
+family=${MPI/intel/mpich}
+client=$(built_for "$MPI" "$build/tests/mpi/client")
+
+# job RANKS CMD...: it must succeed. The statistics are then in $err.
+job() {
+	have_mpi "$MPI" || skip "$MPI is not installed"
+	exits 0 launch "$MPI" "$1" sluice mpi -- "${@:2}"
+}
+
+took_each_collective() {
+	local name
+
+	for name in Allreduce Reduce Bcast Reduce_scatter Allgather Barrier; do
+		matches "$err" "MPI_$name: took"
+	done
+}
+
+test_results_equal_those_of_mpi() {
+	local ranks
+
+	for ranks in 2 3; do
+		job "$ranks" "$client" results
+		took_each_collective
+	done
+}
+
+test_what_cannot_be_done_exactly_is_passed_on() {
+	job 4 "$client" passed-on
+	matches "$err" 'MPI_Allreduce: passed on 1 call: a user-defined or unsupported operation'
+	matches "$err" 'MPI_Allreduce: passed on 1 call: a derived or unsupported type'
+	matches "$err" 'MPI_Allreduce: passed on 1 call: an intercommunicator'
+	matches "$err" 'MPI_Allreduce: passed on 1 call: a single rank'
+	matches "$err" 'MPI_Allreduce: took 1 call, 20 bytes'
+	matches "$err" 'MPI_Bcast: passed on 1 call: a derived'
+	matches "$err" 'MPI_Bcast: took 1 call'
+	matches "$err" 'MPI_Allgather: passed on 1 call: a derived'
+	matches "$err" 'MPI_Reduce_scatter: passed on 1 call: blocks of different sizes'
+}
+
+test_progress_threads_and_disagreement() {
+	local ranks
+
+	for ranks in 2 3; do
+		job "$ranks" "$client" progress threads disagreement
+		matches "$err" 'MPI_Allreduce: took 602 calls'
+		matches "$err" 'the ranks disagree'
+	done
+}
+
+test_ten_thousand_communicators_leak_nothing() {
+	job 2 "$client" leaks
+	matches "$err" 'a communicator that may not last'
+	matches "$err" 'too many communicators'
+}
+
+test_fortran() {
+	[[ $MPI != intel ]] || skip "the test is built with the bindings of MPICH"
+	job 2 "$build/tests/mpi/fortran-$MPI"
+	took_each_collective
+	matches "$err" 'MPI_Allreduce: took 2 calls.*MPI_Barrier: took 2 calls'
+}
+
+# Debian's mpi4py is built for Open MPI.
+test_mpi_loaded_late() {
+	if [[ $MPI == openmpi ]]; then
+		job 3 /usr/bin/python3 "$top/tests/mpi/client.py"
+	else
+		job 2 "$build/tests/mpi/late" "$build/tests/mpi/client-mpich.so" progress
+	fi
+	matches "$err" 'MPI_Allreduce: took 1 call'
+}
+
+test_plain_preload_is_silent() {
+	have_mpi "$MPI" || skip "$MPI is not installed"
+	SLUICE_MPI_STATS='' exits 0 launch "$MPI" 2 \
+		bash -c 'LD_PRELOAD+=" $0" exec "$@"' "$build/libsluice-$family.so" "$client" progress
+	equal "$out$err" ''
+}
+
+run_tests

@@ -23,18 +23,19 @@ enum interrupt_source {
 };
 
 struct cpu {
-	__u64 now;   /* of the latest event; no two are equal */
+	__u64 now;     /* of the latest event; no two are equal */
 	__u64 current; /* the task_struct that came in last; 0 before the first switch */
-	__u64 since; /* when it came in */
-	__u64 nvcsw; /* its voluntary switches until then, or NVCSW_UNKNOWN */
+	__u64 since;   /* when it came in */
+	__u64 nvcsw;   /* its voluntary switches until then, or NVCSW_UNKNOWN */
 	__u64 counts[TRACE_MAX_COUNTERS];
 	union {
 		bool inside[4]; /* by interrupt_source */
 		__u32 in_interrupt;
 	};
-	__u32 linger;	/* switches between other threads that are still worth recording */
-	bool recording; /* the ring's last switch names a thread */
-	bool missed; /* but the kernel kept quiet about one more */
+	__u32 nr_preempted; /* followed threads */
+	__u32 linger;	    /* switches between other threads that are still worth recording */
+	bool recording;	    /* the ring's last switch names a thread */
+	bool missed;	    /* but the kernel kept quiet about one more */
 	bool finished;
 	bool overflowed; /* the ring's last switch is PRIO_LOST */
 };

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* The module's tracepoints. They are raw, so these programs load whether it is there or not. */
+/* The module's tracepoints. They are raw, so the module needs no BTF. */
 #ifndef BPF_TASKS_H
 #define BPF_TASKS_H
 

@@ -11,7 +11,8 @@ struct thread {
 	__u16 channel; /* the site of the channel that it waits on */
 	bool followed;
 	bool has_heirs; /* its children are followed */
-	bool fetched;	/* its next child runs a followed task */
+	bool preempted;
+	bool fetched; /* its next child runs a followed task */
 };
 
 struct {

@@ -4,8 +4,11 @@
 #include "sites.bpf.h"
 #include "tasks.bpf.h"
 
-/* While a followed thread is preempted, this many switches are kept to show who has its CPU. */
-#define LINGER_SWITCHES 32
+/*
+ * While a followed thread is preempted, its CPU's other switches are kept, to show who has it. The
+ * thread may be moved to another CPU unseen, so that ends after this many.
+ */
+#define LINGER_SWITCHES 4096
 #define MAX_ANCESTORS 256
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
@@ -18,6 +21,27 @@ static __always_inline struct thread *unless_idle(struct task_struct *task)
 	return task->pid ? thread_find(task) : NULL;
 }
 
+/* Keeps track of the followed threads that are preempted here. Returns whether any still may be. */
+static __always_inline bool is_contended(struct cpu *cpu, struct thread *preempted,
+					 struct thread *coming, bool goes_idle)
+{
+	bool contended = cpu->nr_preempted && cpu->linger;
+
+	cpu->linger -= contended;
+	if (!contended || goes_idle)
+		cpu->nr_preempted = 0;
+	if (coming && coming->preempted) {
+		coming->preempted = false;
+		cpu->nr_preempted -= cpu->nr_preempted != 0;
+	}
+	if (preempted) {
+		preempted->preempted = true;
+		cpu->nr_preempted++;
+		cpu->linger = LINGER_SWITCHES;
+	}
+	return contended;
+}
+
 static __always_inline void record_switch(void *ctx, struct cpu *cpu, struct task_struct *prev,
 					  struct task_struct *next, enum thread_state state,
 					  const __u64 *counts)
@@ -28,17 +52,14 @@ static __always_inline void record_switch(void *ctx, struct cpu *cpu, struct tas
 	bool followed = is_followed(leaving) && prev->pid;
 	struct burst burst;
 
-	if (followed && runnable) {
-		cpu->linger = LINGER_SWITCHES;
-	} else if (!followed && !is_followed(coming)) {
-		if (!cpu->linger || !cpu->recording) {
-			if (cpu->recording && burst_begin(&burst, cpu)) {
-				put_pause(&burst, PRIO_UNTRACED, state);
-				burst_end(&burst);
-			}
-			return;
+	if (!whole_system &&
+	    !is_contended(cpu, followed && runnable ? leaving : NULL, coming, !next->pid) &&
+	    !followed && !is_followed(coming)) {
+		if (cpu->recording && burst_begin(&burst, cpu)) {
+			put_pause(&burst, PRIO_UNTRACED, state);
+			burst_end(&burst);
 		}
-		cpu->linger = next->pid ? cpu->linger - 1 : 0;
+		return;
 	}
 	if (!burst_begin(&burst, cpu))
 		return;

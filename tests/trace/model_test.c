@@ -53,7 +53,7 @@ FIXTURE_TEARDOWN(trace)
 	free(self->bytes);
 }
 
-static void write_file(FIXTURE_DATA(trace) *self)
+static void write_file(FIXTURE_DATA(trace) * self)
 {
 	FILE *file = open_memstream(&self->bytes, &self->size);
 	struct writer *writer = writer_new(file, &info);
@@ -63,7 +63,7 @@ static void write_file(FIXTURE_DATA(trace) *self)
 	fclose(file);
 }
 
-static void replay(FIXTURE_DATA(trace) *self, uint64_t end_ms)
+static void replay(FIXTURE_DATA(trace) * self, uint64_t end_ms)
 {
 	struct reader *reader;
 	const char *problem;
@@ -205,13 +205,18 @@ static void make_up(struct round *round, GRand *random)
 #define ANY(limit) g_rand_int_range(random, 0, limit)
 	for (uint64_t ms = 0; ms < 3000; ms++) {
 		unsigned int cpu = ANY(CPUS), kind = ANY(8);
-		struct event event = { .tid = ANY(9), .prio = ANY(40) ? 120 : PRIO_UNTRACED + ANY(2) };
+		struct event event = { .tid = ANY(9),
+				       .prio = ANY(40) ? 120 : PRIO_UNTRACED + ANY(2) };
 
 		if (!kind) {
 			add_note(round, ms,
-				 (struct note){ .kind = ANY(NR_NOTE_KINDS), .tid = ANY(9),
-						.id = ms / 100 + ANY(3), .other = ANY(9),
-						.value = ANY(3), .flags = ANY(4), .cpu = cpu });
+				 (struct note){ .kind = ANY(NR_NOTE_KINDS),
+						.tid = ANY(9),
+						.id = ms / 100 + ANY(3),
+						.other = ANY(9),
+						.value = ANY(3),
+						.flags = ANY(4),
+						.cpu = cpu });
 		} else if (kind < 3) {
 			event.kind = EVENT_WAKING;
 			event.target_cpu = ANY(CPUS);
@@ -220,8 +225,10 @@ static void make_up(struct round *round, GRand *random)
 		} else {
 			if (kind == 3)
 				add_event(round, cpu, ms,
-					  (struct event){ .kind = EVENT_COUNT, .prio = ANY(2),
-							  .tid = 1 + ANY(1000), .count_high = ANY(2) });
+					  (struct event){ .kind = EVENT_COUNT,
+							  .prio = ANY(2),
+							  .tid = 1 + ANY(1000),
+							  .count_high = ANY(2) });
 			event.state = ANY(NR_STATES);
 			event.voluntary = ANY(2);
 			event.site = ANY(TRACE_MAX_SITES);

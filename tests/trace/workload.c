@@ -139,8 +139,8 @@ static void forks(const char *count)
 static __attribute__((noipa)) void touch_pages(const char *pages)
 {
 	size_t page = sysconf(_SC_PAGESIZE), size = atoi(pages) * page;
-	volatile char *memory =
-		mmap(NULL, size + page, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	volatile char *memory = mmap(NULL, size + page, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
+				     0);
 
 	prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
 	for (size_t at = 0; at < size; at += page)

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "account.h"
 
+#define MAX_RIVALS 16
+
 const char *const part_names[NR_PARTS] = {
 	[PART_RUNNING] = "running", [PART_DEPENDENCIES] = "dependencies",
 	[PART_QUEUED] = "queued",   [PART_PREEMPTED] = "preempted",
@@ -44,38 +46,71 @@ static struct cause *find_cause(struct model *model, const struct cause_key *key
 	return *recent;
 }
 
-static bool spans_hole(const struct model *model, uint64_t from)
+void account_charge(struct model *model, struct cause_key key, uint64_t time)
 {
-	return model->open_holes || from < model->hole_end;
-}
-
-enum part account_charge(struct model *model, struct cause_key key, uint64_t from, uint64_t to)
-{
-	key.account->parts[key.part] += to - from;
-	if (to > from && key.part != PART_RUNNING && key.part != PART_UNKNOWN) {
+	key.account->parts[key.part] += time;
+	if (time && key.part != PART_RUNNING && key.part != PART_UNKNOWN) {
 		struct cause *cause = find_cause(model, &key);
 
-		cause->time += to - from;
+		cause->time += time;
 		cause->count++;
 	}
-	return key.part;
 }
 
-/* Shares a wait for @cpu among the threads that had it meanwhile. */
+/* Those who had a CPU during one wait. */
+struct rivals {
+	unsigned int count;
+	const struct thread *threads[MAX_RIVALS];
+	uint64_t times[MAX_RIVALS];
+};
+
+static bool add_rival(struct rivals *rivals, const struct thread *thread, uint64_t time)
+{
+	unsigned int i = 0;
+
+	while (i < rivals->count && rivals->threads[i] != thread)
+		i++;
+	if (i == MAX_RIVALS)
+		return false;
+	if (i == rivals->count) {
+		rivals->threads[rivals->count++] = thread;
+		rivals->times[i] = 0;
+	}
+	rivals->times[i] += time;
+	return true;
+}
+
+/*
+ * Shares a wait for @cpu among the threads that had it meanwhile. In a crowd only those with a
+ * large share are named, or the causes would grow as the square of the threads.
+ */
 static void charge_wait(struct model *model, struct cause_key key, const struct cpu *cpu,
 			uint64_t from, uint64_t to)
 {
 	uint64_t oldest = cpu->turns - MIN(cpu->turns, CPU_HISTORY);
+	uint64_t end = to, rest = to - from, least = 0;
+	struct rivals rivals;
 
-	for (uint64_t turn = cpu->turns; turn > oldest && to > from; turn--) {
-		uint64_t start = CLAMP(cpu->history[(turn - 1) % CPU_HISTORY].start, from, to);
+	rivals.count = 0;
+	for (uint64_t number = cpu->turns; number > oldest && end > from; number--) {
+		const struct turn *turn = &cpu->history[(number - 1) % CPU_HISTORY];
+		uint64_t start = CLAMP(turn->start, from, end);
 
-		key.thread = cpu->history[(turn - 1) % CPU_HISTORY].thread;
-		account_charge(model, key, start, to);
-		to = start;
+		if (!add_rival(&rivals, turn->thread, end - start))
+			break;
+		end = start;
+	}
+	if (rivals.count > MAX_RIVALS / 2)
+		least = rest / MAX_RIVALS;
+	for (unsigned int i = 0; i < rivals.count; i++) {
+		key.thread = rivals.threads[i];
+		if (rivals.times[i] < least || key.thread == &model->others)
+			continue;
+		account_charge(model, key, rivals.times[i]);
+		rest -= rivals.times[i];
 	}
 	key.thread = &model->others;
-	account_charge(model, key, from, to);
+	account_charge(model, key, rest);
 }
 
 enum part account_charge_as(struct model *model, struct account *account,
@@ -87,9 +122,10 @@ enum part account_charge_as(struct model *model, struct account *account,
 		key.part = PART_UNKNOWN;
 	if (is_runnable(key.part)) {
 		charge_wait(model, key, &model->cpus[thread->cpu], from, to);
-		return key.part;
+	} else {
+		key.site = thread->site;
+		key.thread = thread->waker;
+		account_charge(model, key, to - from);
 	}
-	key.site = thread->site;
-	key.thread = thread->waker;
-	return account_charge(model, key, from, to);
+	return key.part;
 }

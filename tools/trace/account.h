@@ -6,9 +6,8 @@
 #include "model.h"
 
 GHashTable *cause_table_new(void);
-/* Each of these returns the part that it charged, which is PART_UNKNOWN across lost events. */
-enum part account_charge(struct model *model, struct cause_key key, uint64_t from, uint64_t to);
-/* Charges the time up to now for whatever @thread has been doing. */
+void account_charge(struct model *model, struct cause_key key, uint64_t time);
+/* Charges for what @thread has been doing. Returns that part, or PART_UNKNOWN across a loss. */
 enum part account_charge_as(struct model *model, struct account *account,
 			    const struct thread *thread, uint64_t from, uint64_t to);
 
@@ -20,6 +19,12 @@ void task_leave(struct model *model, struct thread *thread);
 void task_note(struct model *model, const struct note *note, struct thread *thread);
 void task_close(struct model *model, struct task *task);
 void task_free(gpointer task);
+
+/* Were any events lost between @from and now? */
+static inline bool spans_hole(const struct model *model, uint64_t from)
+{
+	return model->open_holes || from < model->hole_end;
+}
 
 static inline bool is_runnable(enum part state)
 {

@@ -66,6 +66,17 @@ static uint32_t choose_ring_slots(const struct capture *capture)
 	return 1U << (g_bit_storage(size / sizeof(struct event)) - 1);
 }
 
+static void leave_out_module(struct trace_bpf *bpf)
+{
+	struct bpf_program *program;
+
+	bpf_map__set_max_entries(bpf->maps.tasks, 1);
+	bpf_object__for_each_program(
+		program, bpf->obj) if (g_str_has_prefix(bpf_program__section_name(program),
+							"raw_tp/sluice_"))
+		bpf_program__set_autoload(program, false);
+}
+
 static void configure(struct capture *capture)
 {
 	const struct capture_options *options = &capture->options;
@@ -85,6 +96,8 @@ static void configure(struct capture *capture)
 	bpf_map__set_max_entries(bpf->maps.notes,
 				 CLAMP(slots * sizeof(struct event), BUFFER_SIZE, MAX_NOTES_SIZE));
 
+	if (access("/sys/module/sluice", F_OK))
+		leave_out_module(bpf);
 	bpf_program__set_autoload(bpf->progs.adopt, !options->children);
 	bpf_program__set_autoload(bpf->progs.filter_sample, options->sampling);
 	bpf_program__set_autoload(bpf->progs.name_address, options->sampling);
@@ -155,10 +168,9 @@ static void attach_programs(struct capture *capture)
 		    !(g_str_has_prefix(section, "tp_btf/") || g_str_has_prefix(section, "raw_tp/")))
 			continue;
 		link = bpf_program__attach(program);
-		if (link)
-			g_ptr_array_add(capture->links, link);
-		else if (errno != ENOENT || !strstr(section, "/sluice_"))
+		if (!link)
 			fail(capture, errno, must_format("attach to %s", section));
+		g_ptr_array_add(capture->links, link);
 	}
 }
 

@@ -48,6 +48,8 @@ void model_free(struct model *model)
 	g_hash_table_unref(model->functions);
 	g_ptr_array_unref(model->all_sites);
 	g_free(model->sites);
+	for (unsigned int cpu = 0; cpu < model->info->nr_cpus; cpu++)
+		g_free(model->cpus[cpu].history);
 	g_free(model);
 }
 
@@ -102,10 +104,11 @@ static void move(struct model *model, struct thread *thread, enum part state)
 static void end_turn(struct model *model, unsigned int number, uint64_t time)
 {
 	struct cpu *cpu = &model->cpus[number];
-	uint64_t start = cpu->history[(cpu->turns - 1) % CPU_HISTORY].start;
+	uint64_t start;
 
-	if (!cpu->current->tid || time <= start)
+	if (!cpu->current->tid)
 		return;
+	start = MIN(cpu->history[(cpu->turns - 1) % CPU_HISTORY].start, time);
 	cpu->current->cpu_time += time - start;
 	if (model->hooks.ran)
 		model->hooks.ran(model->hooks.context, number, cpu->current, start, time);
@@ -117,8 +120,9 @@ static void begin_turn(struct model *model, unsigned int number, struct thread *
 	struct cpu *cpu = &model->cpus[number];
 
 	end_turn(model, number, time);
-	cpu->history[cpu->turns % CPU_HISTORY].thread = thread;
-	cpu->history[cpu->turns++ % CPU_HISTORY].start = time;
+	if (!cpu->history)
+		cpu->history = g_new(struct turn, CPU_HISTORY);
+	cpu->history[cpu->turns++ % CPU_HISTORY] = (struct turn){ thread, time };
 	cpu->current = thread;
 	thread->cpu = number;
 }
@@ -134,7 +138,7 @@ static int64_t arrive(struct model *model, unsigned int cpu, struct thread *thre
 	/* A preempted thread waits on the CPU that it left, a woken one on the CPU that it gets. */
 	if (thread->state != PART_PREEMPTED)
 		thread->cpu = cpu;
-	if (is_runnable(thread->state) && !model->open_holes && thread->since >= model->hole_end) {
+	if (is_runnable(thread->state) && !spans_hole(model, thread->since)) {
 		uint64_t microseconds = (model->now - thread->since) / 1000;
 		unsigned int bucket = microseconds ? g_bit_storage(microseconds) : 0;
 
@@ -289,7 +293,8 @@ static void on_fork(struct model *model, const struct note *note)
 /* Drops what the compiler adds to a function's name, such as ".isra.0", but not its module. */
 static char *function_name(const char *symbol)
 {
-	return g_strdup_printf("%.*s%s", (int)strcspn(symbol, ". "), symbol, strchrnul(symbol, ' '));
+	return g_strdup_printf("%.*s%s", (int)strcspn(symbol, ". "), symbol,
+			       strchrnul(symbol, ' '));
 }
 
 static void on_site(struct model *model, const struct note *note)
@@ -365,5 +370,6 @@ void model_finish(struct model *model)
 	for (guint i = 0; i < model->tasks->len; i++)
 		task_close(model, model->tasks->pdata[i]);
 	for (unsigned int cpu = 0; cpu < model->info->nr_cpus; cpu++)
-		begin_turn(model, cpu, model->cpus[cpu].current, model->now);
+		if (model->cpus[cpu].turns)
+			begin_turn(model, cpu, model->cpus[cpu].current, model->now);
 }

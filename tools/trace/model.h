@@ -6,7 +6,7 @@
 #include "round.h"
 
 #define LATENCY_BUCKETS 32
-#define CPU_HISTORY 32
+#define CPU_HISTORY 4096
 
 enum part {
 	PART_RUNNING,
@@ -95,11 +95,13 @@ struct task {
 	unsigned int nr_running, nr_runnable;
 };
 
+struct turn {
+	struct thread *thread;
+	uint64_t start;
+};
+
 struct cpu {
-	struct {
-		struct thread *thread;
-		uint64_t start;
-	} history[CPU_HISTORY]; /* the latest is at (turns - 1) % CPU_HISTORY */
+	struct turn *history; /* the latest is at (turns - 1) % CPU_HISTORY */
 	uint64_t turns;
 	struct thread *current;
 	bool in_hole;
@@ -139,7 +141,7 @@ struct model {
 	GHashTable *last_ended; /* each worker thread's latest task */
 	GStringChunk *strings;
 	const struct site **sites; /* by number */
-	GHashTable *functions; /* by name: one function may have several numbers */
+	GHashTable *functions;	   /* by name: one function may have several numbers */
 	GPtrArray *all_sites;
 	/* Stand-ins, with tid 0. */
 	struct thread idle, interrupt, others;

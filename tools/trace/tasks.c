@@ -53,7 +53,8 @@ static void charge(struct model *model, struct task *task, struct cause_key key,
 {
 	key.account = &task->account;
 	to = MAX(to, task->since);
-	advance(model, task, account_charge(model, key, task->since, to), to);
+	account_charge(model, key, to - task->since);
+	advance(model, task, key.part, to);
 }
 
 static void charge_as(struct model *model, struct task *task, const struct thread *thread,

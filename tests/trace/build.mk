@@ -7,9 +7,8 @@ TRACE_READER := $(addprefix tools/trace/,reader.c round.c model.c account.c task
 	$(B)/gen/perfetto.pb-c.c
 FUZZ_recording := $(TRACE_READER)
 
-TRACE_TEST_OBJECTS := $(call objects,tests/trace/model_test.c tests/fuzz/recording_fuzz.c)
-$(TRACE_TEST_OBJECTS): INCLUDES += $(TRACE_INCLUDES)
-$(TRACE_TEST_OBJECTS): PKGS += glib-2.0
+$(B)/obj/tests/trace/% $(B)/obj/tests/fuzz/recording_%: INCLUDES += $(TRACE_INCLUDES)
+$(B)/obj/tests/trace/% $(B)/obj/tests/fuzz/recording_%: PKGS += glib-2.0
 
 # Its lines are what `trace misses` must find, whatever the user's flags.
 $(B)/obj/tests/trace/workload.o: FLAGS += -g

@@ -13,6 +13,7 @@ need_tracing() {
 }
 
 # report [OPTION...]: from t.pftrace to report.json, whose sums must be right.
+# shellcheck disable=SC2120
 report() {
 	sluice trace report --json "$@" t.pftrace >report.json
 	holds 'all(.threads[], .tasks[];
@@ -36,6 +37,7 @@ holds() {
 }
 
 # Starts the recorder as $recorder, and returns once it is writing.
+# shellcheck disable=SC2120
 start_recorder() {
 	need_tracing
 	env --default-signal=INT sluice trace record -o t.pftrace "$@" &

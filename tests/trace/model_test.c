@@ -199,41 +199,52 @@ TEST_F(trace, a_task_is_blocked_as_its_first_thread_to_wake)
 	EXPECT_EQ((1ULL << 32) + 7, task->counts[0]);
 }
 
+#define ANY(limit) g_rand_int_range(random, 0, limit)
+
+static struct note any_note(GRand *random, uint64_t first_id)
+{
+	return (struct note){
+		.kind = ANY(NR_NOTE_KINDS),
+		.tid = ANY(9),
+		.id = first_id + ANY(3),
+		.other = ANY(9),
+		.value = ANY(3),
+		.flags = ANY(4),
+		.cpu = ANY(CPUS),
+	};
+}
+
+static struct event any_count(GRand *random)
+{
+	return (struct event){
+		.kind = EVENT_COUNT, .prio = ANY(2), .tid = 1 + ANY(1000), .count_high = ANY(2)
+	};
+}
+
+static struct event any_event(GRand *random)
+{
+	struct event event = { .kind = ANY(2), .tid = ANY(9), .site = ANY(TRACE_MAX_SITES) };
+	bool is_switch = event.kind == EVENT_SWITCH;
+
+	event.prio = ANY(40) ? 120 : PRIO_UNTRACED + ANY(2);
+	event.state = is_switch ? ANY(NR_STATES) : 0;
+	event.voluntary = is_switch && ANY(2);
+	event.interrupt = !is_switch && ANY(2);
+	return event;
+}
+
 /* Any events at all, in order of time, whether or not a kernel could have made them. */
 static void make_up(struct round *round, GRand *random)
 {
-#define ANY(limit) g_rand_int_range(random, 0, limit)
 	for (uint64_t ms = 0; ms < 3000; ms++) {
-		unsigned int cpu = ANY(CPUS), kind = ANY(8);
-		struct event event = { .tid = ANY(9),
-				       .prio = ANY(40) ? 120 : PRIO_UNTRACED + ANY(2) };
+		struct event event = any_event(random);
+		unsigned int cpu = ANY(CPUS);
 
-		if (!kind) {
-			add_note(round, ms,
-				 (struct note){ .kind = ANY(NR_NOTE_KINDS),
-						.tid = ANY(9),
-						.id = ms / 100 + ANY(3),
-						.other = ANY(9),
-						.value = ANY(3),
-						.flags = ANY(4),
-						.cpu = cpu });
-		} else if (kind < 3) {
-			event.kind = EVENT_WAKING;
-			event.target_cpu = ANY(CPUS);
-			event.interrupt = ANY(2);
-			add_event(round, cpu, ms, event);
-		} else {
-			if (kind == 3)
-				add_event(round, cpu, ms,
-					  (struct event){ .kind = EVENT_COUNT,
-							  .prio = ANY(2),
-							  .tid = 1 + ANY(1000),
-							  .count_high = ANY(2) });
-			event.state = ANY(NR_STATES);
-			event.voluntary = ANY(2);
-			event.site = ANY(TRACE_MAX_SITES);
-			add_event(round, cpu, ms, event);
-		}
+		if (!ANY(6))
+			add_note(round, ms, any_note(random, ms / 100));
+		if (event.kind == EVENT_SWITCH && !ANY(4))
+			add_event(round, cpu, ms, any_count(random));
+		add_event(round, cpu, ms, event);
 	}
 }
 

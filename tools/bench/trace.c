@@ -63,13 +63,17 @@ static int play(int64_t switches)
 	int64_t start;
 	cpu_set_t cpu;
 	char ball = 0;
+	pid_t child;
 
 	CPU_ZERO(&cpu);
 	CPU_SET(sched_getcpu(), &cpu);
 	if (sched_setaffinity(0, sizeof(cpu), &cpu) || pipe(pipes[0]) || pipe(pipes[1]) ||
-	    write(pipes[0][1], &ball, 1) != 1 || (side = fork()) < 0)
-		die_errno(EXIT_FAILURE, errno, "cannot start two processes");
-	side = side != 0;
+	    write(pipes[0][1], &ball, 1) != 1)
+		die_errno(EXIT_FAILURE, errno, "cannot set up two pipes on one CPU");
+	child = fork();
+	if (child < 0)
+		die_errno(EXIT_FAILURE, errno, "cannot fork");
+	side = child != 0;
 	start = sluice_now();
 	for (int64_t left = switches / 2; left--;)
 		if (read(pipes[side][0], &ball, 1) != 1 || write(pipes[!side][1], &ball, 1) != 1)

@@ -47,6 +47,7 @@ test_a_failed_write_keeps_the_old_model() {
 	printf '%s\n' '1 1:1' '0 5000000:1' >wide.svm
 	mkdir small
 	unshare -m true || skip 'cannot mount'
+	# shellcheck disable=SC2016
 	exits 1 unshare -m sh -c 'mount -t tmpfs -o size=64k none small && echo old >small/model
 		sluice train wide.svm -o small/model; status=$?; ls small; cat small/model; exit $status'
 	matches "$err" 'cannot write small/model: .*No space'

@@ -37,7 +37,7 @@ TEST(agrees_with_strtod)
 		ASSERT_EQ(scan(text, '.', &value), text + strlen(text)) TH_LOG("%s", text);
 		ASSERT_TRUE(fabs(value - exact) <=
 			    (digits <= 15 && i / 24 % 3 < 2 ? 0 : 2 * DBL_EPSILON * fabs(exact)))
-			TH_LOG("%s gave %.17g", text, value);
+		TH_LOG("%s gave %.17g", text, value);
 	}
 }
 
@@ -48,9 +48,9 @@ TEST(takes_each_form)
 		char point;
 		double value;
 	} cases[] = {
-		{ ".5", '.', 0.5 },	   { "5.", '.', 5 },
-		{ "-.5e1", '.', -5 },	   { "12345678", '.', 12345678 },
-		{ "1e-999", '.', 0 },	   { "12,5", ',', 12.5 },
+		{ ".5", '.', 0.5 },	     { "5.", '.', 5 },
+		{ "-.5e1", '.', -5 },	     { "12345678", '.', 12345678 },
+		{ "1e-999", '.', 0 },	     { "12,5", ',', 12.5 },
 		{ "1,5E-30", ',', 1.5e-30 }, { "000000000000000000000001", '.', 1 },
 	};
 	double value = 0;
@@ -70,7 +70,9 @@ TEST(refuses_the_rest)
 	double value;
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		ASSERT_EQ(scan(cases[i], '.', &value), NULL) TH_LOG("%s", cases[i]);
+		const char *end = scan(cases[i], '.', &value);
+
+		ASSERT_EQ(end, NULL) TH_LOG("%s", cases[i]);
 	}
 }
 

@@ -43,6 +43,10 @@ struct via {
 
 extern const struct via via_shm, via_uring;
 
+/* allreduce_mpi.c: ranks that a launcher started. */
+
+extern const struct via via_mpi;
+
 /* allreduce_data.c: inputs whose result is exact in every type, whatever the order. */
 
 void job_fill(const struct world *world, const struct job *job, unsigned int salt);

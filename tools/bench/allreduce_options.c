@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "allreduce_options.h"
 
+#include <limits.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -9,6 +10,7 @@
 #include "uapi/reduce.h"
 
 #define USUAL_MOST (64ULL << 20)
+#define UNCHOSEN UINT_MAX
 #define LARGEST (1ULL << 40)
 
 const char *const type_names[] = { "i8",  "u8",	 "i16", "u16",	"i32", "u32",
@@ -24,9 +26,19 @@ static const struct {
 } vias[] = {
 	{ "shm", &via_shm },
 	{ "uring", &via_uring },
+	{ "mpi", &via_mpi },
 };
 
-enum { ALGO = 0x100, JSON, MEMORY, OP, OVERLAP, PLOT, TYPE, VIA };
+enum {
+	ALGO = 0x100,
+	JSON,
+	MEMORY,
+	OP,
+	OVERLAP,
+	PLOT,
+	TYPE,
+	VIA
+};
 
 static const struct argp_option options[] = {
 	{ "ranks", 'n', "RANKS", 0, "processes, up to 256 (one for each CPU)", 0 },
@@ -37,9 +49,9 @@ static const struct argp_option options[] = {
 	{ "op", OP, "OP", 0, "sum, prod, min, max, and, or, xor (sum)", 0 },
 	{ "algo", ALGO, "ALGO", 0,
 	  "auto, direct, ring, butterfly, tree, rabenseifner or reduce-bcast; or all, beside the "
-	  "cost model's predictions (auto)",
+	  "cost model's predictions (auto; via mpi, all)",
 	  0 },
-	{ "via", VIA, "WAY", 0, "shm, or uring for kernel tasks (shm)", 0 },
+	{ "via", VIA, "WAY", 0, "shm, uring for kernel tasks, or mpi under mpirun (shm)", 0 },
 	{ "memory", MEMORY, "KIND", 0, "ordinary, or shared for sluice_alloc() (ordinary)", 0 },
 	{ "overlap", OVERLAP, "WHAT", 0,
 	  "with uring: also measure how far a call gets while the ranks compute, or sleep", 0 },
@@ -117,7 +129,9 @@ struct request allreduce_parse(int argc, char **argv)
 		       "rank at once.\n\n"
 		       "Example:\n  sluice bench allreduce -n 4 -b 1k -e 16M -f 4 --algo all",
 	};
-	struct request request = { .via = &via_shm, .factor = 2, .type = SLUICE_F32 };
+	struct request request = {
+		.via = &via_shm, .factor = 2, .type = SLUICE_F32, .first_algo = UNCHOSEN
+	};
 	uint64_t element;
 
 	argp_parse(&argp, argc, argv, 0, NULL, &request);
@@ -132,7 +146,11 @@ struct request allreduce_parse(int argc, char **argv)
 		die(EXIT_USAGE, "--op %s takes an integer --type", op_names[request.op]);
 	if (request.meanwhile && !request.via->begin)
 		die(EXIT_USAGE, "--overlap needs --via uring");
-	if (request.last_algo == ALGO_NATIVE && !request.via->native)
+	if (request.first_algo == UNCHOSEN)
+		choose_algos(&request, request.via->native ? "all" : "auto");
+	/* MPI has no 16-bit reals. */
+	if (request.last_algo == ALGO_NATIVE &&
+	    (!request.via->native || request.type == SLUICE_F16 || request.type == SLUICE_BF16))
 		request.last_algo--;
 	return request;
 }

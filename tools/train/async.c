@@ -12,7 +12,7 @@
 
 struct lag {
 	uint64_t asked; /* the count of answers when this worker got its point */
-	double rounds; /* that its last answer took */
+	double rounds;	/* that its last answer took */
 };
 
 struct async {
@@ -42,7 +42,8 @@ static bool too_stale(const struct async *async)
 	uint64_t bound = (uint64_t)async->server.crew->job.staleness * (async->workers - 1);
 
 	for (unsigned int i = 0; i < async->workers; i++)
-		if (async->server.clients[i].request && async->answers - async->lags[i].asked > bound)
+		if (async->server.clients[i].request &&
+		    async->answers - async->lags[i].asked > bound)
 			return true;
 	return false;
 }

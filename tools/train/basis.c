@@ -39,8 +39,9 @@ void basis_gradient(const struct basis *basis, size_t size, double *gradient)
 {
 	for (size_t i = 0; i < size; i++)
 		gradient[i] *= basis->scales[i];
-	vector_add(gradient, gradient, (basis->shrink - 1) * vector_dot(basis->axis, gradient, size),
-		   basis->axis, size);
+	vector_add(gradient, gradient,
+		   (basis->shrink - 1) * vector_dot(basis->axis, gradient, size), basis->axis,
+		   size);
 }
 
 double basis_slope_squared(const struct basis *basis, size_t size, const double *gradient)

@@ -34,9 +34,10 @@ static struct plot *loss_chart(const struct run *runs, size_t count)
 
 static struct plot *scaling_chart(const struct run *runs, size_t count)
 {
-	struct plot *chart = plot_lines("Speed-up against workers",
-					(struct plot_axis){ .label = "workers", .unit = PLOT_COUNT },
-					(struct plot_axis){ .label = "speed-up" });
+	struct plot *chart =
+		plot_lines("Speed-up against workers",
+			   (struct plot_axis){ .label = "workers", .unit = PLOT_COUNT },
+			   (struct plot_axis){ .label = "speed-up" });
 	unsigned int most = runs[count - 1].job.workers;
 
 	for (const struct run *run = runs; run < runs + count; run++)

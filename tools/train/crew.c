@@ -82,8 +82,9 @@ static int catch_up(struct crew *crew, struct member *member)
 	if (preparation)
 		error = call_load(crew, member);
 	if (preparation && !error && crew->args.data != preparation)
-		error = call(crew, member, "prepare",
-			     SLUICE_BYTES(preparation, preparation_size(preparation->problem.size)));
+		error = call(
+			crew, member, "prepare",
+			SLUICE_BYTES(preparation, preparation_size(preparation->problem.size)));
 	return error ?: call_current(crew, member);
 }
 
@@ -94,7 +95,8 @@ static void replace(struct crew *crew, struct member *member, const char *reason
 
 	do {
 		if (!modes[crew->job.mode].survives_death)
-			abandon(EXIT_FAILURE, "lost worker %u of %u: %s (only --mode async survives that)",
+			abandon(EXIT_FAILURE,
+				"lost worker %u of %u: %s (only --mode async survives that)",
 				number, crew->job.workers, reason);
 		if (++member->deaths > MAX_DEATHS)
 			abandon(EXIT_FAILURE, "lost worker %u too many times: %s", number, reason);

@@ -69,8 +69,10 @@ static bool refuse_cell(const struct csv_layout *csv, size_t column, const char 
 				 cell);
 	fault_number(fault, what, cell, strlen(cell));
 	if (strchr(cell, csv->point == '.' ? ',' : '.') && !g_ascii_isalpha(*cell))
-		g_strlcat(fault->text, ": give one kind of decimal mark (see --decimal-comma), "
-			  "and no thousands marks", sizeof(fault->text));
+		g_strlcat(fault->text,
+			  ": give one kind of decimal mark (see --decimal-comma), "
+			  "and no thousands marks",
+			  sizeof(fault->text));
 	else if (*cell && csv->roles[column] != COLUMN_LABEL)
 		g_strlcat(fault->text, " (--ignore leaves a column out)", sizeof(fault->text));
 	return false;

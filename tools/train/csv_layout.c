@@ -186,7 +186,8 @@ static bool find_point(struct csv_layout *csv, const struct sample *sample, stru
 			const char *cell = cell_at(sample->records[row], i);
 			const char *digits = cell + strspn(cell, "+-"), *comma = strchr(cell, ',');
 
-			if (csv->roles[i] < COLUMN_LABEL || !comma || !csv_number(cell, ',', &value))
+			if (csv->roles[i] < COLUMN_LABEL || !comma ||
+			    !csv_number(cell, ',', &value))
 				continue;
 			if (*digits == '0' || comma - digits > 3 || strlen(comma) != 4) {
 				csv->point = ',';
@@ -221,7 +222,8 @@ static bool name_column(const struct csv_layout *csv, const char *name, size_t *
 	uint64_t number;
 
 	*column = find_name(csv->names, csv->width, name);
-	if (*column == NO_COLUMN && g_ascii_string_to_unsigned(name, 10, 1, csv->width, &number, NULL))
+	if (*column == NO_COLUMN &&
+	    g_ascii_string_to_unsigned(name, 10, 1, csv->width, &number, NULL))
 		*column = number - 1;
 	return *column != NO_COLUMN || fault_set(fault, "has no column '%.80s'", name);
 }
@@ -284,13 +286,15 @@ static bool assign_roles(struct csv_layout *csv, const struct sample *sample,
 static bool match_roles(struct csv_layout *csv, const struct csv_layout *training,
 			struct fault *fault)
 {
-	g_autoptr(GHashTable) columns = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	g_autoptr(GHashTable)
+		columns = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	bool by_name = csv->names && training->names;
 
 	for (size_t i = 0; i < csv->width; i++) {
 		csv->roles[i] = by_name ? COLUMN_IGNORED : COLUMN_EMPTY;
 		if (by_name)
-			g_hash_table_insert(columns, g_ascii_strdown(csv->names[i], -1), &csv->roles[i]);
+			g_hash_table_insert(columns, g_ascii_strdown(csv->names[i], -1),
+					    &csv->roles[i]);
 	}
 	for (size_t i = 0; i < training->width; i++) {
 		int *role = i < csv->width ? &csv->roles[i] : NULL;

@@ -51,7 +51,8 @@ static double recent_gain(const struct descent *descent)
 static bool converged(const struct descent *descent)
 {
 	double first = g_array_index(descent->history, struct outcome, 0).objective;
-	double allowed = descent->goal.tolerance * (descent->outcome.objective + NEGLIGIBLE * first);
+	double allowed = descent->goal.tolerance *
+			 (descent->outcome.objective + NEGLIGIBLE * first);
 
 	return descent->outcome.gap <= allowed || recent_gain(descent) * LEVEL_MARGIN < allowed;
 }

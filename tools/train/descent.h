@@ -50,9 +50,9 @@ int lbfgs(struct descent *descent, unsigned int memory, gradient_fn *evaluate, v
  */
 struct momentum {
 	double step;
-	double age; /* rounds since it was last at rest; the caller advances it */
+	double age;		/* rounds since it was last at rest; the caller advances it */
 	unsigned int successes; /* since then */
-	bool probing; /* no step has yet been too long */
+	bool probing;		/* no step has yet been too long */
 };
 
 void momentum_init(struct momentum *momentum, const struct problem *problem);

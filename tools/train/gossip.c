@@ -22,7 +22,7 @@ struct gossip {
 	struct momentum momentum;
 	size_t size;
 	unsigned int neighbours[32], nr_neighbours;
-	double weight; /* of each neighbour in an average */
+	double weight;		/* of each neighbour in an average */
 	unsigned int exchanges; /* in a round */
 	double *point, *previous, *correction, *gradient, *scratch;
 };

@@ -62,8 +62,17 @@ static inline void preparation_settle(struct preparation *preparation)
 	preparation->problem.basis.axis = preparation->vectors + preparation->problem.size;
 }
 
-enum mode_kind { MODE_ALLREDUCE, MODE_MAPREDUCE, MODE_ASYNC, MODE_GOSSIP, NR_MODES };
-enum topology { TOPOLOGY_HYPERCUBE, TOPOLOGY_RING };
+enum mode_kind {
+	MODE_ALLREDUCE,
+	MODE_MAPREDUCE,
+	MODE_ASYNC,
+	MODE_GOSSIP,
+	NR_MODES
+};
+enum topology {
+	TOPOLOGY_HYPERCUBE,
+	TOPOLOGY_RING
+};
 
 struct job {
 	enum mode_kind mode;
@@ -74,7 +83,7 @@ struct job {
 	double straggler; /* the last worker's passes take this many times as long */
 	unsigned int workers, machines;
 	uint16_t machine_of[MAX_WORKERS]; /* numbered in the order of their first workers */
-	char name[40]; /* unique to the run */
+	char name[40];			  /* unique to the run */
 };
 
 struct progress {

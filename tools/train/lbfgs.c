@@ -21,7 +21,7 @@ struct lbfgs {
 	size_t size;
 	gradient_fn *evaluate;
 	void *context;
-	int error; /* from @evaluate */
+	int error;			   /* from @evaluate */
 	struct pair pairs[MAX_MEMORY + 1]; /* newest first; the one after the last is spare */
 	unsigned int count, memory;
 	double length; /* of a step down the gradient: the inverse of the last curvature seen */

@@ -39,7 +39,8 @@ static __attribute__((cold)) const char *refuse_entry(const char *word, struct f
 	if (!word[length]) {
 		fault_set(fault, "there is a NUL byte");
 	} else if (!digits || word[digits] != ':') {
-		fault_set(fault, "'%.*s' is not INDEX:VALUE, with a whole index from 0", shown, word);
+		fault_set(fault, "'%.*s' is not INDEX:VALUE, with a whole index from 0", shown,
+			  word);
 	} else if (digits > 18 || strtoull(word, NULL, 10) > MAX_INDEX) {
 		fault_set(fault, "the index in '%.*s' is over the limit of %u", shown, word,
 			  MAX_INDEX);

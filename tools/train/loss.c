@@ -138,7 +138,8 @@ double loss_gap(const struct problem *problem, const double *gradient)
 
 	if (!problem->l2)
 		return objective;
-	return fmin(basis_slope_squared(&problem->basis, problem->size, gradient) / (2 * problem->l2),
+	return fmin(basis_slope_squared(&problem->basis, problem->size, gradient) /
+			    (2 * problem->l2),
 		    objective);
 }
 

@@ -11,12 +11,16 @@
 
 #include "basis.h"
 
-enum loss_kind { LOSS_LOGISTIC, LOSS_SQUARED, NR_LOSSES };
+enum loss_kind {
+	LOSS_LOGISTIC,
+	LOSS_SQUARED,
+	NR_LOSSES
+};
 
 struct problem {
 	enum loss_kind loss;
 	double l2;
-	double bias; /* the value of the last feature in every row: 1 or 0 */
+	double bias;	 /* the value of the last feature in every row: 1 or 0 */
 	double positive; /* the label of the class that a positive margin predicts */
 	uint64_t rows, entries;
 	size_t size; /* of the basis: the features in use, and the bias */

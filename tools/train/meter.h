@@ -5,11 +5,17 @@
 
 #include <sluice.h>
 
-enum phase { READING, COMPUTING, COMMUNICATING, WAITING, NR_PHASES };
+enum phase {
+	READING,
+	COMPUTING,
+	COMMUNICATING,
+	WAITING,
+	NR_PHASES
+};
 
 struct usage {
 	double wall[NR_PHASES], cpu[NR_PHASES]; /* seconds */
-	uint64_t sent, peak_memory; /* bytes */
+	uint64_t sent, peak_memory;		/* bytes */
 };
 
 void meter_start(enum phase phase);

@@ -32,7 +32,8 @@ int allreduce_work(struct worker *worker)
 	if (error)
 		return error;
 	worker_begin(worker, &descent);
-	error = lbfgs(&descent, memory_for(worker->job, worker->problem), allreduce_gradient, &team);
+	error = lbfgs(&descent, memory_for(worker->job, worker->problem), allreduce_gradient,
+		      &team);
 	team_leave(&team);
 	return worker_finish(worker, &descent, error);
 }

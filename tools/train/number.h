@@ -17,7 +17,7 @@
 
 #define EACH_BYTE(value) (0x0101010101010101ULL * (value))
 
-static const uint64_t powers_of_ten[] = { 1,	 10,	  100,	    1000,     10000,
+static const uint64_t powers_of_ten[] = { 1,	  10,	   100,	     1000,     10000,
 					  100000, 1000000, 10000000, 100000000 };
 
 /* Returns how many of the next eight bytes are leading digits, and sets @value to their number. */

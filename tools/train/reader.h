@@ -41,7 +41,11 @@ struct csv_options {
 };
 
 /* What a CSV column holds, if not the feature of that number. */
-enum { COLUMN_LABEL = -1, COLUMN_IGNORED = -2, COLUMN_EMPTY = -3 };
+enum {
+	COLUMN_LABEL = -1,
+	COLUMN_IGNORED = -2,
+	COLUMN_EMPTY = -3
+};
 
 struct csv_layout {
 	char separator, point;

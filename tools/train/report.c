@@ -102,7 +102,8 @@ static struct table *usage_table(const struct run *run, bool each)
 		add_usage(table, "mean worker", run->usages, alike);
 	if (!each && alike < workers)
 		add_usage(table, "straggler", &run->usages[alike], 1);
-	add_usage(table, modes[run->job.mode].serve ? "server" : "master", &run->usages[workers], 1);
+	add_usage(table, modes[run->job.mode].serve ? "server" : "master", &run->usages[workers],
+		  1);
 	return table;
 }
 
@@ -176,7 +177,8 @@ static void print_json(const struct run *runs, size_t count)
 	add_integer(object, "workers", run->job.workers);
 	add_integer(object, "machines", run->job.machines);
 	add_integer(object, "workers_lost", run->deaths);
-	json_object_object_add(object, "converged", json_object_new_boolean(run->outcome.converged));
+	json_object_object_add(object, "converged",
+			       json_object_new_boolean(run->outcome.converged));
 	add_real(object, "gap", run->outcome.gap);
 	add_integer(object, "passes", run->outcome.passes);
 	add_real(object, "wall_seconds", run_seconds(run));
@@ -225,7 +227,8 @@ static void print_text(const struct run *runs, size_t count)
 
 	print_problem(&run->model);
 	printf("objective  %.10g, %s %" PRIu64 " passes\n", run->outcome.objective,
-	       run->outcome.converged ? "converged in" : "NOT converged after", run->outcome.passes);
+	       run->outcome.converged ? "converged in" : "NOT converged after",
+	       run->outcome.passes);
 	print_score("training", &run->training, loss);
 	if (run->test.rows)
 		print_score("test", &run->test, loss);

@@ -41,8 +41,9 @@ void progress_clear(void)
 static void note_progress(const struct progress *progress)
 {
 	g_array_append_vals(current->progress, progress, 1);
-	progress_show("%s: %.1f s, pass %" PRIu64 ", objective %.10g", modes[current->job.mode].name,
-		      progress->seconds, progress->outcome.passes, progress->outcome.objective);
+	progress_show("%s: %.1f s, pass %" PRIu64 ", objective %.10g",
+		      modes[current->job.mode].name, progress->seconds, progress->outcome.passes,
+		      progress->outcome.objective);
 }
 
 static void note_outcome(const struct outcome *outcome)

@@ -5,7 +5,12 @@
 #include "vector.h"
 
 /* A message is a point or a gradient, then these. An answer repeats the request's number. */
-enum { TAIL_OBJECTIVE, TAIL_WORKER, TAIL_REQUEST, TAIL };
+enum {
+	TAIL_OBJECTIVE,
+	TAIL_WORKER,
+	TAIL_REQUEST,
+	TAIL
+};
 
 int client_work(struct worker *worker)
 {
@@ -55,7 +60,8 @@ void server_request(struct server *server, unsigned int worker)
 	server->busy += !client->request;
 	client->request = ++server->requests;
 	server->point[server->size + TAIL_REQUEST] = client->request;
-	error = metered_put(server->crew->members[worker].inbox, server->point, server->size + TAIL);
+	error = metered_put(server->crew->members[worker].inbox, server->point,
+			    server->size + TAIL);
 	/* A death is dealt with when the answer fails to come. */
 	if (error && error != -EOWNERDEAD)
 		abandon_errno("cannot send to a worker", error);

@@ -16,7 +16,7 @@ struct server {
 	struct client *clients;
 	unsigned int busy; /* clients that owe an answer */
 	uint64_t requests;
-	double *point; /* what server_request() sends */
+	double *point;	  /* what server_request() sends */
 	double *replaced; /* the gradient that the last answer took the place of */
 };
 

@@ -88,8 +88,8 @@ static bool add_row(void *context, const struct row *row, struct fault *fault)
 	summary->rows++;
 	summary->entries += row->count;
 	if (row->count)
-		summary->index_limit =
-			MAX(summary->index_limit, row->entries[row->count - 1].index + 1);
+		summary->index_limit = MAX(summary->index_limit,
+					   row->entries[row->count - 1].index + 1);
 	classes_note(&summary->classes, &row->label, fault->line);
 	return true;
 }

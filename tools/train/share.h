@@ -6,7 +6,7 @@
 #include "reader.h"
 
 /* A row whose @first is an index is a run: it has the values of the features from there on. */
-#define ROW_SPARSE UINT32_MAX /* values, then their indices */
+#define ROW_SPARSE UINT32_MAX	  /* values, then their indices */
 #define ROW_ONES (UINT32_MAX - 1) /* indices alone */
 
 struct packed_row {

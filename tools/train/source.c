@@ -195,7 +195,8 @@ bool source_read(const struct source *source, struct block *block, uint64_t end,
 				    block->offset + block->size);
 
 		if (got <= 0)
-			return got ? fault_errno(fault) : fault_set(fault, "shrank while being read");
+			return got ? fault_errno(fault) :
+				     fault_set(fault, "shrank while being read");
 		block->size += got;
 	}
 	if (size && !is_line_end(block->text[size - 1]))

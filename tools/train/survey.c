@@ -32,12 +32,14 @@ static void check_two_classes(const struct settings *settings, const struct clas
 					 label_text(&labels[0], rooms[0]),
 					 label_text(&labels[1], rooms[1]),
 					 settings->training.reader.csv.label_guessed ?
-						 ", or name the right column with --label" : ""));
+						 ", or name the right column with --label" :
+						 ""));
 	if (classes->count < 2)
 		refuse_label(settings, classes, 0, "is the only one, and two classes are needed");
 	for (unsigned int i = 0; i < 2; i++) {
 		if (labels[i].name[0] && !labels[!i].name[0])
-			refuse_label(settings, classes, i, "is not a number, as the other class is");
+			refuse_label(settings, classes, i,
+				     "is not a number, as the other class is");
 		if (!labels[i].name[0] &&
 		    (labels[i].value != rint(labels[i].value) || fabs(labels[i].value) > INT_MAX))
 			refuse_label(settings, classes, i,
@@ -132,8 +134,9 @@ static void check_size(const struct crew *crew, const struct settings *settings,
 		abandon(EXIT_USAGE, "%s: has over %u features in use, which is the limit",
 			settings->training.name, MAX_FEATURES);
 	if (needed > memory)
-		abandon(EXIT_FAILURE, "%zu features need about %s on each machine: use fewer workers",
-			features, format_size(needed).text);
+		abandon(EXIT_FAILURE,
+			"%zu features need about %s on each machine: use fewer workers", features,
+			format_size(needed).text);
 }
 
 static void choose_features(struct crew *crew, const struct settings *settings,
@@ -159,7 +162,8 @@ static void choose_features(struct crew *crew, const struct settings *settings,
 			preparation_indices(preparation)[count] = i;
 			moments[count++] = moments[i];
 		}
-	moments[count] = (struct moments){ problem.bias * problem.rows, problem.bias * problem.rows };
+	moments[count] = (struct moments){ problem.bias * problem.rows,
+					   problem.bias * problem.rows };
 	basis_choose(&preparation->problem.basis, problem.size, moments, problem.rows,
 		     losses[problem.loss].curvature, problem.l2);
 }

@@ -60,7 +60,8 @@ int team_join(struct team *team, struct worker *worker)
 	snprintf(name, sizeof(name), "%s.%u", job->name, machine);
 	meter_enter(WAITING);
 	error = sluice_group_join(name, housed(job, machine, job->workers),
-				  housed(job, machine, worker->index), SLUICE_FOREVER, &team->group);
+				  housed(job, machine, worker->index), SLUICE_FOREVER,
+				  &team->group);
 	meter_enter(COMPUTING);
 	if (!error)
 		team->scratch = vector_new(worker->problem->size + 1);

@@ -52,7 +52,8 @@ static const struct argp_option options[] = {
 	  "allreduce (the default), mapreduce, async or gossip; all compares them", 0 },
 	{ "tolerance", OPTION_TOLERANCE, "T", 0,
 	  "stop within this fraction of the least objective (default: 1e-6; 1e-4 in async and "
-	  "gossip)", 0 },
+	  "gossip)",
+	  0 },
 	{ "max-passes", OPTION_MAX_PASSES, "N", 0, "give up after N passes (default: 100000)", 0 },
 	{ "solver", OPTION_SOLVER, "SOLVER", 0,
 	  "allreduce and mapreduce: lbfgs (the default), or gd for plain descent", 0 },
@@ -209,8 +210,9 @@ static unsigned int default_workers(const struct settings *settings)
 		return MIN(sluice_pool_ranks(pool), MAX_WORKERS);
 	if (settings->scaling || settings->job.straggler > 1)
 		useful = MAX_WORKERS;
-	return MIN(useful, sched_getaffinity(0, sizeof(cpus), &cpus) ? MAX_WORKERS :
-								       (unsigned int)CPU_COUNT(&cpus));
+	return MIN(useful, sched_getaffinity(0, sizeof(cpus), &cpus) ?
+				   MAX_WORKERS :
+				   (unsigned int)CPU_COUNT(&cpus));
 }
 
 /* A straggler is set beside a run without one, and each count of workers beside one worker. */

@@ -24,9 +24,9 @@ struct settings {
 
 struct model {
 	struct preparation *preparation;
-	struct classes classes; /* the negative one, then the positive one */
+	struct classes classes;		/* the negative one, then the positive one */
 	uint32_t first_index, features; /* the file's indices, which start at 0 or 1 */
-	double *weights; /* of the features in use, then the bias */
+	double *weights;		/* of the features in use, then the bias */
 };
 
 /* One fit, from the file to the weights. */

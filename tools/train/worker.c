@@ -25,10 +25,11 @@ static bool open_input(struct reader *opened, const struct input_file *file,
 	struct stat status;
 
 	if (stat(file->path, &status) || (uint64_t)status.st_size != file->size)
-		return fault_set(fault,
-				 "is missing or different on %s: it must be on a shared file system, "
-				 "and stay as it is",
-				 g_get_host_name());
+		return fault_set(
+			fault,
+			"is missing or different on %s: it must be on a shared file system, "
+			"and stay as it is",
+			g_get_host_name());
 	return source_open(&opened->source, file->path, fault) &&
 	       reader_start(opened, file->name, &input.csv, training, fault);
 }

@@ -19,7 +19,7 @@
 struct span {
 	sluice_group *group;
 	unsigned int lanes, lane; /* this rank has a lane if @lane is below @lanes */
-	struct route route; /* this lane's rank in each machine */
+	struct route route;	  /* this lane's rank in each machine */
 	struct contenders contenders;
 	struct transit transits[WINDOW];
 };
@@ -37,8 +37,9 @@ static bool all_agree(MPI_Comm comm, int ok)
 
 struct span *span_create(MPI_Comm comm, MPI_Comm machine, sluice_group *group)
 {
-	int lane, first, sizes[2], size, rank;
+	int lane, first, sizes[2];
 	struct span *span;
+	struct route route;
 	MPI_Comm peers;
 
 	PMPI_Comm_rank(machine, &lane);
@@ -52,10 +53,9 @@ struct span *span_create(MPI_Comm comm, MPI_Comm machine, sluice_group *group)
 	PMPI_Bcast(&first, 1, MPI_INT, 0, machine);
 	if (PMPI_Comm_split(comm, lane, first, &peers))
 		return NULL;
-	PMPI_Comm_size(peers, &size);
-	PMPI_Comm_rank(peers, &rank);
+	route = route_over(peers);
 	span = calloc(1, sizeof(*span));
-	if (!all_agree(comm, span && !contenders_init(&span->contenders, size)) || !span) {
+	if (!all_agree(comm, span && !contenders_init(&span->contenders, route.size)) || !span) {
 		PMPI_Comm_free(&peers);
 		free(span);
 		return NULL;
@@ -63,7 +63,7 @@ struct span *span_create(MPI_Comm comm, MPI_Comm machine, sluice_group *group)
 	span->group = group;
 	span->lanes = MIN(sizes[0], MAX_LANES);
 	span->lane = lane;
-	span->route = (struct route){ .comm = peers, .size = size, .rank = rank };
+	span->route = route;
 	return span;
 }
 
@@ -136,9 +136,10 @@ static int end_piece(struct span *span, const struct cut *cut, size_t index)
 	/* Each lane ends its piece of the stage before any waits for another's. */
 	while (!error && !lane && !transit_done(&span->transits[slot]))
 		error = advance_all(span);
-	return error ?: sluice_broadcast(span->group, piece.recv,
-					 piece.count * sluice_type_size(piece.type), lane,
-					 SLUICE_FOREVER);
+	return error ?:
+		       sluice_broadcast(span->group, piece.recv,
+					piece.count * sluice_type_size(piece.type), lane,
+					SLUICE_FOREVER);
 }
 
 int span_allreduce(struct span *span, const struct reduction *reduction)

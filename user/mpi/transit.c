@@ -46,6 +46,15 @@ enum sluice_algo contenders_best(const struct contenders *contenders, size_t byt
 	return contender_algos[best];
 }
 
+struct route route_over(MPI_Comm comm)
+{
+	int size, rank;
+
+	PMPI_Comm_size(comm, &size);
+	PMPI_Comm_rank(comm, &rank);
+	return (struct route){ comm, size, rank };
+}
+
 /* Does not keep the contents. */
 static void *with_room(void *buffer, size_t *room, size_t needed)
 {
@@ -154,8 +163,8 @@ static void end_round(struct transit *transit)
 			memcpy(ours, theirs, in_bytes(transit, step->count));
 		else
 			sluice_reduce_local(ours, ours_first ? ours : theirs,
-					    ours_first ? theirs : ours, step->count, reduction->type,
-					    reduction->op);
+					    ours_first ? theirs : ours, step->count,
+					    reduction->type, reduction->op);
 		theirs += in_bytes(transit, step->count);
 	}
 	transit->round++;

@@ -14,6 +14,8 @@ struct route {
 	unsigned int size, rank;
 };
 
+struct route route_over(MPI_Comm comm);
+
 struct reduction {
 	const void *send; /* may be @recv */
 	void *recv;

@@ -3,7 +3,14 @@
 
 #include "os/os.h"
 
-enum kind { OPAQUE, BITS, SIGNED, UNSIGNED, REAL, COMPLEX };
+enum kind {
+	OPAQUE,
+	BITS,
+	SIGNED,
+	UNSIGNED,
+	REAL,
+	COMPLEX
+};
 
 #define OP(name) (1U << SLUICE_##name)
 #define BITWISE (OP(AND) | OP(OR) | OP(XOR))
@@ -84,7 +91,7 @@ static const struct predefined {
 /* Fortran's sizes are those of the compiler that built MPI, so each is asked for at first use. */
 static int sizes[ARRAY_SIZE(predefined)];
 
-static const MPI_Op ops[SLUICE_NR_OPS] = {
+const MPI_Op types_ops[SLUICE_NR_OPS] = {
 	[SLUICE_SUM] = MPI_SUM,	 [SLUICE_PROD] = MPI_PROD, [SLUICE_MIN] = MPI_MIN,
 	[SLUICE_MAX] = MPI_MAX,	 [SLUICE_AND] = MPI_BAND,  [SLUICE_OR] = MPI_BOR,
 	[SLUICE_XOR] = MPI_BXOR,
@@ -120,7 +127,7 @@ enum verdict types_arithmetic(MPI_Datatype datatype, MPI_Op op, struct arithmeti
 	out->type = kinds[kind].by_size[__builtin_ctz(width)];
 	if (out->type == NONE)
 		return PASS_TYPE;
-	for (out->op = 0; out->op < SLUICE_NR_OPS && ops[out->op] != op; out->op++)
+	for (out->op = 0; out->op < SLUICE_NR_OPS && types_ops[out->op] != op; out->op++)
 		;
 	return kinds[kind].ops & 1U << out->op ? TAKEN : PASS_OPERATION;
 }

@@ -11,9 +11,11 @@
 struct arithmetic {
 	enum sluice_type type;
 	enum sluice_op op;
-	unsigned int size; /* of one MPI element */
+	unsigned int size;  /* of one MPI element */
 	unsigned int parts; /* sluice's elements in one of MPI's: 2 for a complex number */
 };
+
+extern const MPI_Op types_ops[SLUICE_NR_OPS];
 
 /* TAKEN if sluice computes exactly what MPI defines for @op on @datatype. */
 enum verdict types_arithmetic(MPI_Datatype datatype, MPI_Op op, struct arithmetic *out);

@@ -24,10 +24,14 @@ static enum cpuhp_state hotplug_state __ro_after_init;
 void sluice_queue_unlock(struct sluice_queue *queue)
 {
 	if (queue->dispatch) {
-		queue->dispatch = false;
 		sluice_lanes_dispatch(queue);
 		sluice_workers_dispatch(queue);
 	}
+	queue->dispatch = false;
+	queue->dispatch_here = false;
+	if (queue->freed)
+		sluice_uncharge_tasks(queue->account, queue->freed);
+	queue->freed = 0;
 	mutex_unlock(&queue->lock);
 }
 
@@ -46,7 +50,6 @@ static struct sluice_queue *queue_create(struct pid_namespace *pid_ns)
 	}
 	mutex_init(&queue->lock);
 	xa_init_flags(&queue->tasks.leaves, XA_FLAGS_ACCOUNT);
-	INIT_LIST_HEAD(&queue->spares.tasks);
 	INIT_LIST_HEAD(&queue->lines);
 	INIT_LIST_HEAD(&queue->kernel_lines);
 	INIT_LIST_HEAD(&queue->sandboxes);
@@ -83,8 +86,8 @@ static void queue_destroy(struct sluice_queue *queue)
 		sluice_task_clear(queue, task);
 		cond_resched();
 	}
-	sluice_spares_trim(&queue->spares, 0);
-	mutex_unlock(&queue->lock);
+	sluice_spares_free(&queue->spares);
+	sluice_queue_unlock(queue);
 
 	list_del(&queue->link);
 	if (queue->pid_ns)
@@ -167,7 +170,7 @@ void sluice_client_free(struct sluice_client *client)
 	mutex_lock(&queue->lock);
 	sluice_worker_release(client);
 	drop_bound_tasks(client);
-	sluice_spares_trim(&queue->spares, 0);
+	sluice_spares_free(&queue->spares);
 	sluice_queue_unlock(queue);
 
 	xa_for_each(&client->buffers, number, buffer)

@@ -22,6 +22,33 @@ union arguments {
 	u64 number;
 };
 
+/* Specs and ids go a word at a time: a string copy is slow to start, and slower when emulated. */
+int sluice_read_words(u64 *to, const u64 __user *from, size_t count)
+{
+	if (!user_read_access_begin(from, count * sizeof(*from)))
+		return -EFAULT;
+	for (size_t i = 0; i < count; i++)
+		unsafe_get_user(to[i], from + i, fault);
+	user_read_access_end();
+	return 0;
+fault:
+	user_read_access_end();
+	return -EFAULT;
+}
+
+int sluice_write_words(u64 __user *to, const u64 *from, size_t count)
+{
+	if (!user_write_access_begin(to, count * sizeof(*to)))
+		return -EFAULT;
+	for (size_t i = 0; i < count; i++)
+		unsafe_put_user(from[i], to + i, fault);
+	user_write_access_end();
+	return 0;
+fault:
+	user_write_access_end();
+	return -EFAULT;
+}
+
 /* A descriptor that has passed to another user is of no use there, whatever an SQE claims. */
 static int read_arguments(struct file *file, unsigned int cmd, const void __user *from,
 			  union arguments *args)

@@ -2,7 +2,7 @@
 /* A lane runs one queue's kernel tasks on one CPU, one after another, from a single work item. */
 #include <linux/sched.h>
 
-#include "task.h"
+#include "queue_line.h"
 
 /* A task with no work is not worth dropping the lock for, unless it is one of so many. */
 #define MAX_EMPTY 1024
@@ -72,27 +72,31 @@ static void lane_work(struct work_struct *work)
 	sluice_queue_unlock(queue);
 }
 
-/* Another CPU than this one if possible, as this one is evidently busy. */
-static struct sluice_lane *idle_lane_for(struct sluice_queue *queue, struct sluice_line *line)
+static struct sluice_lane *idle_lane_for(struct sluice_queue *queue, struct sluice_line *line,
+					 unsigned int first)
 {
 	int cpu = sluice_line_cpu(line);
 
 	if (cpu >= 0)
 		return cpumask_test_cpu(cpu, queue->idle_lanes) ? &queue->lanes[cpu] : NULL;
-	for_each_cpu_wrap(cpu, queue->idle_lanes, raw_smp_processor_id() + 1)
+	for_each_cpu_wrap(cpu, queue->idle_lanes, first)
 		if (cpumask_test_cpu(cpu, &sluice_usable_cpus) && line_admits(line, cpu))
 			return &queue->lanes[cpu];
 	return NULL;
 }
 
-/* Wakes one lane for each line. That lane wakes the next if it leaves something behind. */
+/*
+ * Wakes one lane for each line, which wakes the next if it leaves something behind. This CPU is
+ * evidently busy and comes last, unless it is about to be free.
+ */
 void sluice_lanes_dispatch(struct sluice_queue *queue)
 {
+	unsigned int first = raw_smp_processor_id() + !queue->dispatch_here;
 	struct sluice_line *line;
 
 	lockdep_assert_held(&queue->lock);
 	list_for_each_entry(line, &queue->kernel_lines, active) {
-		struct sluice_lane *lane = idle_lane_for(queue, line);
+		struct sluice_lane *lane = idle_lane_for(queue, line, first);
 
 		if (lane) {
 			__cpumask_clear_cpu(lane->cpu, queue->idle_lanes);

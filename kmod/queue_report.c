@@ -14,7 +14,6 @@ static int collect_chunk(struct sluice_queue *queue, const u64 *ids, u32 count,
 {
 	int undone = 0;
 
-	guard(mutex)(&queue->lock);
 	for (u32 i = 0; i < count; i++) {
 		struct sluice_task *task = sluice_table_find(&queue->tasks, ids[i]);
 
@@ -53,9 +52,11 @@ long sluice_queue_collect(struct sluice_queue *queue, const struct sluice_collec
 		int ret;
 
 		count = min(args->count - at, room);
-		if (copy_from_user(ids, from + at, count * sizeof(*ids)))
+		if (sluice_read_words(ids, from + at, count))
 			return -EFAULT;
+		mutex_lock(&queue->lock);
 		ret = collect_chunk(queue, ids, count, results, args->flags & SLUICE_COLLECT_CLEAR);
+		sluice_queue_unlock(queue);
 		if (ret < 0)
 			return ret;
 		if (to && copy_to_user(to + at, results, count * sizeof(*results)))

@@ -9,14 +9,10 @@
 #include <linux/slab.h>
 #include <linux/uaccess.h>
 
-#include "task.h"
+#include "queue_line.h"
 
 #define TASK_FLAGS (SLUICE_TASK_PINNED | SLUICE_TASK_BOUND | SLUICE_TASK_TRANSIENT)
-
-struct member {
-	struct sluice_task *task;
-	struct sluice_task *promise; /* whose place it took */
-};
+#define SPECS_AT_ONCE 8
 
 struct batch {
 	struct sluice_client *client;
@@ -25,8 +21,9 @@ struct batch {
 	struct sluice_line *line; /* of the latest task */
 	struct sluice_spares spares;
 	cpumask_var_t allowed;
-	struct member *members;
+	struct sluice_task *first, **end;
 	u64 *ids;
+	u32 flags;
 	u32 count;
 	u32 allocated;
 	u32 entered;
@@ -87,67 +84,69 @@ static int check_spec(const struct batch *batch, const struct sluice_task_spec *
 	return cpumask_test_cpu(spec->cpu, batch->allowed) ? 0 : -ENXIO;
 }
 
-/* In words, as a string copy takes longer to start than this takes. */
-static int read_spec(struct sluice_task_spec *spec, const struct sluice_task_spec __user *from)
-{
-	if (!user_read_access_begin(from, sizeof(*from)))
-		return -EFAULT;
-	for (size_t i = 0; i < sizeof(*spec) / sizeof(u64); i++)
-		unsafe_get_user(((u64 *)spec)[i], (const u64 __user *)from + i, fault);
-	user_read_access_end();
-	return 0;
-fault:
-	user_read_access_end();
-	return -EFAULT;
-}
-
 static int read_task(struct batch *batch, struct sluice_task *task,
-		     const struct sluice_task_spec __user *from)
+		     const struct sluice_task_spec *spec)
 {
-	struct sluice_task_spec spec __uninitialized;
-	int err;
+	int err = check_spec(batch, spec);
 
-	err = read_spec(&spec, from) ?: check_spec(batch, &spec);
-	if (!err && spec.label)
-		err = read_label(batch->queue->account, task, spec.label);
-	if (!err && spec.nr_after)
-		err = read_edges(batch->queue->account, task, &spec);
+	if (!err && spec->label)
+		err = read_label(batch->queue->account, task, spec->label);
+	if (!err && spec->nr_after)
+		err = read_edges(batch->queue->account, task, spec);
 	if (err)
 		return err;
 
-	task->result.id = spec.id;
-	task->result.kind = spec.kind;
-	task->result.flags = spec.flags;
-	task->result.priority = spec.priority;
-	if (spec.flags & SLUICE_TASK_PINNED)
-		task->result.cpu = spec.cpu;
-	task->retries = spec.retries;
-	task->delay = spec.delay;
-	task->timeout = spec.timeout;
+	task->result.id = spec->id;
+	task->result.kind = spec->kind;
+	task->result.flags = spec->flags;
+	task->result.priority = spec->priority;
+	if (spec->flags & SLUICE_TASK_PINNED)
+		task->result.cpu = spec->cpu;
+	task->retries = spec->retries;
+	task->delay = spec->delay;
+	task->timeout = spec->timeout;
 	if (sluice_task_is_command(task))
-		return sluice_command_prepare(batch->queue, &task->command, &spec.command);
-	if (spec.kind == SLUICE_TASK_NOP)
+		return sluice_command_prepare(batch->queue, &task->command, &spec->command);
+	if (spec->kind == SLUICE_TASK_NOP)
 		return 0;
-	return sluice_operation_prepare(batch->client, &task->operands, &spec);
+	return sluice_operation_prepare(batch->client, &task->operands, spec);
 }
 
-static int read_batch(struct batch *batch, const struct sluice_task_spec __user *specs)
+static int read_tasks(struct batch *batch, const struct sluice_task_spec *specs, u32 count)
 {
-	while (batch->allocated < batch->count) {
+	int err = 0;
+
+	for (u32 i = 0; i < count && !err; i++) {
 		struct sluice_task *task = sluice_task_alloc(&batch->spares);
-		int err;
 
 		if (!task)
 			return -ENOMEM;
-		batch->members[batch->allocated++] = (struct member){ .task = task };
-		err = read_task(batch, task, specs++);
-		if (err)
-			return err;
+		task->next = NULL;
+		task->replaced = NULL;
+		*batch->end = task;
+		batch->end = &task->next;
+		batch->allocated++;
+		err = read_task(batch, task, &specs[i]);
+	}
+	return err;
+}
+
+static int read_batch(struct batch *batch, const struct sluice_task_spec __user *from)
+{
+	struct sluice_task_spec specs[SPECS_AT_ONCE] __uninitialized;
+	int err = 0;
+
+	while (batch->allocated < batch->count && !err) {
+		u32 count = min(batch->count - batch->allocated, SPECS_AT_ONCE);
+
 		if (fatal_signal_pending(current))
 			return -EINTR;
-		cond_resched();
+		sluice_breathe();
+		err = sluice_read_words((u64 *)specs, (const u64 __user *)(from + batch->allocated),
+					count * sizeof(*specs) / sizeof(u64));
+		err = err ?: read_tasks(batch, specs, count);
 	}
-	return 0;
+	return err;
 }
 
 static int join_line(struct batch *batch, struct sluice_task *task)
@@ -173,15 +172,14 @@ static int join_line(struct batch *batch, struct sluice_task *task)
 }
 
 /* Ids that the queue gives are consecutive, and a batch that is refused uses none. */
-static int enter_task(struct batch *batch, struct member *member, u64 *next_id)
+static int enter_task(struct batch *batch, struct sluice_task *task, u64 *next_id)
 {
 	struct sluice_table *tasks = &batch->queue->tasks;
-	struct sluice_task *task = member->task;
 
 	if (task->result.id) {
-		member->promise = sluice_table_find(tasks, task->result.id);
-		if (member->promise &&
-		    (!member->promise->promise || sluice_task_finished(member->promise)))
+		task->replaced = sluice_table_find(tasks, task->result.id);
+		if (task->replaced &&
+		    (!task->replaced->promise || sluice_task_finished(task->replaced)))
 			return -EEXIST;
 	} else {
 		task->result.id = (*next_id)++;
@@ -189,11 +187,9 @@ static int enter_task(struct batch *batch, struct member *member, u64 *next_id)
 	return sluice_table_set(tasks, task->result.id, task);
 }
 
-/* Turns each dependency of the task at @index into the id of a task that exists. */
-static int resolve_edges(struct batch *batch, u32 index)
+/* Turns each dependency of @task, which is at @index, into the id of a task that exists. */
+static int resolve_edges(struct batch *batch, struct sluice_task *task, u32 index)
 {
-	struct sluice_task *task = batch->members[index].task;
-
 	for (u32 i = 0; i < task->nr_edges; i++) {
 		u64 *after = &task->edges[i].after;
 		struct sluice_task *before;
@@ -219,21 +215,21 @@ static int resolve_edges(struct batch *batch, u32 index)
 static int enter_batch(struct batch *batch)
 {
 	u64 next_id = batch->queue->next_id;
+	struct sluice_task *task;
+	u32 index = 0;
 	int err;
 
-	for (; batch->entered < batch->count; batch->entered++) {
-		struct member *member = &batch->members[batch->entered];
-
-		err = join_line(batch, member->task) ?: enter_task(batch, member, &next_id);
+	for (task = batch->first; task; task = task->next) {
+		err = join_line(batch, task) ?: enter_task(batch, task, &next_id);
 		if (err)
 			return err;
-		batch->ids[batch->entered] = member->task->result.id;
+		batch->ids[batch->entered++] = task->result.id;
 	}
-	for (u32 i = 0; i < batch->count; i++) {
-		err = resolve_edges(batch, i);
+	for (task = batch->first; task; task = task->next) {
+		err = resolve_edges(batch, task, index++);
 		if (err)
 			return err;
-		cond_resched();
+		sluice_breathe();
 	}
 	batch->queue->next_id = next_id;
 	return 0;
@@ -243,29 +239,28 @@ static void launch_batch(struct batch *batch)
 {
 	u64 now = ktime_get_ns();
 
-	for (u32 i = 0; i < batch->count; i++) {
-		struct sluice_task *task = batch->members[i].task;
-
-		if (batch->members[i].promise)
-			sluice_task_fulfil(batch->queue, batch->members[i].promise, task);
+	for (struct sluice_task *task = batch->first, *next; task; task = next) {
+		next = task->next;
+		if (task->replaced)
+			sluice_task_fulfil(batch->queue, task->replaced, task);
 		if (task->result.flags & (SLUICE_TASK_BOUND | SLUICE_TASK_TRANSIENT))
 			hlist_add_head(&task->bound, &batch->client->bound);
 		sluice_task_launch(batch->queue, task, now);
-		cond_resched();
+		sluice_breathe();
 	}
 }
 
 static void discard_batch(struct batch *batch)
 {
 	struct sluice_queue *queue = batch->queue;
+	u32 index = 0;
 
-	for (u32 i = 0; i < batch->allocated; i++) {
-		struct member *member = &batch->members[i];
-
-		if (i < batch->entered)
-			sluice_table_set(&queue->tasks, batch->ids[i], member->promise);
-		sluice_task_free(queue, member->task);
-		cond_resched();
+	for (struct sluice_task *task = batch->first, *next; task; task = next) {
+		next = task->next;
+		if (index++ < batch->entered)
+			sluice_table_set(&queue->tasks, task->result.id, task->replaced);
+		sluice_task_free(queue, task);
+		sluice_breathe();
 	}
 	sluice_uncharge_tasks(queue->account, batch->count - batch->allocated);
 }
@@ -277,14 +272,13 @@ static int submit_batch(struct batch *batch, const struct sluice_task_spec __use
 
 	if (err)
 		return err;
-	INIT_LIST_HEAD(&batch->spares.tasks);
 	scoped_guard(mutex, &queue->lock)
-		sluice_spares_move(&batch->spares, &queue->spares);
+		swap(batch->spares, queue->spares);
 	err = read_batch(batch, specs);
 
 	mutex_lock(&queue->lock);
-	sluice_spares_move(&queue->spares, &batch->spares);
-	sluice_spares_trim(&queue->spares, SLUICE_MAX_SPARES);
+	if (batch->spares.count > queue->spares.count)
+		swap(batch->spares, queue->spares);
 	err = err ?: enter_batch(batch);
 	if (err)
 		discard_batch(batch);
@@ -292,18 +286,20 @@ static int submit_batch(struct batch *batch, const struct sluice_task_spec __use
 		launch_batch(batch);
 	if (batch->sandbox)
 		sluice_sandbox_put(batch->sandbox);
+	queue->dispatch_here = batch->flags & SLUICE_SUBMIT_SYNC;
 	sluice_queue_unlock(queue);
+	sluice_spares_free(&batch->spares);
 	return err;
 }
 
 long sluice_queue_submit(struct sluice_client *client, const struct sluice_submit *args)
 {
-	struct batch batch = { .client = client, .queue = client->queue, .count = args->count };
+	struct batch batch = { .client = client, .queue = client->queue, .count = args->count, .flags = args->flags };
 	size_t ids_size = args->count * sizeof(u64);
 	u64 __user *ids = u64_to_user_ptr(args->ids);
 	int err = -ENOMEM;
 
-	if (args->reserved)
+	if (args->flags & ~SLUICE_SUBMIT_SYNC)
 		return -EINVAL;
 	if (args->count > SLUICE_MAX_BATCH)
 		return -E2BIG;
@@ -314,14 +310,12 @@ long sluice_queue_submit(struct sluice_client *client, const struct sluice_submi
 		return -ENOMEM;
 	cpumask_copy(batch.allowed, &current->cpus_mask);
 
-	batch.members = kvmalloc(args->count * sizeof(struct member) + ids_size, GFP_KERNEL_ACCOUNT);
-	if (batch.members) {
-		batch.ids = (u64 *)(batch.members + args->count);
+	batch.end = &batch.first;
+	batch.ids = kvmalloc(ids_size, GFP_KERNEL_ACCOUNT);
+	if (batch.ids)
 		err = submit_batch(&batch, u64_to_user_ptr(args->specs));
-	}
-	if (!err && copy_to_user(ids, batch.ids, ids_size))
-		err = -EFAULT;
-	kvfree(batch.members);
+	err = err ?: sluice_write_words(ids, batch.ids, batch.count);
+	kvfree(batch.ids);
 	free_cpumask_var(batch.allowed);
 	return err;
 }

@@ -1,11 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/*
- * Tasks by id. Ids come and go in runs, so the xarray holds leaves of neighbouring ids, and most
- * calls find theirs in the leaf of the call before.
- */
+/* The table's leaves. */
 #include <linux/slab.h>
 
-#include "task.h"
+#include "queue_table.h"
 
 struct sluice_leaf *sluice_table_leaf(struct sluice_table *table, u64 id)
 {
@@ -16,10 +13,14 @@ struct sluice_leaf *sluice_table_leaf(struct sluice_table *table, u64 id)
 	return leaf;
 }
 
-static struct sluice_leaf *add_leaf(struct sluice_table *table, u64 id)
+/* The leaf for @id, which may exist already. */
+struct sluice_leaf *sluice_table_add_leaf(struct sluice_table *table, u64 id)
 {
-	struct sluice_leaf *leaf = kzalloc(sizeof(*leaf), GFP_KERNEL_ACCOUNT);
+	struct sluice_leaf *leaf = sluice_table_leaf(table, id);
 
+	if (leaf)
+		return leaf;
+	leaf = kzalloc(sizeof(*leaf), GFP_KERNEL_ACCOUNT);
 	if (!leaf || xa_insert(&table->leaves, id / SLUICE_LEAF_SIZE, leaf, GFP_KERNEL_ACCOUNT)) {
 		kfree(leaf);
 		return NULL;
@@ -29,24 +30,11 @@ static struct sluice_leaf *add_leaf(struct sluice_table *table, u64 id)
 	return leaf;
 }
 
-/* Cannot fail if the id has a task already. */
-int sluice_table_set(struct sluice_table *table, u64 id, struct sluice_task *task)
+void sluice_table_remove_leaf(struct sluice_table *table, struct sluice_leaf *leaf)
 {
-	struct sluice_leaf *leaf = sluice_table_recent(table, id) ?: sluice_table_leaf(table, id);
-	struct sluice_task **slot;
-
-	leaf = leaf ?: add_leaf(table, id);
-	if (!leaf)
-		return -ENOMEM;
-	slot = &leaf->tasks[array_index_nospec(id - leaf->first, SLUICE_LEAF_SIZE)];
-	leaf->used += !!task - !!*slot;
-	*slot = task;
-	if (!leaf->used) {
-		xa_erase(&table->leaves, id / SLUICE_LEAF_SIZE);
-		table->recent = NULL;
-		kfree(leaf);
-	}
-	return 0;
+	xa_erase(&table->leaves, leaf->first / SLUICE_LEAF_SIZE);
+	table->recent = NULL;
+	kfree(leaf);
 }
 
 /* The task with the lowest id from *@id on, which it stores there. */

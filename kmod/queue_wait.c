@@ -109,7 +109,7 @@ static struct waiter *waiter_create(struct sluice_queue *queue, const struct slu
 	if (IS_ERR(waiter))
 		return waiter;
 	waiter_init(waiter, args->count);
-	if (!copy_from_user(waiter->ids, u64_to_user_ptr(args->ids), args->count * sizeof(u64)))
+	if (!sluice_read_words(waiter->ids, u64_to_user_ptr(args->ids), args->count))
 		return waiter;
 	waiter_free(queue, waiter);
 	return ERR_PTR(-EFAULT);
@@ -120,7 +120,8 @@ static int check_ids(struct sluice_queue *queue, const struct waiter *waiter)
 	int err = 0;
 
 	for (u32 i = 0; i < waiter->count && !err; i++)
-		err = PTR_ERR_OR_ZERO(sluice_task_expect(queue, waiter->ids[i]));
+		if (!sluice_table_find(&queue->tasks, waiter->ids[i]))
+			err = PTR_ERR_OR_ZERO(sluice_task_expect(queue, waiter->ids[i]));
 	return err;
 }
 

@@ -3,7 +3,7 @@
 #include <linux/sched/signal.h>
 #include <linux/uaccess.h>
 
-#include "task.h"
+#include "queue_line.h"
 
 /* Each CPU has an equal share of the slots, so commands pinned to one of them take turns. */
 static bool line_has_room(const struct sluice_line *line)

@@ -4,13 +4,16 @@
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
 
-#include "task.h"
+#include "queue_line.h"
 
 #define CREATE_TRACE_POINTS
 #include "task_trace.h"
 
 /* From a command's SIGTERM to its SIGKILL. */
 #define GRACE (2 * NSEC_PER_SEC)
+
+/* A debugging kernel should see each task freed. */
+#define MAX_SPARES (IS_ENABLED(CONFIG_KASAN) ? 0 : 4096)
 
 static struct kmem_cache *task_cache;
 
@@ -36,7 +39,7 @@ static void count_finished(struct sluice_queue *queue)
 		module_put(THIS_MODULE);
 }
 
-static void make_ready(struct sluice_queue *queue, struct sluice_task *task)
+static __always_inline void make_ready(struct sluice_queue *queue, struct sluice_task *task)
 {
 	set_state(queue, task, SLUICE_TASK_QUEUED);
 	sluice_line_add(queue, task);
@@ -50,7 +53,7 @@ static void unblock(struct sluice_queue *queue, struct sluice_task *task)
 }
 
 /* Frees all but the result and the label. */
-static void release(struct sluice_queue *queue, struct sluice_task *task)
+static __always_inline void release(struct sluice_queue *queue, struct sluice_task *task)
 {
 	if (task->edges) {
 		for (u32 i = 0; i < task->nr_edges; i++)
@@ -93,7 +96,7 @@ static void tell_dependants(struct sluice_queue *queue, struct sluice_task *task
 			mark_skipped(dependant, task->result.id);
 			list_add_tail(&dependant->link, ending);
 		}
-		cond_resched();
+		sluice_breathe();
 	}
 }
 
@@ -161,7 +164,19 @@ static void alarm_rang(struct sluice_queue *queue, struct sluice_alarm *alarm)
 		sluice_command_signal(task, SIGKILL);
 }
 
-static struct sluice_task *task_create(void)
+/* What a finished task has left that a new one must not have. */
+static void reset(struct sluice_task *task)
+{
+	static const struct sluice_task_result blank = { .kind = SLUICE_TASK_NOP, .cpu = -1 };
+
+	memcpy(&task->result, &blank, sizeof(blank));
+	task->label = NULL;
+	task->suspended = false;
+	task->promise = false;
+	task->operands.left = 0;
+}
+
+struct sluice_task *sluice_task_create(void)
 {
 	struct sluice_task *task = kmem_cache_zalloc(task_cache, GFP_KERNEL);
 
@@ -170,26 +185,7 @@ static struct sluice_task *task_create(void)
 	timerqueue_init(&task->alarm.node);
 	task->alarm.ring = alarm_rang;
 	INIT_LIST_HEAD(&task->dependants);
-	return task;
-}
-
-/* The caller charges it. It is a no-op until it is given another kind. */
-struct sluice_task *sluice_task_alloc(struct sluice_spares *spares)
-{
-	struct sluice_task *task = list_first_entry_or_null(&spares->tasks, typeof(*task), link);
-
-	if (task) {
-		list_del(&task->link);
-		spares->count--;
-	} else {
-		task = task_create();
-		if (!task)
-			return NULL;
-	}
-	task->result = (struct sluice_task_result){ .kind = SLUICE_TASK_NOP, .cpu = -1 };
-	task->suspended = false;
-	task->promise = false;
-	task->operands.left = 0;
+	reset(task);
 	return task;
 }
 
@@ -200,26 +196,20 @@ void sluice_task_free(struct sluice_queue *queue, struct sluice_task *task)
 		release(queue, task);
 	if (task->label)
 		sluice_account_free(queue->account, task->label, strlen(task->label) + 1);
-	task->label = NULL;
-	sluice_uncharge_tasks(queue->account, 1);
-	if (queue->spares.count >= SLUICE_MAX_SPARES) {
+	queue->freed++;
+	if (queue->spares.count >= MAX_SPARES) {
 		kmem_cache_free(task_cache, task);
 		return;
 	}
-	list_add(&task->link, &queue->spares.tasks);
+	reset(task);
+	task->next = queue->spares.first;
+	queue->spares.first = task;
 	queue->spares.count++;
 }
 
-void sluice_spares_move(struct sluice_spares *to, struct sluice_spares *from)
+void sluice_spares_free(struct sluice_spares *spares)
 {
-	list_splice_init(&from->tasks, &to->tasks);
-	to->count += from->count;
-	from->count = 0;
-}
-
-void sluice_spares_trim(struct sluice_spares *spares, unsigned int keep)
-{
-	while (spares->count > keep)
+	while (spares->first)
 		kmem_cache_free(task_cache, sluice_task_alloc(spares));
 }
 

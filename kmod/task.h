@@ -15,24 +15,22 @@
 #include <linux/cpumask.h>
 #include <linux/hrtimer.h>
 #include <linux/mutex.h>
-#include <linux/nospec.h>
 #include <linux/rbtree.h>
+#include <linux/sched.h>
 #include <linux/timerqueue.h>
 #include <linux/uidgid.h>
 #include <linux/wait.h>
 #include <linux/workqueue.h>
 #include <linux/xarray.h>
 
+#include "queue_table.h"
 #include "uapi/queue.h"
 
 #define SLUICE_CONTEXT_CACHE 64
-#define SLUICE_MAX_SPARES (IS_ENABLED(CONFIG_KASAN) ? 0 : 4096)
-#define SLUICE_LEAF_SIZE 62 /* so that a leaf is 512 bytes */
 
 struct io_uring_cmd;
 struct sluice_confinement;
 struct sluice_queue;
-struct sluice_task;
 
 /* What one user holds in all queues. The lock on the list of queues guards link and queues. */
 struct sluice_account {
@@ -49,20 +47,9 @@ struct sluice_alarm {
 	void (*ring)(struct sluice_queue *queue, struct sluice_alarm *alarm);
 };
 
-struct sluice_leaf {
-	u64 first;
-	unsigned int used;
-	struct sluice_task *tasks[SLUICE_LEAF_SIZE];
-};
-
-struct sluice_table {
-	struct xarray leaves;
-	struct sluice_leaf *recent;
-};
-
 /* Tasks that were cleared, kept for the next batch. They hold nothing, and no other list has them. */
 struct sluice_spares {
-	struct list_head tasks;
+	struct sluice_task *first;
 	unsigned int count;
 };
 
@@ -127,6 +114,8 @@ struct sluice_queue {
 	u64 next_order;
 	u64 nr_tasks[SLUICE_NR_TASK_STATES];
 	unsigned long unfinished; /* while there are any, the queue holds the module */
+	unsigned long freed; /* tasks to uncharge at the next unlock */
+	bool dispatch_here; /* whoever holds the lock is about to sleep */
 	bool dispatch; /* something may be ready for a lane or a worker that sleeps */
 
 	struct list_head lines;
@@ -202,10 +191,14 @@ struct sluice_task {
 	struct sluice_task_result result;
 	union {
 		struct rb_node node; /* among its line's others */
-		struct list_head link; /* in order in its line; else a worker's, ending, or spare */
+		struct list_head link; /* in order in its line; else a worker's, or ending */
+		struct sluice_task *next; /* in its batch until it is launched, or spare */
 	};
 	struct sluice_line *line; /* NULL once it has finished, and in a promise */
-	u64 order;
+	union {
+		struct sluice_task *replaced; /* until it is launched: its promise */
+		u64 order;
+	};
 	u64 delay;
 	u64 timeout;
 	struct sluice_alarm alarm; /* its delay, its timeout, or the end of its grace */
@@ -241,29 +234,17 @@ static inline bool sluice_id_is_chosen(const struct sluice_queue *queue, u64 id)
 	return !queue->pid_ns && id >= SLUICE_CHOSEN_ID && id < 2 * SLUICE_CHOSEN_ID;
 }
 
+/* For a long loop over tasks, in which a call for each would count. */
+static inline void sluice_breathe(void)
+{
+	if (need_resched())
+		cond_resched();
+}
+
 /* The time @span after @start, or the end of time. */
 static inline u64 sluice_time_after(u64 start, u64 span)
 {
 	return start + min_t(u64, span, KTIME_MAX - start);
-}
-
-static inline struct sluice_leaf *sluice_table_recent(struct sluice_table *table, u64 id)
-{
-	struct sluice_leaf *leaf = table->recent;
-
-	return leaf && id - leaf->first < SLUICE_LEAF_SIZE ? leaf : NULL;
-}
-
-/* queue_table.c */
-struct sluice_leaf *sluice_table_leaf(struct sluice_table *table, u64 id);
-int sluice_table_set(struct sluice_table *table, u64 id, struct sluice_task *task);
-struct sluice_task *sluice_table_next(struct sluice_table *table, u64 *id);
-
-static inline struct sluice_task *sluice_table_find(struct sluice_table *table, u64 id)
-{
-	struct sluice_leaf *leaf = sluice_table_recent(table, id) ?: sluice_table_leaf(table, id);
-
-	return leaf ? leaf->tasks[array_index_nospec(id - leaf->first, SLUICE_LEAF_SIZE)] : NULL;
 }
 
 /* queue.c */
@@ -303,6 +284,8 @@ void sluice_buffer_put(struct sluice_buffer *buffer);
 
 /* queue_file.c */
 extern const struct file_operations sluice_queue_fops;
+int sluice_read_words(u64 *to, const u64 __user *from, size_t count);
+int sluice_write_words(u64 __user *to, const u64 *from, size_t count);
 
 /* queue_lane.c */
 extern struct cpumask sluice_usable_cpus;
@@ -310,15 +293,6 @@ extern struct workqueue_struct *sluice_lane_wq;
 void sluice_lanes_init(struct sluice_queue *queue);
 void sluice_lanes_dispatch(struct sluice_queue *queue);
 void sluice_lane_interrupt(struct sluice_lane *lane);
-
-/* queue_line.c */
-struct sluice_line *sluice_line_get(struct sluice_queue *queue, struct sluice_sandbox *sandbox,
-				    const struct cpumask *allowed, int pin);
-void sluice_line_put(struct sluice_queue *queue, struct sluice_line *line);
-int sluice_line_cpu(const struct sluice_line *line);
-void sluice_line_add(struct sluice_queue *queue, struct sluice_task *task);
-void sluice_line_remove(struct sluice_task *task);
-struct sluice_task *sluice_line_better(struct sluice_line *line, struct sluice_task *best);
 
 /* queue_report.c */
 long sluice_queue_collect(struct sluice_queue *queue, const struct sluice_collect *args);
@@ -357,10 +331,9 @@ void sluice_workers_dispatch(struct sluice_queue *queue);
 /* task.c */
 int sluice_tasks_init(void);
 void sluice_tasks_exit(void);
-struct sluice_task *sluice_task_alloc(struct sluice_spares *spares);
-void sluice_spares_move(struct sluice_spares *to, struct sluice_spares *from);
-void sluice_spares_trim(struct sluice_spares *spares, unsigned int keep);
+struct sluice_task *sluice_task_create(void);
 void sluice_task_free(struct sluice_queue *queue, struct sluice_task *task);
+void sluice_spares_free(struct sluice_spares *spares);
 struct sluice_task *sluice_task_expect(struct sluice_queue *queue, u64 id);
 void sluice_task_fulfil(struct sluice_queue *queue, struct sluice_task *promise,
 			struct sluice_task *task);
@@ -371,6 +344,18 @@ void sluice_task_end(struct sluice_queue *queue, struct sluice_task *task, u8 re
 		     u64 now);
 void sluice_task_cancel(struct sluice_queue *queue, struct sluice_task *task, u8 reason);
 void sluice_task_clear(struct sluice_queue *queue, struct sluice_task *task);
+
+/* The caller charges it. It is a no-op until it is given another kind. */
+static inline struct sluice_task *sluice_task_alloc(struct sluice_spares *spares)
+{
+	struct sluice_task *task = spares->first;
+
+	if (!task)
+		return sluice_task_create();
+	spares->first = task->next;
+	spares->count--;
+	return task;
+}
 
 /* task_command.c */
 int sluice_command_prepare(struct sluice_queue *queue, struct sluice_command *command,

@@ -80,12 +80,15 @@ struct sluice_task_spec {
 	};
 };
 
+/* The caller is about to wait, so its own CPU is the best one to begin on. */
+#define SLUICE_SUBMIT_SYNC 0x1
+
 /* All of the tasks are accepted, or none. */
 struct sluice_submit {
 	__u64 specs;
 	__u64 ids; /* out */
 	__u32 count;
-	__u32 reserved;
+	__u32 flags;
 };
 
 struct sluice_wait_tasks {

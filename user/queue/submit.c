@@ -10,7 +10,8 @@ struct batch {
 	struct sluice_task_spec *specs;
 	uint64_t *ids;
 	size_t count;
-	struct bytes context; /* of all its commands, if it has any */
+	bool has_commands;
+	struct bytes context; /* of all of them */
 };
 
 /* A number that does not fit becomes one that the module refuses. */
@@ -66,19 +67,19 @@ static int describe_command(const struct sluice_task *task, struct sluice_task_s
 
 static int describe(const struct sluice_task *task, struct sluice_task_spec *spec)
 {
-	*spec = (struct sluice_task_spec){
-		.kind = narrow(task->kind, UINT8_MAX),
-		.flags = narrow(task->flags, UINT8_MAX),
-		.retries = narrow(task->retries, UINT16_MAX),
-		.cpu = task->cpu,
-		.priority = task->priority,
-		.nr_after = task->nr_after < UINT32_MAX ? task->nr_after : UINT32_MAX,
-		.after = ADDRESS(task->after),
-		.id = task->id,
-		.label = ADDRESS(task->label),
-		.delay = task->delay,
-		.timeout = task->timeout == SLUICE_FOREVER ? 0 : task->timeout,
-	};
+	/* Field by field, as to clear it first would take longer than all the rest. */
+	spec->kind = narrow(task->kind, UINT8_MAX);
+	spec->flags = narrow(task->flags, UINT8_MAX);
+	spec->retries = narrow(task->retries, UINT16_MAX);
+	spec->cpu = task->cpu;
+	spec->priority = task->priority;
+	spec->nr_after = task->nr_after < UINT32_MAX ? task->nr_after : UINT32_MAX;
+	spec->after = ADDRESS(task->after);
+	spec->id = task->id;
+	spec->label = ADDRESS(task->label);
+	spec->delay = task->delay;
+	spec->timeout = task->timeout == SLUICE_FOREVER ? 0 : task->timeout;
+	spec->walk = (struct sluice_walk_spec){};
 
 	switch (task->kind) {
 	case SLUICE_TASK_COMMAND:
@@ -125,7 +126,7 @@ static int add_context(sluice_queue *queue, struct batch *batch, const struct le
 
 static void batch_free(struct batch *batch)
 {
-	for (size_t i = 0; i < batch->count; i++)
+	for (size_t i = 0; batch->has_commands && i < batch->count; i++)
 		if (batch->specs[i].kind == SLUICE_TASK_COMMAND)
 			free((void *)(uintptr_t)batch->specs[i].command.text);
 	free(batch->context.data);
@@ -149,8 +150,10 @@ static int batch_build(sluice_queue *queue, struct batch *batch, const struct sl
 		struct sluice_task_spec *spec = &batch->specs[batch->count];
 
 		err = describe(&tasks[batch->count++], spec);
-		if (!err && spec->kind == SLUICE_TASK_COMMAND)
-			err = add_context(queue, batch, lender, &spec->command);
+		if (spec->kind == SLUICE_TASK_COMMAND) {
+			batch->has_commands = true;
+			err = err ?: add_context(queue, batch, lender, &spec->command);
+		}
 	}
 	return err;
 }
@@ -166,7 +169,7 @@ int queue_submit(sluice_queue *queue, const struct sluice_task *tasks, size_t co
 	struct step step = { .cmd = SLUICE_QUEUE_SUBMIT, .arg = &args, .result = err };
 
 	/* A process that submits a command is often about to exit, so a ring would not pay. */
-	if (!err && batch.context.data)
+	if (!err && batch.has_commands)
 		step.result = queue_ioctl(queue, step.cmd, step.arg);
 	else if (!err)
 		queue_perform(queue, &step, 1);
@@ -196,7 +199,7 @@ static int run_batch(sluice_queue *queue, const struct batch *batch,
 {
 	__u64 ids = ADDRESS(batch->ids);
 	__u32 count = batch->count;
-	struct sluice_submit submit = { .specs = ADDRESS(batch->specs), .ids = ids, .count = count };
+	struct sluice_submit submit = { .specs = ADDRESS(batch->specs), .ids = ids, .count = count, .flags = SLUICE_SUBMIT_SYNC };
 	struct sluice_wait_tasks wait = { .ids = ids, .count = count, .timeout = timeout };
 	struct sluice_collect collect = {
 		.ids = ids, .results = ADDRESS(results), .count = count, .flags = SLUICE_COLLECT_CLEAR

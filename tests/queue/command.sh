@@ -72,7 +72,7 @@ test_statuses_as_timeout_has_them() {
 
 test_as_if_typed() {
 	words=('a b' $'"q\'\n' '$HOME' -n '' $'\xff\xfe')
-	script='printf "[%s]" "$@" "$PWD" "$X"; umask; ulimit -Sn; nice; ls /proc/self/fd
+	script='printf "[%s]" "$@" "$PWD" "$X"; umask; ulimit -Sn; nice; ls /proc/self/fd/7 2>&1
 		grep -E "Cpus_allowed_list|SigBlk" /proc/self/status'
 
 	afresh

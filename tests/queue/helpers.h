@@ -5,8 +5,6 @@
 #include <sched.h>
 
 #include "../helpers.h"
-#include "os/os.h"
-#include "uapi/queue.h"
 
 #define TASK(...) ((struct sluice_task){ __VA_ARGS__ })
 #define NOP(...) TASK(.kind = SLUICE_TASK_NOP, __VA_ARGS__)

@@ -121,7 +121,10 @@ static bool mount_namespace(void)
 
 static bool other_root(void)
 {
-	return !chroot("/tmp") && !chdir("/") && !setenv("SLUICE_SPOOL", "/jailed-spool", 1);
+	char jail[] = "/dev/shm/jail-XXXXXX";
+
+	return mkdtemp(jail) && !chroot(jail) && !chdir("/") && !mkdir("/dev", 0700) &&
+	       !mknod("/dev/null", 0600, 0) && !setenv("SLUICE_SPOOL", "/spool", 1);
 }
 
 static bool fewer_capabilities(void)

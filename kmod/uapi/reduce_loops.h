@@ -60,11 +60,26 @@ VECTOR_INLINE void reduce_with(vec (*combine)(vec, vec), void *dst, const void *
 		lanes reverse = (a & b) < 0;                                                      \
 		vec picked = vec_select((a ^ reverse) < (b ^ reverse), if_a_less, otherwise);     \
                                                                                                   \
-		picked = vec_select((a & (magnitude)) > (infinity), a * 0 + (quiet_nan), picked); \
-		return vec_select((b & (magnitude)) > (infinity), a * 0 + (quiet_nan), picked);   \
+		picked = vec_select((a & (magnitude)) > (infinity), (lanes){ 0 } + (quiet_nan), picked); \
+		return vec_select((b & (magnitude)) > (infinity), (lanes){ 0 } + (quiet_nan), picked);   \
 	}                                                                                         \
 	LOOP(min_##name, lanes, name##_pick(a, b, a, b))                                          \
 	LOOP(max_##name, lanes, name##_pick(a, b, b, a))
+
+/* AVX-512 has one instruction for all of that but the NaNs. */
+#define RANGE_LOOP(name, lanes, suffix, which, quiet_nan)                      \
+	VECTOR_INLINE lanes name##_range(lanes a, lanes b)                     \
+	{                                                                      \
+		lanes result = (lanes){ 0 } + (quiet_nan);                     \
+		__u16 ordered;                                                 \
+                                                                               \
+		asm("vcmpord" suffix " %1, %2, %0" : "=Yk"(ordered) : "v"(a), "v"(b)); \
+		asm("vrange" suffix " $" #which ", %1, %2, %0%{%3%}"           \
+		    : "+v"(result)                                             \
+		    : "v"(a), "v"(b), "Yk"(ordered));                          \
+		return result;                                                 \
+	}                                                                      \
+	LOOP(name, lanes, name##_range(a, b))
 
 #define FLOAT_LOOPS(name)                \
 	LOOP(sum_##name, v##name, a + b) \
@@ -94,8 +109,15 @@ FLOAT_LOOPS(f32)
 FLOAT_LOOPS(f64)
 FLOAT_ORDER_LOOPS(f16, vs16, 0x7fff, 0x7c00, 0x7e00)
 FLOAT_ORDER_LOOPS(bf16, vs16, 0x7fff, 0x7f80, 0x7fc0)
+#if SLUICE_VECTOR_BYTES == 64
+RANGE_LOOP(min_f32, vs32, "ps", 4, 0x7fc00000)
+RANGE_LOOP(max_f32, vs32, "ps", 5, 0x7fc00000)
+RANGE_LOOP(min_f64, vs64, "pd", 4, 0x7ff8000000000000)
+RANGE_LOOP(max_f64, vs64, "pd", 5, 0x7ff8000000000000)
+#else
 FLOAT_ORDER_LOOPS(f32, vs32, 0x7fffffff, 0x7f800000, 0x7fc00000)
 FLOAT_ORDER_LOOPS(f64, vs64, 0x7fffffffffffffff, 0x7ff0000000000000, 0x7ff8000000000000)
+#endif
 
 #define INTEGER_ROW(sign, bits) \
 	{ sum_##bits, prod_##bits, min_##sign##bits, max_##sign##bits, and_bits, or_bits, xor_bits }

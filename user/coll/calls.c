@@ -9,9 +9,9 @@
  * Where fewer meetings stop paying for more work. Ranks that share a CPU take turns, which makes
  * their meetings dearer and their work dearer too.
  */
-#define PAIR_EXCHANGE_BYTES (48UL << 10)
+#define PAIR_EXCHANGE_BYTES (40UL << 10)
 #define FLAT_EXCHANGE_BYTES (8UL << 10) /* over all peers */
-#define CROWDED_EXCHANGE_BYTES (64UL << 10)
+#define CROWDED_EXCHANGE_BYTES (48UL << 10)
 #define TREE_EXCHANGE_BYTES (8UL << 10)
 
 enum call_kind {

@@ -52,6 +52,8 @@ int coll_exchange(struct sluice_group *group, const struct call *call)
 
 int coll_broadcast(struct sluice_group *group, const struct call *call)
 {
+	copy_fn *copy = coll_result_copier(group, call);
+
 	for (size_t at = 0; at < call->bytes; at += PIPE_BYTES) {
 		size_t piece = MIN(call->bytes - at, PIPE_BYTES);
 		int error;
@@ -62,7 +64,7 @@ int coll_broadcast(struct sluice_group *group, const struct call *call)
 		if (error)
 			return error;
 		if (group->rank != call->root)
-			coll_fetch(group, coll_result_copier(group, call), 
+			copy(
 				call->recv + at, coll_incoming(group, call->root, piece), piece);
 		coll_next_turn(group);
 	}
@@ -90,7 +92,7 @@ int coll_allgather(struct sluice_group *group, const struct call *call)
 			return error;
 		for (unsigned int rank = 0; rank < group->ranks; rank++)
 			if (rank != group->rank)
-				coll_fetch(group, copy, call->recv + rank * call->bytes + at,
+				copy(call->recv + rank * call->bytes + at,
 				     coll_incoming(group, rank, piece), piece);
 		coll_next_turn(group);
 	}

@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* Reducing and copying data that is in other CPUs' caches, with as many lines under way as can be. */
+/* Reduces operands that are in other CPUs' caches, with as many lines under way as can be. */
 #include "group.h"
 
 /* While one block of each operand is reduced, the next is on its way. */
 #define BLOCK_BYTES 1024
-#define FETCH_BYTES 2048
 /* One operand from afar is asked for all at once, up to what the first-level cache holds. */
 #define BURST_BYTES (32UL << 10)
 
@@ -43,17 +42,5 @@ void coll_fold(const struct call *call, char *result, const struct operands *ope
 			call->combine(i + 1 < count ? total : result + done,
 				      i > 1 ? total : at[0] + done, at[i] + done,
 				      MIN(bytes - done, BLOCK_BYTES));
-	}
-}
-
-void coll_fetch(const struct sluice_group *group, copy_fn *copy, char *to, const char *from,
-		size_t bytes)
-{
-	const struct operands source = { &from, 1, NULL, group->ranks == 2 };
-
-	prefetch(&source, 0, MIN(bytes, FETCH_BYTES));
-	for (size_t done = 0; done < bytes; done += FETCH_BYTES) {
-		prefetch(&source, done + FETCH_BYTES, MIN(bytes, done + 2UL * FETCH_BYTES));
-		copy(to + done, from + done, MIN(bytes - done, FETCH_BYTES));
 	}
 }

@@ -308,10 +308,6 @@ struct operands {
 /* Reduces two operands or more, in order. @result may be any one of them. */
 void coll_fold(const struct call *call, char *result, const struct operands *operands, size_t bytes);
 
-/* Copies from a peer's box or cell. */
-void coll_fetch(const struct sluice_group *group, copy_fn *copy, char *to, const char *from,
-		size_t bytes);
-
 /* The ways to make a call. Each returns 0 or an error of coll_meet(). */
 
 int coll_huddle(struct sluice_group *group, const struct call *call);

@@ -34,7 +34,7 @@ static void gather(const struct sluice_group *group, copy_fn *copy, char *recv, 
 		unsigned int rank = (group->rank + i) % group->ranks;
 		struct range slice = coll_slice(group, rank, piece);
 
-		coll_fetch(group, copy, recv + slice.start, cell(group, rank, rank), slice.end - slice.start);
+		copy(recv + slice.start, cell(group, rank, rank), slice.end - slice.start);
 	}
 }
 

@@ -51,7 +51,7 @@ void sluice_free(void *buffer);
 
 #define SLUICE_MAX_RANKS 256
 
-/* One rank's handle on a group. Its calls must not overlap, and it is not for a forked child. */
+/* One rank's handle on a group. Its calls must not overlap, and fail in a forked child (-EPERM). */
 typedef struct sluice_group sluice_group;
 
 /**
@@ -61,7 +61,7 @@ typedef struct sluice_group sluice_group;
  * Waits until every rank has joined. The processes need not be related.
  *
  * Return: 0; -EINVAL if the joiners disagree on @ranks; -EADDRINUSE if @rank is taken; -EACCES if
- * another user holds the name; -EOWNERDEAD if a joiner died meanwhile; -ETIMEDOUT.
+ * another user poses as rank 0; -EOWNERDEAD if a joiner died meanwhile; -ETIMEDOUT.
  */
 int sluice_group_join(const char *name, unsigned int ranks, unsigned int rank, int64_t timeout,
 		      sluice_group **out);
@@ -95,7 +95,7 @@ int sluice_group_set_algo(sluice_group *group, enum sluice_algo algo);
  *   -EINVAL      an argument is wrong, or the ranks disagree on the call, count, type, operation,
  *                root or algorithm
  *   -EOWNERDEAD  a rank died or left
- *   -ETIMEDOUT   a rank's @timeout ran out
+ *   -ETIMEDOUT   a rank's @timeout ran out, even one of 0
  * An error ends the group: each later call on every rank returns it too.
  */
 

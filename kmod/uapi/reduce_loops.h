@@ -34,56 +34,40 @@ VECTOR_INLINE void reduce_with(vec (*combine)(vec, vec), void *dst, const void *
                                                                                 \
 		return (vec)(result);                                           \
 	}                                                                       \
-	static VECTOR_TARGET void name(void *dst, const void *a, const void *b, \
+	static __attribute__((VECTOR_TARGET)) void name(void *dst, const void *a, const void *b, \
 				       unsigned long bytes)                     \
 	{                                                                       \
 		reduce_with(name##_vector, dst, a, b, bytes);                   \
 	}
-
-/* Signed integers share the unsigned sum and product: the bits are the same, and they wrap. */
-#define INTEGER_LOOPS(bits)                                  \
-	LOOP(sum_##bits, vu##bits, a + b)                    \
-	LOOP(prod_##bits, vu##bits, (a) * (b))               \
-	LOOP(min_s##bits, vs##bits, vec_select(a < b, a, b)) \
-	LOOP(max_s##bits, vs##bits, vec_select(a < b, b, a)) \
-	LOOP(min_u##bits, vu##bits, vec_select(a < b, a, b)) \
-	LOOP(max_u##bits, vu##bits, vec_select(a < b, b, a))
 
 /*
  * Floats are compared as integers, since the CPU's own minimum depends on the order of its
  * operands for NaN and zeros. Their bits order as signed integers do, in reverse if both are
  * negative.
  */
-#define FLOAT_ORDER_LOOPS(name, lanes, magnitude, infinity, quiet_nan)                            \
-	VECTOR_INLINE vec name##_pick(lanes a, lanes b, lanes if_a_less, lanes otherwise)         \
-	{                                                                                         \
-		lanes reverse = (a & b) < 0;                                                      \
-		vec picked = vec_select((a ^ reverse) < (b ^ reverse), if_a_less, otherwise);     \
-                                                                                                  \
-		picked = vec_select((a & (magnitude)) > (infinity), (lanes){ 0 } + (quiet_nan), picked); \
-		return vec_select((b & (magnitude)) > (infinity), (lanes){ 0 } + (quiet_nan), picked);   \
-	}                                                                                         \
-	LOOP(min_##name, lanes, name##_pick(a, b, a, b))                                          \
-	LOOP(max_##name, lanes, name##_pick(a, b, b, a))
+#define FLOAT_PICK(name, lanes, magnitude, infinity, quiet_nan) \
+	VECTOR_INLINE lanes name##_pick(lanes a, lanes b, lanes if_a_less, lanes otherwise) \
+	{ \
+		lanes a_less = (a < b) ^ ((a & b) < 0); \
+		lanes nan = ((a & (magnitude)) > (infinity)) | ((b & (magnitude)) > (infinity)); \
+\
+		return (((a_less & if_a_less) | (~a_less & otherwise)) & ~nan) | (nan & (quiet_nan)); \
+	}
 
 /* AVX-512 has one instruction for all of that but the NaNs. */
-#define RANGE_LOOP(name, lanes, suffix, which, quiet_nan)                      \
-	VECTOR_INLINE lanes name##_range(lanes a, lanes b)                     \
-	{                                                                      \
-		lanes result = (lanes){ 0 } + (quiet_nan);                     \
-		__u16 ordered;                                                 \
-                                                                               \
+#define RANGE_LOOP(name, lanes, suffix, which, quiet_nan)                              \
+	VECTOR_INLINE lanes name##_range(lanes a, lanes b)                             \
+	{                                                                              \
+		lanes result = (lanes){ 0 } + (quiet_nan);                             \
+		__u16 ordered;                                                         \
+                                                                                       \
 		asm("vcmpord" suffix " %1, %2, %0" : "=Yk"(ordered) : "v"(a), "v"(b)); \
-		asm("vrange" suffix " $" #which ", %1, %2, %0%{%3%}"           \
-		    : "+v"(result)                                             \
-		    : "v"(a), "v"(b), "Yk"(ordered));                          \
-		return result;                                                 \
-	}                                                                      \
+		asm("vrange" suffix " $" #which ", %1, %2, %0%{%3%}"                   \
+		    : "+v"(result)                                                     \
+		    : "v"(a), "v"(b), "Yk"(ordered));                                  \
+		return result;                                                         \
+	}                                                                              \
 	LOOP(name, lanes, name##_range(a, b))
-
-#define FLOAT_LOOPS(name)                \
-	LOOP(sum_##name, v##name, a + b) \
-	LOOP(prod_##name, v##name, (a) * (b))
 
 /* f32 has over twice the precision of either 16-bit float, so rounding twice changes nothing. */
 #define WIDENED_LOOP(name, type, op)                                        \
@@ -97,26 +81,60 @@ VECTOR_INLINE void reduce_with(vec (*combine)(vec, vec), void *dst, const void *
 LOOP(and_bits, vec, a & b)
 LOOP(or_bits, vec, a | b)
 LOOP(xor_bits, vec, a ^ b)
-INTEGER_LOOPS(8)
-INTEGER_LOOPS(16)
-INTEGER_LOOPS(32)
-INTEGER_LOOPS(64)
+
+/* Signed integers share the unsigned sum and product: the bits are the same, and they wrap. */
+LOOP(sum_8, vu8, a + b)
+LOOP(prod_8, vu8, a * b)
+LOOP(min_s8, vs8, vec_select(a < b, a, b))
+LOOP(max_s8, vs8, vec_select(a < b, b, a))
+LOOP(min_u8, vu8, vec_select(a < b, a, b))
+LOOP(max_u8, vu8, vec_select(a < b, b, a))
+LOOP(sum_16, vu16, a + b)
+LOOP(prod_16, vu16, a * b)
+LOOP(min_s16, vs16, vec_select(a < b, a, b))
+LOOP(max_s16, vs16, vec_select(a < b, b, a))
+LOOP(min_u16, vu16, vec_select(a < b, a, b))
+LOOP(max_u16, vu16, vec_select(a < b, b, a))
+LOOP(sum_32, vu32, a + b)
+LOOP(prod_32, vu32, a * b)
+LOOP(min_s32, vs32, vec_select(a < b, a, b))
+LOOP(max_s32, vs32, vec_select(a < b, b, a))
+LOOP(min_u32, vu32, vec_select(a < b, a, b))
+LOOP(max_u32, vu32, vec_select(a < b, b, a))
+LOOP(sum_64, vu64, a + b)
+LOOP(prod_64, vu64, a * b)
+LOOP(min_s64, vs64, vec_select(a < b, a, b))
+LOOP(max_s64, vs64, vec_select(a < b, b, a))
+LOOP(min_u64, vu64, vec_select(a < b, a, b))
+LOOP(max_u64, vu64, vec_select(a < b, b, a))
+
 WIDENED_LOOP(sum_f16, f16, +)
 WIDENED_LOOP(prod_f16, f16, *)
 WIDENED_LOOP(sum_bf16, bf16, +)
 WIDENED_LOOP(prod_bf16, bf16, *)
-FLOAT_LOOPS(f32)
-FLOAT_LOOPS(f64)
-FLOAT_ORDER_LOOPS(f16, vs16, 0x7fff, 0x7c00, 0x7e00)
-FLOAT_ORDER_LOOPS(bf16, vs16, 0x7fff, 0x7f80, 0x7fc0)
+LOOP(sum_f32, vf32, a + b)
+LOOP(prod_f32, vf32, a * b)
+LOOP(sum_f64, vf64, a + b)
+LOOP(prod_f64, vf64, a * b)
+
+FLOAT_PICK(f16, vs16, 0x7fff, 0x7c00, 0x7e00)
+LOOP(min_f16, vs16, f16_pick(a, b, a, b))
+LOOP(max_f16, vs16, f16_pick(a, b, b, a))
+FLOAT_PICK(bf16, vs16, 0x7fff, 0x7f80, 0x7fc0)
+LOOP(min_bf16, vs16, bf16_pick(a, b, a, b))
+LOOP(max_bf16, vs16, bf16_pick(a, b, b, a))
 #if SLUICE_VECTOR_BYTES == 64
 RANGE_LOOP(min_f32, vs32, "ps", 4, 0x7fc00000)
 RANGE_LOOP(max_f32, vs32, "ps", 5, 0x7fc00000)
 RANGE_LOOP(min_f64, vs64, "pd", 4, 0x7ff8000000000000)
 RANGE_LOOP(max_f64, vs64, "pd", 5, 0x7ff8000000000000)
 #else
-FLOAT_ORDER_LOOPS(f32, vs32, 0x7fffffff, 0x7f800000, 0x7fc00000)
-FLOAT_ORDER_LOOPS(f64, vs64, 0x7fffffffffffffff, 0x7ff0000000000000, 0x7ff8000000000000)
+FLOAT_PICK(f32, vs32, 0x7fffffff, 0x7f800000, 0x7fc00000)
+LOOP(min_f32, vs32, f32_pick(a, b, a, b))
+LOOP(max_f32, vs32, f32_pick(a, b, b, a))
+FLOAT_PICK(f64, vs64, 0x7fffffffffffffff, 0x7ff0000000000000, 0x7ff8000000000000)
+LOOP(min_f64, vs64, f64_pick(a, b, a, b))
+LOOP(max_f64, vs64, f64_pick(a, b, b, a))
 #endif
 
 #define INTEGER_ROW(sign, bits) \

@@ -10,10 +10,10 @@
 
 #if SLUICE_VECTOR_BYTES == 64
 #define VECTOR_TABLE sluice_reduce_avx512
-#define VECTOR_TARGET __attribute__((target("avx512f,avx512bw,avx512dq,avx512vl,f16c")))
+#define VECTOR_TARGET target("avx512f,avx512bw,avx512dq,avx512vl,f16c")
 #elif SLUICE_VECTOR_BYTES == 32
 #define VECTOR_TABLE sluice_reduce_avx2
-#define VECTOR_TARGET __attribute__((target("avx2,f16c")))
+#define VECTOR_TARGET target("avx2,f16c")
 #elif SLUICE_VECTOR_BYTES == 16
 #define VECTOR_TABLE sluice_reduce_portable
 #define VECTOR_TARGET
@@ -21,7 +21,7 @@
 #error "define SLUICE_VECTOR_BYTES as 16, 32 or 64"
 #endif
 
-#define VECTOR_INLINE static inline __attribute__((always_inline)) VECTOR_TARGET
+#define VECTOR_INLINE static inline __attribute__((always_inline, VECTOR_TARGET))
 #define VECTOR __attribute__((vector_size(SLUICE_VECTOR_BYTES)))
 
 typedef __s8 vs8 VECTOR;

@@ -35,13 +35,17 @@ TEST(without_the_module_the_group_goes_on)
 	EXPECT_EQ(0, run_ranks(3, refused));
 }
 
-#define MODULE_TEST(name, ranks, fn, failures)                  \
-	TEST(name)                                        \
-	{                                                       \
-		if (sluice_module_status())                     \
-			SKIP(return, "needs the module");       \
-		EXPECT_EQ(failures, run_ranks(ranks, fn));      \
-	}
+FIXTURE(module){};
+
+FIXTURE_SETUP(module)
+{
+	if (sluice_module_status())
+		SKIP(return, "needs the module");
+}
+
+FIXTURE_TEARDOWN(module)
+{
+}
 
 static void each_algorithm(sluice_group *group, unsigned int rank, unsigned int ranks)
 {
@@ -90,10 +94,8 @@ static void one_is_late(sluice_group *group, unsigned int rank, unsigned int ran
 	CHECK(holds_totals(result, 0, 100, ranks, 3));
 }
 
-TEST(start_does_not_wait_and_a_timeout_ends_nothing)
+TEST_F(module, start_does_not_wait_and_a_timeout_ends_nothing)
 {
-	if (sluice_module_status())
-		SKIP(return, "needs the module");
 	ASSERT_EQ(0, pipe(go));
 	EXPECT_EQ(0, run_ranks(2, one_is_late));
 }
@@ -128,15 +130,29 @@ static void two_windows(sluice_group *group, unsigned int rank, unsigned int ran
 	free(vector);
 }
 
-/* clang-format off */
-MODULE_TEST(one_rank, 1, each_algorithm, 0)
-MODULE_TEST(two_ranks, 2, each_algorithm, 0)
-MODULE_TEST(three_ranks, 3, each_algorithm, 0)
-MODULE_TEST(eleven_ranks, 11, each_algorithm, 0)
-MODULE_TEST(it_advances_with_no_calls, 3, left_alone, 0)
-MODULE_TEST(ranks_that_disagree_get_an_error, 3, disagree, 0)
-MODULE_TEST(a_killed_rank_gives_the_others_an_error, 3, lose_one, 1)
-MODULE_TEST(more_than_one_window, 2, two_windows, 0)
-/* clang-format on */
+TEST_F(module, every_algorithm)
+{
+	EXPECT_EQ(0, run_ranks(1, each_algorithm) + run_ranks(2, each_algorithm) + run_ranks(3, each_algorithm) + run_ranks(11, each_algorithm));
+}
+
+TEST_F(module, it_advances_with_no_calls)
+{
+	EXPECT_EQ(0, run_ranks(3, left_alone));
+}
+
+TEST_F(module, ranks_that_disagree_get_an_error)
+{
+	EXPECT_EQ(0, run_ranks(3, disagree));
+}
+
+TEST_F(module, a_killed_rank_gives_the_others_an_error)
+{
+	EXPECT_EQ(1, run_ranks(3, lose_one));
+}
+
+TEST_F(module, more_than_one_window)
+{
+	EXPECT_EQ(0, run_ranks(2, two_windows));
+}
 
 TEST_HARNESS_MAIN

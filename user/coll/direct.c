@@ -64,8 +64,7 @@ int coll_broadcast(struct sluice_group *group, const struct call *call)
 		if (error)
 			return error;
 		if (group->rank != call->root)
-			copy(
-				call->recv + at, coll_incoming(group, call->root, piece), piece);
+			copy(call->recv + at, coll_incoming(group, call->root, piece), piece);
 		coll_next_turn(group);
 	}
 	coll_stream_end();

@@ -74,7 +74,7 @@ struct shared {
 	int32_t error;			       /* the first, which ends the group */
 	uint16_t cpus[SLUICE_MAX_RANKS] APART; /* 1 + where each rank last ran; 0 until it joins */
 	uint64_t allowed[CPU_SETSIZE / 64];    /* the CPUs that any rank could use when it joined */
-	struct word words[2][2] APART; /* by the parity of the huddle, then by rank */
+	struct word words[2][2] APART;	       /* by the parity of the huddle, then by rank */
 	struct post release[NR_POSTS];	       /* the root of the tree ends each meeting here */
 	struct {
 		uint32_t arrived;
@@ -92,7 +92,7 @@ struct sluice_group {
 	int error;
 	enum sluice_algo algo;
 	uint32_t huddle; /* the last that this rank came to */
-	bool huddling; /* it is waiting in that one */
+	bool huddling;	 /* it is waiting in that one */
 	bool transposed; /* see slices.c */
 	char *boxes, *cells;
 	const struct loops *loops;
@@ -302,11 +302,12 @@ struct operands {
 	const char *const *at;
 	unsigned int count;
 	const char *own; /* the one, if any, that is in this CPU's cache already */
-	bool refilled; /* this rank will be the next to write the others */
+	bool refilled;	 /* this rank will be the next to write the others */
 };
 
 /* Reduces two operands or more, in order. @result may be any one of them. */
-void coll_fold(const struct call *call, char *result, const struct operands *operands, size_t bytes);
+void coll_fold(const struct call *call, char *result, const struct operands *operands,
+	       size_t bytes);
 
 /* The ways to make a call. Each returns 0 or an error of coll_meet(). */
 

@@ -53,10 +53,11 @@ static int await_input(const struct joiner *joiner, int fd)
 
 	for (;;) {
 		int64_t left = MIN(joiner->deadline - sluice_now(), SLUICE_PATROL_NS);
+		const struct timespec wait = { .tv_nsec = MAX(left, 0) };
 		const uint32_t never = 0;
 		int error = 0;
 
-		if (ppoll(&input, 1, &(struct timespec){ .tv_nsec = MAX(left, 0) }, NULL) > 0)
+		if (ppoll(&input, 1, &wait, NULL) > 0)
 			return 0;
 		if (joiner->group)
 			error = coll_patrol(joiner->group, &never, 1, EVERYONE);

@@ -17,27 +17,45 @@ _Static_assert(SAME(I8) && SAME(U8) && SAME(I16) && SAME(U16) && SAME(I32) && SA
 	       "sluice.h must number types and operations as the module does");
 
 #ifdef __x86_64__
-/* Whole lines go past the caches, each in as few stores as the CPU allows. */
-#define DEFINE_STREAM(name, isa, width)                                                          \
-	static __attribute__((target(isa))) void *name(void *to, const void *from, size_t bytes) \
-	{                                                                                        \
-		typedef char part __attribute__((vector_size(width), aligned(1), may_alias));    \
-		size_t at = MIN(-(uintptr_t)to % CACHE_LINE, bytes);                             \
-		size_t end = bytes - (bytes - at) % CACHE_LINE;                                  \
-                                                                                                 \
-		if (at)                                                                          \
-			memcpy(to, from, at);                                                    \
-		for (; at < end; at += (width))                                                  \
-			__asm__("vmovntdq %1, %0"                                                \
-				: "=m"(*(part *)(to + at))                                       \
-				: "v"(*(const part *)(from + at)));                              \
-		if (end < bytes)                                                                 \
-			memcpy(to + end, from + end, bytes - end);                               \
-		return to;                                                                       \
-	}
+typedef char half_line __attribute__((vector_size(32), aligned(1), may_alias));
+typedef char whole_line __attribute__((vector_size(64), aligned(1), may_alias));
 
-DEFINE_STREAM(stream_avx2, "avx2", 32)
-DEFINE_STREAM(stream_avx512, "avx512f", 64)
+static inline __attribute__((target("avx2"))) void stream_halves(void *to, const void *from)
+{
+	for (int i = 0; i < 2; i++)
+		__asm__("vmovntdq %1, %0" : "=m"(((half_line *)to)[i]) : "v"(((const half_line *)from)[i]));
+}
+
+static inline __attribute__((target("avx512f"))) void stream_whole(void *to, const void *from)
+{
+	__asm__("vmovntdq %1, %0" : "=m"(*(whole_line *)to) : "v"(*(const whole_line *)from));
+}
+
+/* Only whole lines can go past the caches. */
+static inline __attribute__((always_inline)) void *
+stream_with(void (*stream_line)(void *to, const void *from), void *to, const void *from, size_t bytes)
+{
+	size_t at = MIN(-(uintptr_t)to % CACHE_LINE, bytes);
+	size_t end = bytes - (bytes - at) % CACHE_LINE;
+
+	if (at)
+		memcpy(to, from, at);
+	for (; at < end; at += CACHE_LINE)
+		stream_line(to + at, from + at);
+	if (end < bytes)
+		memcpy(to + end, from + end, bytes - end);
+	return to;
+}
+
+static __attribute__((target("avx2"))) void *stream_avx2(void *to, const void *from, size_t bytes)
+{
+	return stream_with(stream_halves, to, from, bytes);
+}
+
+static __attribute__((target("avx512f"))) void *stream_avx512(void *to, const void *from, size_t bytes)
+{
+	return stream_with(stream_whole, to, from, bytes);
+}
 
 /* Every CPU with AVX2 has F16C. */
 static unsigned int widest_supported(void)

@@ -122,7 +122,10 @@ static bool reduce_own_slice(struct sluice_group *group, const struct call *call
 
 		for (unsigned int rank = 0; rank < group->ranks; rank++)
 			operands[rank] = sends[rank] + at;
-		coll_fold(call, total, &(struct operands){ operands, group->ranks, operands[group->rank], false }, block);
+		coll_fold(
+			call, total,
+			&(struct operands){ operands, group->ranks, operands[group->rank], false },
+			block);
 		for (unsigned int rank = 0; rank < group->ranks; rank++)
 			copy(recvs[rank] + at, total, block);
 	}

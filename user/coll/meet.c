@@ -60,7 +60,8 @@ static void merge(struct sluice_group *group, const struct call *call, unsigned 
 	}
 	coll_post(group, first, group->meeting)->remarks = remarks;
 	if (call && count > 1 && !(remarks & (REMARK_MISMATCH | REMARK_DECLINE)))
-		coll_fold(call, coll_incoming(group, first, call->bytes), &(struct operands){ .at = parcels, .count = count }, call->bytes);
+		coll_fold(call, coll_incoming(group, first, call->bytes),
+			  &(struct operands){ .at = parcels, .count = count }, call->bytes);
 }
 
 /*

@@ -102,7 +102,8 @@ static int patrol_peers(struct sluice_group *group)
 	int error = 0;
 
 	for (unsigned int peer = 0; peer < group->ranks && !error; peer++)
-		error = coll_patrol(group, &group->shared->seats[peer].received, group->round, peer);
+		error = coll_patrol(group, &group->shared->seats[peer].received, group->round,
+				    peer);
 	return error;
 }
 

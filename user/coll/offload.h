@@ -12,13 +12,13 @@
 struct window {
 	size_t start, bytes;
 	int send, recv; /* the queue's buffers; @send is 0 if the input is already in @recv */
-	uint64_t *ids; /* of this rank's tasks, each of which waits for the one before */
+	uint64_t *ids;	/* of this rank's tasks, each of which waits for the one before */
 	size_t nr_ids;
 };
 
 struct offload {
-	sluice_queue *queue; /* private, and shared by all ranks */
-	void *memory; /* this rank's two boxes */
+	sluice_queue *queue;	     /* private, and shared by all ranks */
+	void *memory;		     /* this rank's two boxes */
 	int boxes[SLUICE_MAX_RANKS]; /* each rank's, as a buffer of the queue */
 
 	/* The call in progress. */

@@ -110,7 +110,9 @@ int coll_pair_halves(struct sluice_group *group, const struct call *call)
 	struct half theirs = half_of(group, call, !group->rank);
 	uint16_t shift = shift_for(theirs.recv);
 	char *outbound = coll_box(group, group->rank) + shift;
-	struct pair pair = { .combine = call->combine, .copy = coll_result_copier(group, call), .refill = group->loops->copy };
+	struct pair pair = { .combine = call->combine,
+			     .copy = coll_result_copier(group, call),
+			     .refill = group->loops->copy };
 	int error = 0;
 
 	pair.streaming = pair.copy != pair.refill;

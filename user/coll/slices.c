@@ -39,7 +39,8 @@ static void gather(const struct sluice_group *group, copy_fn *copy, char *recv, 
 }
 
 /* The results lie on the diagonal, from the second meeting until the next piece's first. */
-static int reduce_piece(struct sluice_group *group, const struct call *call, size_t at, size_t piece)
+static int reduce_piece(struct sluice_group *group, const struct call *call, size_t at,
+			size_t piece)
 {
 	struct range mine = coll_slice(group, group->rank, piece);
 	int error;

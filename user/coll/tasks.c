@@ -12,7 +12,10 @@
 #define WINDOW_BYTES (256UL << 20)
 #define GROUP_TASKS 400000
 
-enum milestone { SENT, RECEIVED };
+enum milestone {
+	SENT,
+	RECEIVED
+};
 
 struct builder {
 	struct sluice_group *group;
@@ -30,7 +33,8 @@ struct builder {
 
 static uint64_t id_of(const struct sluice_group *group, unsigned int rank, enum milestone milestone)
 {
-	return SLUICE_CHOSEN_ID + ((uint64_t)group->round * SLUICE_MAX_RANKS + rank) * 2 + milestone;
+	return SLUICE_CHOSEN_ID + ((uint64_t)group->round * SLUICE_MAX_RANKS + rank) * 2 +
+	       milestone;
 }
 
 static struct sluice_task *add_task(struct builder *builder, enum sluice_task_kind kind)
@@ -74,9 +78,11 @@ static void add_step(struct builder *builder, const struct sluice_step *step, si
 {
 	const struct sluice_group *group = builder->group;
 	const struct offload *offload = builder->offload;
-	size_t at = step->offset * offload->call.element, bytes = step->count * offload->call.element;
+	size_t at = step->offset * offload->call.element,
+	       bytes = step->count * offload->call.element;
 	unsigned int sender = step->kind == SLUICE_STEP_SEND ? group->rank : step->peer;
-	struct sluice_place box = { offload->boxes[sender], group->round % 2 * TASK_BOX_BYTES + at };
+	struct sluice_place box = { offload->boxes[sender],
+				    group->round % 2 * TASK_BOX_BYTES + at };
 	struct sluice_place vector = { offload->window.recv, piece + at };
 	struct sluice_task *task;
 
@@ -111,12 +117,12 @@ static void add_round(struct builder *builder, unsigned int nr_steps, size_t pie
 		if (sending && i == 0)
 			await_readers(builder, box);
 		if (sending)
-			builder->readers[box][builder->nr_readers[box]++] =
-				id_of(group, step->peer, RECEIVED);
+			builder->readers[box][builder->nr_readers[box]++] = id_of(group, step->peer,
+										  RECEIVED);
 		add_step(builder, step, piece);
 		if (i + 1 == nr_steps || (sending && step[1].kind != SLUICE_STEP_SEND))
-			builder->tasks[builder->nr_tasks - 1].id =
-				id_of(group, group->rank, sending ? SENT : RECEIVED);
+			builder->tasks[builder->nr_tasks - 1].id = id_of(group, group->rank,
+									 sending ? SENT : RECEIVED);
 	}
 }
 
@@ -145,7 +151,8 @@ static int submit_piece(struct builder *builder, size_t piece)
 			 (struct sluice_place){ window->send, piece }, bytes);
 	for (unsigned int round = 0; round < sluice_plan_rounds(&plan); round++)
 		add_round(builder,
-			  sluice_plan_steps(&plan, builder->group->rank, round, builder->steps), piece);
+			  sluice_plan_steps(&plan, builder->group->rank, round, builder->steps),
+			  piece);
 	/* The last task ends only when the boxes are free for the next call. */
 	if (piece + bytes == window->bytes) {
 		await_readers(builder, 0);

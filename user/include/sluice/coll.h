@@ -164,7 +164,11 @@ const char *sluice_vector_isa(void);
  * was when the round began, then takes in what it was sent, in the order of the steps. A reduction
  * puts the lower rank's operand first. A rank sends a peer at most one range a round.
  */
-enum sluice_step_kind { SLUICE_STEP_SEND, SLUICE_STEP_COPY, SLUICE_STEP_REDUCE };
+enum sluice_step_kind {
+	SLUICE_STEP_SEND,
+	SLUICE_STEP_COPY,
+	SLUICE_STEP_REDUCE
+};
 
 struct sluice_step {
 	enum sluice_step_kind kind;
@@ -174,7 +178,7 @@ struct sluice_step {
 
 struct sluice_plan {
 	enum sluice_algo algo; /* not SLUICE_ALGO_AUTO */
-	unsigned int ranks; /* any number from 1 */
+	unsigned int ranks;    /* any number from 1 */
 	size_t count;
 };
 

@@ -12,8 +12,8 @@
 #include "reduce_table.h"
 #include "reduce_vector.h"
 
-VECTOR_INLINE void reduce_with(vec (*combine)(vec, vec), void *dst, const void *a, const void *b,
-			       unsigned long bytes)
+static inline VECTOR_INLINE void reduce_with(vec (*combine)(vec, vec), void *dst, const void *a,
+					     const void *b, unsigned long bytes)
 {
 	unsigned long rest = bytes % sizeof(vec), at;
 
@@ -27,17 +27,17 @@ VECTOR_INLINE void reduce_with(vec (*combine)(vec, vec), void *dst, const void *
 }
 
 /* Defines the loop @name, which computes @result from the vectors a and b of type @lanes. */
-#define LOOP(name, lanes, result)                                               \
-	VECTOR_INLINE vec name##_vector(vec left, vec right)                    \
-	{                                                                       \
-		lanes a = (lanes)left, b = (lanes)right;                        \
-                                                                                \
-		return (vec)(result);                                           \
-	}                                                                       \
+#define LOOP(name, lanes, result)                                                                \
+	static inline VECTOR_INLINE vec name##_vector(vec left, vec right)                       \
+	{                                                                                        \
+		lanes a = (lanes)left, b = (lanes)right;                                         \
+                                                                                                 \
+		return (vec)(result);                                                            \
+	}                                                                                        \
 	static __attribute__((VECTOR_TARGET)) void name(void *dst, const void *a, const void *b, \
-				       unsigned long bytes)                     \
-	{                                                                       \
-		reduce_with(name##_vector, dst, a, b, bytes);                   \
+							unsigned long bytes)                     \
+	{                                                                                        \
+		reduce_with(name##_vector, dst, a, b, bytes);                                    \
 	}
 
 /*
@@ -45,18 +45,20 @@ VECTOR_INLINE void reduce_with(vec (*combine)(vec, vec), void *dst, const void *
  * operands for NaN and zeros. Their bits order as signed integers do, in reverse if both are
  * negative.
  */
-#define FLOAT_PICK(name, lanes, magnitude, infinity, quiet_nan) \
-	VECTOR_INLINE lanes name##_pick(lanes a, lanes b, lanes if_a_less, lanes otherwise) \
-	{ \
-		lanes a_less = (a < b) ^ ((a & b) < 0); \
+#define FLOAT_PICK(name, lanes, magnitude, infinity, quiet_nan)                                  \
+	static inline VECTOR_INLINE lanes name##_pick(lanes a, lanes b, lanes if_a_less,         \
+						      lanes otherwise)                           \
+	{                                                                                        \
+		lanes a_less = (a < b) ^ ((a & b) < 0);                                          \
 		lanes nan = ((a & (magnitude)) > (infinity)) | ((b & (magnitude)) > (infinity)); \
-\
-		return (((a_less & if_a_less) | (~a_less & otherwise)) & ~nan) | (nan & (quiet_nan)); \
+                                                                                                 \
+		return (((a_less & if_a_less) | (~a_less & otherwise)) & ~nan) |                 \
+		       (nan & (quiet_nan));                                                      \
 	}
 
 /* AVX-512 has one instruction for all of that but the NaNs. */
 #define RANGE_LOOP(name, lanes, suffix, which, quiet_nan)                              \
-	VECTOR_INLINE lanes name##_range(lanes a, lanes b)                             \
+	static inline VECTOR_INLINE lanes name##_range(lanes a, lanes b)               \
 	{                                                                              \
 		lanes result = (lanes){ 0 } + (quiet_nan);                             \
 		__u16 ordered;                                                         \
@@ -70,12 +72,13 @@ VECTOR_INLINE void reduce_with(vec (*combine)(vec, vec), void *dst, const void *
 	LOOP(name, lanes, name##_range(a, b))
 
 /* f32 has over twice the precision of either 16-bit float, so rounding twice changes nothing. */
-#define WIDENED_LOOP(name, type, op)                                        \
-	VECTOR_INLINE vec name##_wide(struct vec_wide a, struct vec_wide b) \
-	{                                                                   \
-		return type##_narrow(a.low op b.low, a.high op b.high);     \
-	}                                                                   \
-	LOOP(name, vec, name##_wide(type##_widen(a), type##_widen(b)))
+#define WIDENED(name, type, op)                                                  \
+	static inline VECTOR_INLINE vec name##_widened(vec left, vec right)      \
+	{                                                                        \
+		struct vec_wide a = type##_widen(left), b = type##_widen(right); \
+                                                                                 \
+		return type##_narrow(a.low op b.low, a.high op b.high);          \
+	}
 
 /* clang-format off */
 LOOP(and_bits, vec, a & b)
@@ -108,10 +111,14 @@ LOOP(max_s64, vs64, vec_select(a < b, b, a))
 LOOP(min_u64, vu64, vec_select(a < b, a, b))
 LOOP(max_u64, vu64, vec_select(a < b, b, a))
 
-WIDENED_LOOP(sum_f16, f16, +)
-WIDENED_LOOP(prod_f16, f16, *)
-WIDENED_LOOP(sum_bf16, bf16, +)
-WIDENED_LOOP(prod_bf16, bf16, *)
+WIDENED(sum_f16, f16, +)
+LOOP(sum_f16, vec, sum_f16_widened(a, b))
+WIDENED(prod_f16, f16, *)
+LOOP(prod_f16, vec, prod_f16_widened(a, b))
+WIDENED(sum_bf16, bf16, +)
+LOOP(sum_bf16, vec, sum_bf16_widened(a, b))
+WIDENED(prod_bf16, bf16, *)
+LOOP(prod_bf16, vec, prod_bf16_widened(a, b))
 LOOP(sum_f32, vf32, a + b)
 LOOP(prod_f32, vf32, a * b)
 LOOP(sum_f64, vf64, a + b)

@@ -21,7 +21,7 @@
 #error "define SLUICE_VECTOR_BYTES as 16, 32 or 64"
 #endif
 
-#define VECTOR_INLINE static inline __attribute__((always_inline, VECTOR_TARGET))
+#define VECTOR_INLINE __attribute__((always_inline, VECTOR_TARGET))
 #define VECTOR __attribute__((vector_size(SLUICE_VECTOR_BYTES)))
 
 typedef __s8 vs8 VECTOR;
@@ -44,7 +44,7 @@ typedef __u32 vec_in_memory VECTOR __attribute__((aligned(1), may_alias));
 
 /* Loads and stores of fewer bytes than a vector. The other lanes load as zero. */
 #if SLUICE_VECTOR_BYTES == 64
-VECTOR_INLINE vec vec_load_part(const void *from, unsigned long bytes)
+static inline VECTOR_INLINE vec vec_load_part(const void *from, unsigned long bytes)
 {
 	vec v;
 
@@ -54,14 +54,14 @@ VECTOR_INLINE vec vec_load_part(const void *from, unsigned long bytes)
 	return v;
 }
 
-VECTOR_INLINE void vec_store_part(void *to, vec v, unsigned long bytes)
+static inline VECTOR_INLINE void vec_store_part(void *to, vec v, unsigned long bytes)
 {
 	asm("vmovdqu8 %1, %0%{%2%}"
 	    : "+m"(*(vec_in_memory *)to)
 	    : "v"(v), "Yk"((1ULL << bytes) - 1));
 }
 #else
-VECTOR_INLINE vec vec_load_part(const void *from, unsigned long bytes)
+static inline VECTOR_INLINE vec vec_load_part(const void *from, unsigned long bytes)
 {
 	vec v = { 0 };
 
@@ -69,7 +69,7 @@ VECTOR_INLINE vec vec_load_part(const void *from, unsigned long bytes)
 	return v;
 }
 
-VECTOR_INLINE void vec_store_part(void *to, vec v, unsigned long bytes)
+static inline VECTOR_INLINE void vec_store_part(void *to, vec v, unsigned long bytes)
 {
 	__builtin_memcpy(to, &v, bytes);
 }
@@ -90,7 +90,7 @@ struct vec_wide {
 #endif
 
 /* clang-format off */
-VECTOR_INLINE struct vec_wide f16_widen(vec v)
+static inline VECTOR_INLINE struct vec_wide f16_widen(vec v)
 {
 	struct vec_wide wide;
 
@@ -101,7 +101,7 @@ VECTOR_INLINE struct vec_wide f16_widen(vec v)
 	return wide;
 }
 
-VECTOR_INLINE vec f16_narrow(vf32 low, vf32 high)
+static inline VECTOR_INLINE vec f16_narrow(vf32 low, vf32 high)
 {
 	asm("vcvtps2ph $0, %0, " HALF(0) "\n\t"
 	    "vcvtps2ph $0, %1, " HALF(1) "\n\t"
@@ -115,7 +115,7 @@ VECTOR_INLINE vec f16_narrow(vf32 low, vf32 high)
 /* The last bit of 0.5f is worth 2^-24, as is that of a subnormal f16, so the FPU converts those. */
 #define F32_ONE_HALF 0x3f000000
 
-VECTOR_INLINE vf32 f16_to_f32(vec half)
+static inline VECTOR_INLINE vf32 f16_to_f32(vec half)
 {
 	vs32 magnitude = (vs32)(half & 0x7fff);
 	vec bits = (vec)(magnitude << 13) + F16_REBIAS;
@@ -125,7 +125,7 @@ VECTOR_INLINE vf32 f16_to_f32(vec half)
 	return (vf32)(bits | (half & 0x8000) << 16);
 }
 
-VECTOR_INLINE vec f32_to_f16(vf32 value)
+static inline VECTOR_INLINE vec f32_to_f16(vf32 value)
 {
 	vs32 magnitude = (vs32)value & 0x7fffffff;
 	vec half = ((vec)magnitude - F16_REBIAS + 0xfff + ((vec)magnitude >> 13 & 1)) >> 13;
@@ -138,29 +138,29 @@ VECTOR_INLINE vec f32_to_f16(vf32 value)
 	return half | ((vec)value >> 16 & 0x8000);
 }
 
-VECTOR_INLINE struct vec_wide f16_widen(vec v)
+static inline VECTOR_INLINE struct vec_wide f16_widen(vec v)
 {
 	return (struct vec_wide){ f16_to_f32(v), f16_to_f32(v >> 16) };
 }
 
-VECTOR_INLINE vec f16_narrow(vf32 low, vf32 high)
+static inline VECTOR_INLINE vec f16_narrow(vf32 low, vf32 high)
 {
 	return f32_to_f16(low) | f32_to_f16(high) << 16;
 }
 #endif
 
-VECTOR_INLINE struct vec_wide bf16_widen(vec v)
+static inline VECTOR_INLINE struct vec_wide bf16_widen(vec v)
 {
 	return (struct vec_wide){ (vf32)(v << 16), (vf32)(v & 0xffff0000) };
 }
 
 /* To nearest, ties to even. A NaN computed from bf16 has no low bits, so it cannot carry. */
-VECTOR_INLINE vec bf16_round(vf32 value)
+static inline VECTOR_INLINE vec bf16_round(vf32 value)
 {
 	return (vec)value + 0x7fff + ((vec)value >> 16 & 1);
 }
 
-VECTOR_INLINE vec bf16_narrow(vf32 low, vf32 high)
+static inline VECTOR_INLINE vec bf16_narrow(vf32 low, vf32 high)
 {
 	return bf16_round(low) >> 16 | (bf16_round(high) & 0xffff0000);
 }

@@ -132,7 +132,8 @@ static void two_windows(sluice_group *group, unsigned int rank, unsigned int ran
 
 TEST_F(module, every_algorithm)
 {
-	EXPECT_EQ(0, run_ranks(1, each_algorithm) + run_ranks(2, each_algorithm) + run_ranks(3, each_algorithm) + run_ranks(11, each_algorithm));
+	EXPECT_EQ(0, run_ranks(1, each_algorithm) + run_ranks(2, each_algorithm) +
+			     run_ranks(3, each_algorithm) + run_ranks(11, each_algorithm));
 }
 
 TEST_F(module, it_advances_with_no_calls)

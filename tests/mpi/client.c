@@ -35,15 +35,15 @@ static void fill(int *values)
 }
 
 /* The drop-in's @call must give the first @count integers that MPI's own gives. */
-#define SAME(count, call, ...)                                    \
-	do {                                                      \
-		int *result = expected;                           \
-                                                                  \
-		memcpy(expected, in, sizeof(in));                 \
-		memcpy(out, in, sizeof(in));                      \
-		CHECK(!PMPI_##call(__VA_ARGS__));                 \
-		result = out;                                     \
-		CHECK(!MPI_##call(__VA_ARGS__));                  \
+#define SAME(count, call, ...)                                        \
+	do {                                                          \
+		int *result = expected;                               \
+                                                                      \
+		memcpy(expected, in, sizeof(in));                     \
+		memcpy(out, in, sizeof(in));                          \
+		CHECK(!PMPI_##call(__VA_ARGS__));                     \
+		result = out;                                         \
+		CHECK(!MPI_##call(__VA_ARGS__));                      \
 		CHECK(!memcmp(out, expected, (count) * sizeof(int))); \
 	} while (0)
 
@@ -67,12 +67,12 @@ static void each_collective(int n)
 }
 
 /* The bits 0xff... are the most for an unsigned type, and -1 for a signed one. */
-#define ORDER(type, datatype)                                                  \
-	do {                                                                   \
-		type value = rank ? (type)1 : (type)-1, most;                  \
-                                                                               \
-		MPI_Allreduce(&value, &most, 1, datatype, MPI_MAX, WORLD);     \
-		CHECK(most == ((type)-1 > (type)1 ? (type)-1 : (type)1));      \
+#define ORDER(type, datatype)                                              \
+	do {                                                               \
+		type value = rank ? (type)1 : (type)-1, most;              \
+                                                                           \
+		MPI_Allreduce(&value, &most, 1, datatype, MPI_MAX, WORLD); \
+		CHECK(most == ((type)-1 > (type)1 ? (type)-1 : (type)1));  \
 	} while (0)
 
 static void each_type(void)
@@ -134,7 +134,8 @@ static void passed_on(void)
 	SAME(rank + 1, Reduce_scatter, in, result, uneven, MPI_INT, MPI_SUM, WORLD);
 	/* One rank alone has a derived type, which is allowed. */
 	SAME(LARGE, Bcast, result, rank == 1 ? 1 : n, rank == 1 ? gaps : MPI_INT, 0, WORLD);
-	SAME(n * ranks, Allgather, in, rank ? n : 1, rank ? MPI_INT : gaps, result, n, MPI_INT, WORLD);
+	SAME(n * ranks, Allgather, in, rank ? n : 1, rank ? MPI_INT : gaps, result, n, MPI_INT,
+	     WORLD);
 	SAME(1, Allreduce, in, result, 0, MPI_INT, MPI_SUM, WORLD);
 	SAME(LARGE, Bcast, result, n, MPI_INT, 0, WORLD);
 	MPI_Type_free(&gaps);

@@ -8,6 +8,7 @@
 
 always_yield=1
 
+# shellcheck disable=SC2016
 test_status_and_arguments_pass_through() {
 	exits 7 sluice mpi --mpi mpich -- sh -c 'echo "$1|$LD_PRELOAD"; exit 7' sh '-a $b'
 	matches "$out" '^-a \$b\|/.*/libsluice-mpich.so$'

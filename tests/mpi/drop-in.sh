@@ -80,6 +80,7 @@ test_mpi_loaded_late() {
 	matches "$err" 'MPI_Allreduce: took 1 call'
 }
 
+# shellcheck disable=SC2016
 test_plain_preload_is_silent() {
 	have_mpi "$MPI" || skip "$MPI is not installed"
 	SLUICE_MPI_STATS='' exits 0 launch "$MPI" 2 \

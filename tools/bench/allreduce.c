@@ -150,7 +150,8 @@ static void check_memory(const struct request *request)
 	double need = 2.0 * (double)request->most * MAX(request->ranks, 2);
 
 	if (need > have)
-		die(EXIT_USAGE, "the buffers would take %s, and this machine has %s: lower -e or -n",
+		die(EXIT_USAGE,
+		    "the buffers would take %s, and this machine has %s: lower -e or -n",
 		    format_size(need).text, format_size(have).text);
 }
 

@@ -66,7 +66,7 @@ double time_copy(struct world *world, const struct job *job);
 /* Shares of an allreduce's time, when the caller does something else for twice as long. */
 struct overlap {
 	double advanced; /* that it did not have to wait for afterwards */
-	double hidden; /* that was saved, against doing one and then the other */
+	double hidden;	 /* that was saved, against doing one and then the other */
 };
 
 struct overlap time_overlap(struct world *world, const struct job *job, double alone, bool asleep);

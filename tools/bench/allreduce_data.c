@@ -66,8 +66,8 @@ void job_fill(const struct world *world, const struct job *job, unsigned int sal
 	char *send = job->send;
 
 	for (size_t i = 0; i < MIN(job->count, PERIOD); i++) {
-		uint64_t bits = encode(job->type,
-				       input(world->ranks, job->op, world->rank, salt * PERIOD + i));
+		uint64_t bits = encode(
+			job->type, input(world->ranks, job->op, world->rank, salt * PERIOD + i));
 
 		memcpy(send + i * size, &bits, size);
 	}

@@ -4,12 +4,16 @@
 
 #include "allreduce.h"
 
-enum meanwhile { NOTHING, COMPUTE, SLEEP };
+enum meanwhile {
+	NOTHING,
+	COMPUTE,
+	SLEEP
+};
 
 /* What the user asked `sluice bench allreduce` for. */
 struct request {
 	const struct via *via;
-	unsigned int ranks; /* 0: the via's choice */
+	unsigned int ranks;   /* 0: the via's choice */
 	uint64_t least, most; /* bytes */
 	double factor;
 	enum sluice_type type;

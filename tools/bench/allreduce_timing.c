@@ -63,7 +63,8 @@ static struct timing time_rounds(struct world *world, const struct job *job, act
 	unsigned int calls = 1;
 	int round = -2;
 
-	for (; round < FEWEST_ROUNDS || (round < MOST_ROUNDS && spent < SECONDS_PER_FIGURE); round++) {
+	for (; round < FEWEST_ROUNDS || (round < MOST_ROUNDS && spent < SECONDS_PER_FIGURE);
+	     round++) {
 		double seconds;
 
 		job_fill(world, job, ++salt);

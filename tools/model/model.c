@@ -24,22 +24,32 @@ struct request {
 	unsigned int ranks;
 	double bytes;
 	const enum sluice_algo *first, *end; /* in algos[] */
-	struct machine machine; /* NaN where it is to be measured */
+	struct machine machine;		     /* NaN where it is to be measured */
 	bool json;
 	const char *plot;
 };
 
-enum { ALGO = 0x100, BANDWIDTH, COMPUTE, JSON, LATENCY, PLOT, SIZE };
+enum {
+	ALGO = 0x100,
+	BANDWIDTH,
+	COMPUTE,
+	JSON,
+	LATENCY,
+	PLOT,
+	SIZE
+};
 
 static const struct argp_option options[] = {
 	{ "ranks", 'n', "RANKS", 0, "up to 65536", 0 },
 	{ "size", SIZE, "S", 0, "bytes in the vector", 0 },
-	{ "algo", ALGO, "A", 0, "ring, butterfly, tree, rabenseifner, reduce-bcast or direct (all)", 0 },
+	{ "algo", ALGO, "A", 0, "ring, butterfly, tree, rabenseifner, reduce-bcast or direct (all)",
+	  0 },
 	{ "latency", LATENCY, "T", 0, "a, the time that any message takes", 0 },
 	{ "bandwidth", BANDWIDTH, "B", 0, "B, the bytes a second of one rank's link", 0 },
 	{ "compute", COMPUTE, "B", 0, "1/C, the bytes a second that one rank reduces", 0 },
 	{ "json", JSON, 0, 0, "print JSON", 0 },
-	{ "plot", PLOT, "F.svg", 0, "draw where the plans cross, by size and up to 4,096 ranks", 0 },
+	{ "plot", PLOT, "F.svg", 0, "draw where the plans cross, by size and up to 4,096 ranks",
+	  0 },
 	{},
 };
 
@@ -159,8 +169,9 @@ static void show(const struct request *request, const struct table *table, const
 	json_object *top;
 
 	if (!request->json) {
-		printf("latency %s, bandwidth %s/s, compute %s/s\n", format_time(machine->latency).text,
-		       format_size(machine->bandwidth).text, format_size(machine->compute).text);
+		printf("latency %s, bandwidth %s/s, compute %s/s\n",
+		       format_time(machine->latency).text, format_size(machine->bandwidth).text,
+		       format_size(machine->compute).text);
 		table_print(table);
 		if (request->end - request->first > 1)
 			printf("winner: %s\n", winner);
@@ -199,7 +210,8 @@ static void draw_lines(const struct request *request, struct plot *by_size, stru
 				   predict(&request->machine, &cost, (double)bytes));
 		for (unsigned int n = 2; n <= MAX(request->ranks, PLOTTED_RANKS); n *= 2) {
 			cost = cost_of(*algo, n);
-			plot_point(by_ranks, name, n, predict(&request->machine, &cost, request->bytes));
+			plot_point(by_ranks, name, n,
+				   predict(&request->machine, &cost, request->bytes));
 		}
 	}
 }
@@ -223,8 +235,9 @@ static void draw(const struct request *request)
 	plot_mark_x(plots[1], request->ranks, "these ranks");
 	for (unsigned int n = 4; n <= PLOTTED_RANKS; n *= 2)
 		for (size_t i = 0; i < ARRAY_SIZE(rivals); i++)
-			plot_point(plots[2], sluice_algo_name(rivals[i]), n,
-				   crossover(&request->machine, SLUICE_ALGO_BUTTERFLY, rivals[i], n));
+			plot_point(
+				plots[2], sluice_algo_name(rivals[i]), n,
+				crossover(&request->machine, SLUICE_ALGO_BUTTERFLY, rivals[i], n));
 	error = plot_save_page(plots, ARRAY_SIZE(plots), "Allreduce, as predicted", request->plot);
 	if (error)
 		die_errno(EXIT_FAILURE, error, "cannot write %s", request->plot);

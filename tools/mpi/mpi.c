@@ -12,7 +12,7 @@
 static const struct family {
 	const char *name;
 	const char *libraries[2]; /* parts of their names */
-	const char *launcher; /* a variable that its mpirun sets */
+	const char *launcher;	  /* a variable that its mpirun sets */
 } families[] = {
 	{ "openmpi", { "libmpi.so.40" }, "OMPI_COMM_WORLD_SIZE" },
 	{ "mpich", { "libmpi.so.12", "libmpich.so.12" }, "MPI_LOCALNRANKS" },
@@ -42,10 +42,12 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 }
 
 static const struct argp argp = {
-	.options = (const struct argp_option[]){
-		{ "mpi", 'm', "FAMILY", 0, "openmpi or mpich (that of PROGRAM, or else of mpirun)", 0 },
-		{},
-	},
+	.options =
+		(const struct argp_option[]){
+			{ "mpi", 'm', "FAMILY", 0,
+			  "openmpi or mpich (that of PROGRAM, or else of mpirun)", 0 },
+			{},
+		},
 	.parser = parse_option,
 	.args_doc = "-- PROGRAM [ARGUMENT...]",
 	.doc = "Run an unchanged MPI program with sluice's collectives. It needs no module and no "
@@ -80,7 +82,8 @@ static const struct family *family_linked_to(const char *name)
 
 	setenv("SLUICE_PROGRAM", name, 1);
 	/* NOLINTNEXTLINE(cert-env33-c): the command is constant */
-	listing = popen("ldd -- \"$(command -v -- \"$SLUICE_PROGRAM\")\" 2>/dev/null </dev/null", "r");
+	listing = popen("ldd -- \"$(command -v -- \"$SLUICE_PROGRAM\")\" 2>/dev/null </dev/null",
+			"r");
 	unsetenv("SLUICE_PROGRAM");
 	if (!listing)
 		return NULL;
@@ -98,7 +101,7 @@ static const struct family *family_of_launcher(void)
 	return NULL;
 }
 
-static void preload(const struct family *family)
+static void add_drop_in(const struct family *family)
 {
 	char *name = must_format("libsluice-%s.so", family->name);
 	const char *path = realpath(libexec_path(name), NULL), *others = getenv("LD_PRELOAD");
@@ -112,7 +115,7 @@ static void preload(const struct family *family)
 	setenv("LD_PRELOAD", others && *others ? must_format("%s:%s", others, path) : path, 1);
 }
 
-static int run(int argc, char **argv)
+static int stand_in(int argc, char **argv)
 {
 	struct request request = {};
 	const struct family *family;
@@ -121,13 +124,14 @@ static int run(int argc, char **argv)
 	argp_parse(&argp, argc, argv, ARGP_IN_ORDER, NULL, &request);
 	family = request.family ?: family_linked_to(request.command[0]) ?: family_of_launcher();
 	if (family)
-		preload(family);
+		add_drop_in(family);
 	else
-		complain("cannot tell which MPI %s uses, so it runs without sluice: name one with --mpi",
-			 request.command[0]);
+		complain(
+			"cannot tell which MPI %s uses, so it runs without sluice: name one with --mpi",
+			request.command[0]);
 	execvp(request.command[0], request.command);
 	die_errno(errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN, errno, "cannot run %s",
 		  request.command[0]);
 }
 
-const struct command mpi_command = { "mpi", "speed up an MPI program's collectives", run };
+const struct command mpi_command = { "mpi", "speed up an MPI program's collectives", stand_in };

@@ -23,7 +23,9 @@ typedef char whole_line __attribute__((vector_size(64), aligned(1), may_alias));
 static inline __attribute__((target("avx2"))) void stream_halves(void *to, const void *from)
 {
 	for (int i = 0; i < 2; i++)
-		__asm__("vmovntdq %1, %0" : "=m"(((half_line *)to)[i]) : "v"(((const half_line *)from)[i]));
+		__asm__("vmovntdq %1, %0"
+			: "=m"(((half_line *)to)[i])
+			: "v"(((const half_line *)from)[i]));
 }
 
 static inline __attribute__((target("avx512f"))) void stream_whole(void *to, const void *from)
@@ -32,8 +34,8 @@ static inline __attribute__((target("avx512f"))) void stream_whole(void *to, con
 }
 
 /* Only whole lines can go past the caches. */
-static inline __attribute__((always_inline)) void *
-stream_with(void (*stream_line)(void *to, const void *from), void *to, const void *from, size_t bytes)
+static inline __attribute__((always_inline)) void *stream_with(
+	void (*stream_line)(void *to, const void *from), void *to, const void *from, size_t bytes)
 {
 	size_t at = MIN(-(uintptr_t)to % CACHE_LINE, bytes);
 	size_t end = bytes - (bytes - at) % CACHE_LINE;
@@ -52,7 +54,8 @@ static __attribute__((target("avx2"))) void *stream_avx2(void *to, const void *f
 	return stream_with(stream_halves, to, from, bytes);
 }
 
-static __attribute__((target("avx512f"))) void *stream_avx512(void *to, const void *from, size_t bytes)
+static __attribute__((target("avx512f"))) void *stream_avx512(void *to, const void *from,
+							      size_t bytes)
 {
 	return stream_with(stream_whole, to, from, bytes);
 }

@@ -91,8 +91,9 @@ static int report(enum collective collective, MPI_Comm handle, int error)
 	int code = error == -EINVAL ? MPI_ERR_ARG : MPI_ERR_OTHER;
 
 	dprintf(STDERR_FILENO, "sluice: %s: %s\n", collective_names[collective],
-		error == -EINVAL ? "the ranks disagree on the call, count, type, operation or root, "
-				   "or a buffer is null" :
+		error == -EINVAL ?
+			"the ranks disagree on the call, count, type, operation or root, "
+			"or a buffer is null" :
 		error == -EOWNERDEAD ? "a rank has died, or has freed the communicator" :
 				       strerror(-error));
 	PMPI_Comm_call_errhandler(handle, code);
@@ -124,8 +125,9 @@ static inline int allreduce(const void *send, void *recv, MPI_Count count, MPI_D
 	send = send == MPI_IN_PLACE ? recv : send;
 	count *= how->parts;
 	if (unlikely(attempt.comm->span))
-		error = span_allreduce(attempt.comm->span,
-				       &(struct reduction){ send, recv, count, how->type, how->op });
+		error = span_allreduce(
+			attempt.comm->span,
+			&(struct reduction){ send, recv, count, how->type, how->op });
 	else
 		error = sluice_allreduce(attempt.comm->group, send, recv, count, how->type, how->op,
 					 SLUICE_FOREVER);
@@ -155,10 +157,9 @@ static int scatter_blocks(struct attempt *attempt, const void *send, void *recv,
 
 	judge_reduction(attempt, count, datatype, op);
 	if (taken(attempt))
-		error = sluice_reduce_scatter(attempt->comm->group,
-					      send == MPI_IN_PLACE ? recv : send, recv,
-					      count * how->parts, how->type, how->op,
-					      SLUICE_FOREVER);
+		error = sluice_reduce_scatter(
+			attempt->comm->group, send == MPI_IN_PLACE ? recv : send, recv,
+			count * how->parts, how->type, how->op, SLUICE_FOREVER);
 	return end(attempt, error);
 }
 
@@ -212,48 +213,48 @@ static int barrier(MPI_Comm handle)
 }
 
 /* Defines MPI_@name, which tries @function and otherwise makes the same call on PMPI_@name. */
-#define WRAP(name, function, parameters, arguments)                     \
+#define WRAP(name, function, parameters, arguments)                      \
 	__attribute__((visibility("default"))) int MPI_##name parameters \
-	{                                                               \
-		int code = function arguments;                          \
-                                                                        \
-		return code == PASS_ON ? PMPI_##name arguments : code;  \
+	{                                                                \
+		int code = function arguments;                           \
+                                                                         \
+		return code == PASS_ON ? PMPI_##name arguments : code;   \
 	}
 
 /* MPI 4 has each call twice: with int counts, and with MPI_Count under a @suffix. */
-#define WRAP_ALL(suffix, count_t)                                                                 \
-	static int reduce_scatter##suffix(const void *send, void *recv, const count_t *counts,    \
-					  MPI_Datatype type, MPI_Op op, MPI_Comm comm)            \
-	{                                                                                         \
-		struct attempt attempt = begin(REDUCE_SCATTER, comm);                             \
-                                                                                                  \
-		reject_if(&attempt, !counts, PASS_ARGUMENTS);                                     \
-		for (int i = 1; attempt.verdict == TAKEN && i < attempt.comm->size; i++)          \
-			reject_if(&attempt, counts[i] != counts[0], PASS_UNEVEN);                 \
-		return scatter_blocks(&attempt, send, recv, counts ? counts[0] : 0, type, op);    \
-	}                                                                                         \
-	WRAP(Reduce_scatter##suffix, reduce_scatter##suffix,                                      \
-	     (const void *send, void *recv, const count_t counts[], MPI_Datatype type, MPI_Op op, \
-	      MPI_Comm comm),                                                                     \
-	     (send, recv, counts, type, op, comm))                                                \
-	WRAP(Reduce_scatter_block##suffix, reduce_scatter_block,                                  \
-	     (const void *send, void *recv, count_t count, MPI_Datatype type, MPI_Op op,          \
-	      MPI_Comm comm),                                                                     \
-	     (send, recv, count, type, op, comm))                                                 \
-	WRAP(Allreduce##suffix, allreduce,                                                        \
-	     (const void *send, void *recv, count_t count, MPI_Datatype type, MPI_Op op,          \
-	      MPI_Comm comm),                                                                     \
-	     (send, recv, count, type, op, comm))                                                 \
-	WRAP(Reduce##suffix, reduce,                                                              \
-	     (const void *send, void *recv, count_t count, MPI_Datatype type, MPI_Op op,          \
-	      int root, MPI_Comm comm),                                                           \
-	     (send, recv, count, type, op, root, comm))                                           \
-	WRAP(Bcast##suffix, bcast,                                                                \
-	     (void *buffer, count_t count, MPI_Datatype type, int root, MPI_Comm comm),           \
-	     (buffer, count, type, root, comm))                                                   \
-	WRAP(Allgather##suffix, allgather,                                                        \
-	     (const void *send, count_t send_count, MPI_Datatype send_type, void *recv,           \
-	      count_t count, MPI_Datatype type, MPI_Comm comm),                                   \
+#define WRAP_ALL(suffix, count_t)                                                                  \
+	static int reduce_scatter##suffix(const void *send, void *recv, const count_t *counts,     \
+					  MPI_Datatype type, MPI_Op op, MPI_Comm comm)             \
+	{                                                                                          \
+		struct attempt attempt = begin(REDUCE_SCATTER, comm);                              \
+                                                                                                   \
+		reject_if(&attempt, !counts, PASS_ARGUMENTS);                                      \
+		for (int i = 1; attempt.verdict == TAKEN && i < attempt.comm->size; i++)           \
+			reject_if(&attempt, counts[i] != counts[0], PASS_UNEVEN);                  \
+		return scatter_blocks(&attempt, send, recv, counts ? counts[0] : 0, type, op);     \
+	}                                                                                          \
+	WRAP(Reduce_scatter##suffix, reduce_scatter##suffix,                                       \
+	     (const void *send, void *recv, const count_t counts[], MPI_Datatype type, MPI_Op op,  \
+	      MPI_Comm comm),                                                                      \
+	     (send, recv, counts, type, op, comm))                                                 \
+	WRAP(Reduce_scatter_block##suffix, reduce_scatter_block,                                   \
+	     (const void *send, void *recv, count_t count, MPI_Datatype type, MPI_Op op,           \
+	      MPI_Comm comm),                                                                      \
+	     (send, recv, count, type, op, comm))                                                  \
+	WRAP(Allreduce##suffix, allreduce,                                                         \
+	     (const void *send, void *recv, count_t count, MPI_Datatype type, MPI_Op op,           \
+	      MPI_Comm comm),                                                                      \
+	     (send, recv, count, type, op, comm))                                                  \
+	WRAP(Reduce##suffix, reduce,                                                               \
+	     (const void *send, void *recv, count_t count, MPI_Datatype type, MPI_Op op, int root, \
+	      MPI_Comm comm),                                                                      \
+	     (send, recv, count, type, op, root, comm))                                            \
+	WRAP(Bcast##suffix, bcast,                                                                 \
+	     (void *buffer, count_t count, MPI_Datatype type, int root, MPI_Comm comm),            \
+	     (buffer, count, type, root, comm))                                                    \
+	WRAP(Allgather##suffix, allgather,                                                         \
+	     (const void *send, count_t send_count, MPI_Datatype send_type, void *recv,            \
+	      count_t count, MPI_Datatype type, MPI_Comm comm),                                    \
 	     (send, send_count, send_type, recv, count, type, comm))
 
 /* clang-format off */

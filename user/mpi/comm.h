@@ -16,10 +16,10 @@
 struct comm {
 	MPI_Comm handle;
 	int rank, size;
-	enum verdict verdict; /* TAKEN once @group has all of the ranks */
+	enum verdict verdict;  /* TAKEN once @group has all of the ranks */
 	unsigned int patience; /* calls until the ranks next consider making the group; 0: never */
-	sluice_group *group; /* of the ranks on this machine */
-	struct span *span; /* if there are others, and two levels are worth it */
+	sluice_group *group;   /* of the ranks on this machine */
+	struct span *span;     /* if there are others, and two levels are worth it */
 };
 
 /* Each thread's latest communicator. MPI reuses handles, so any free makes it stale. */

@@ -7,22 +7,33 @@
 #include <mpi.h>
 #include <stddef.h>
 
-#define EXPORTED __attribute__((visibility("default")))
-#define F08(name, parameters, call)                     \
-	EXPORTED void mpi_##name##_f08_ parameters;     \
-	void mpi_##name##_f08_ parameters               \
-	{                                               \
-		int code = call;                        \
-                                                        \
-		if (error)                              \
-			*error = code;                  \
+/* The name in mpif.h and the mpi module. MPICH keeps its own. */
+#ifdef OPEN_MPI
+#define OLDER_NAME(name, parameters) \
+	extern __attribute__((alias("mpi_" #name "_f08_"))) void mpi_##name##_ parameters
+#else
+#define OLDER_NAME(name, parameters) extern void mpi_##name##_ parameters
+#endif
+
+#define BINDING(name, parameters, call)    \
+	void mpi_##name##_f08_ parameters; \
+	OLDER_NAME(name, parameters);      \
+	void mpi_##name##_f08_ parameters  \
+	{                                  \
+		set_error(error, call);    \
 	}
 
-#ifdef OPEN_MPI
-#define BINDING(name, parameters, call) \
-	F08(name, parameters, call)     \
-	EXPORTED __attribute__((alias("mpi_" #name "_f08_"))) void mpi_##name##_ parameters;
+typedef const MPI_Fint *in;
 
+static void set_error(MPI_Fint *error, int code)
+{
+	if (error)
+		*error = code;
+}
+
+#pragma GCC visibility push(default)
+
+#ifdef OPEN_MPI
 /* Fortran's MPI_IN_PLACE and MPI_BOTTOM are the addresses of these common blocks. */
 extern int mpi_fortran_in_place_ __attribute__((weak)), mpi_fortran_bottom_ __attribute__((weak));
 
@@ -32,8 +43,6 @@ static void *buffer_of(void *buffer)
 		return MPI_IN_PLACE;
 	return buffer == &mpi_fortran_bottom_ ? MPI_BOTTOM : buffer;
 }
-
-typedef const MPI_Fint *in;
 
 /* clang-format off */
 BINDING(barrier, (in comm, MPI_Fint *error), MPI_Barrier(PMPI_Comm_f2c(*comm)))
@@ -66,6 +75,6 @@ BINDING(allgather,
 	MPI_Allgather(buffer_of(send), *send_count, PMPI_Type_f2c(*send_type), buffer_of(recv),
 		      *count, PMPI_Type_f2c(*type), PMPI_Comm_f2c(*comm)))
 #else
-F08(barrier, (const MPI_Fint *comm, MPI_Fint *error), MPI_Barrier(MPI_Comm_f2c(*comm)))
+BINDING(barrier, (in comm, MPI_Fint *error), MPI_Barrier(MPI_Comm_f2c(*comm)))
 #endif
 /* clang-format on */

@@ -33,8 +33,8 @@ static bool open_any(const char *const *names, int flags)
 
 bool library_bind(void)
 {
-	return dlsym(RTLD_DEFAULT, "PMPI_Init") || open_any(OWN_FAMILY, RTLD_GLOBAL | RTLD_NOLOAD) ||
-	       open_any(OWN_FAMILY, RTLD_GLOBAL);
+	return dlsym(RTLD_DEFAULT, "PMPI_Init") ||
+	       open_any(OWN_FAMILY, RTLD_GLOBAL | RTLD_NOLOAD) || open_any(OWN_FAMILY, RTLD_GLOBAL);
 }
 
 bool library_is_foreign(void)

@@ -14,8 +14,9 @@ static const char *title_of(const char *peer)
 static struct plot *new_plot(int ranks)
 {
 	g_autofree char *title = g_strdup_printf("%d ranks", ranks);
-	struct plot *plot = plot_lines(title, (struct plot_axis){ "size", PLOT_BYTES, true },
-				       (struct plot_axis){ "times as fast as", PLOT_NUMBER, false });
+	struct plot *plot =
+		plot_lines(title, (struct plot_axis){ "size", PLOT_BYTES, true },
+			   (struct plot_axis){ "times as fast as", PLOT_NUMBER, false });
 
 	plot_mark_y(plot, 1, "equal");
 	return plot;
@@ -38,7 +39,8 @@ int main(int argc, char **argv)
 		if (ranks != last)
 			g_ptr_array_add(plots, plot = new_plot(ranks));
 		last = ranks;
-		plot_point(plot, title_of(fields[0]), strtod(fields[2], NULL), strtod(fields[5], NULL));
+		plot_point(plot, title_of(fields[0]), strtod(fields[2], NULL),
+			   strtod(fields[5], NULL));
 	}
 	return argc != 3 ||
 	       plot_save_page((struct plot **)plots->pdata, plots->len, argv[2], argv[1]) != 0;

@@ -29,7 +29,8 @@ static double time_calls(struct world *world, struct job job, size_t bytes)
 
 static gint compare(gconstpointer a, gconstpointer b)
 {
-	return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+	return (*(const double *)a > *(const double *)b) -
+	       (*(const double *)a < *(const double *)b);
 }
 
 static double share(struct world *world, struct job job, size_t bytes)

@@ -22,7 +22,13 @@
 #define BATCH_BYTES (2 << 20)
 #define MOST_CALLS 200
 
-enum side { DROP_IN, PEER, SHARED, COPY, NR_SIDES };
+enum side {
+	DROP_IN,
+	PEER,
+	SHARED,
+	COPY,
+	NR_SIDES
+};
 
 static int rank, ranks;
 static sluice_group *group; /* NULL if the ranks are on several machines */
@@ -33,7 +39,8 @@ struct trial {
 	int count, salt;
 };
 
-#define CALL(trial, name, ...) ((trial)->side == PEER ? PMPI_##name : MPI_##name)(__VA_ARGS__)
+#define CALL(trial, name, ...) \
+	((trial)->side == PEER ? PMPI_##name(__VA_ARGS__) : MPI_##name(__VA_ARGS__))
 
 static float input(const struct trial *trial, int of_rank, int i)
 {
@@ -83,7 +90,8 @@ static bool broadcast(const struct trial *t, int i)
 
 static void scatter(const struct trial *t)
 {
-	CALL(t, Reduce_scatter_block, t->send, t->recv, t->count / ranks, MPI_FLOAT, MPI_SUM, WORLD);
+	CALL(t, Reduce_scatter_block, t->send, t->recv, t->count / ranks, MPI_FLOAT, MPI_SUM,
+	     WORLD);
 }
 
 static bool scattered(const struct trial *t, int i)
@@ -158,7 +166,8 @@ static double time_batch(const struct collective *collective, const struct trial
 
 static int compare(const void *a, const void *b)
 {
-	return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+	return (*(const double *)a > *(const double *)b) -
+	       (*(const double *)a < *(const double *)b);
 }
 
 static double median(double *values, int count)

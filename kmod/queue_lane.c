@@ -35,7 +35,8 @@ static struct sluice_task *lane_start_next(struct sluice_lane *lane, u64 now)
 	lane->task = best;
 	WRITE_ONCE(lane->interrupt, false);
 	if (best)
-		sluice_task_start(queue, best, lane->cpu, best->operands.left ? ktime_get_ns() : now);
+		sluice_task_start(queue, best, lane->cpu,
+				  best->operands.left ? ktime_get_ns() : now);
 	else
 		__cpumask_set_cpu(lane->cpu, queue->idle_lanes);
 	return best;

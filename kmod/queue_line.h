@@ -34,7 +34,7 @@ static inline bool task_goes_before(const struct sluice_task *a, const struct sl
 static inline bool task_node_goes_before(struct rb_node *a, const struct rb_node *b)
 {
 	return task_goes_before(rb_entry(a, struct sluice_task, node),
-			   rb_entry(b, struct sluice_task, node));
+				rb_entry(b, struct sluice_task, node));
 }
 
 /* Tasks mostly come in order, and then cost the same however long the line is. */
@@ -43,7 +43,8 @@ static inline void sluice_line_add(struct sluice_queue *queue, struct sluice_tas
 	struct sluice_line *line = task->line;
 
 	task->in_order = list_empty(&line->in_order) ||
-			 task_goes_before(list_last_entry(&line->in_order, typeof(*task), link), task);
+			 task_goes_before(list_last_entry(&line->in_order, typeof(*task), link),
+					  task);
 	if (task->in_order)
 		list_add_tail(&task->link, &line->in_order);
 	else
@@ -72,10 +73,12 @@ static inline struct sluice_task *task_earlier(struct sluice_task *a, struct slu
 }
 
 /* The head of @line, or @best if that is a task that goes before it. */
-static inline struct sluice_task *sluice_line_better(struct sluice_line *line, struct sluice_task *best)
+static inline struct sluice_task *sluice_line_better(struct sluice_line *line,
+						     struct sluice_task *best)
 {
 	best = task_earlier(best, list_first_entry_or_null(&line->in_order, typeof(*best), link));
-	return task_earlier(best, rb_entry_safe(rb_first_cached(&line->others), typeof(*best), node));
+	return task_earlier(best,
+			    rb_entry_safe(rb_first_cached(&line->others), typeof(*best), node));
 }
 
 #endif

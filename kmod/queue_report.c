@@ -149,8 +149,8 @@ static void count_workers(struct sluice_queue *queue, struct sluice_queue_stats 
 
 long sluice_queue_stats(struct sluice_queue *queue, struct sluice_stats *args)
 {
-	struct sluice_cpu_stats *cpus __free(kvfree) =
-		kvcalloc(nr_cpu_ids, sizeof(*cpus), GFP_KERNEL);
+	struct sluice_cpu_stats *cpus __free(kvfree) = kvcalloc(nr_cpu_ids, sizeof(*cpus),
+								GFP_KERNEL);
 	struct sluice_sandbox *sandbox;
 
 	if (!cpus)

@@ -23,7 +23,15 @@
 
 #include "task.h"
 
-enum { NS_UTS, NS_IPC, NS_NET, NS_CGROUP, NS_TIME, NS_PID, NR_NS };
+enum {
+	NS_UTS,
+	NS_IPC,
+	NS_NET,
+	NS_CGROUP,
+	NS_TIME,
+	NS_PID,
+	NR_NS
+};
 
 /* What confines a process, beside its credentials. It has no padding, and is compared as bytes. */
 struct walls {

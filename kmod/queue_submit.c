@@ -18,7 +18,7 @@ struct batch {
 	struct sluice_client *client;
 	struct sluice_queue *queue;
 	struct sluice_sandbox *sandbox; /* if there are commands */
-	struct sluice_line *line; /* of the latest task */
+	struct sluice_line *line;	/* of the latest task */
 	struct sluice_spares spares;
 	cpumask_var_t allowed;
 	struct sluice_task *first, **end;
@@ -294,7 +294,9 @@ static int submit_batch(struct batch *batch, const struct sluice_task_spec __use
 
 long sluice_queue_submit(struct sluice_client *client, const struct sluice_submit *args)
 {
-	struct batch batch = { .client = client, .queue = client->queue, .count = args->count, .flags = args->flags };
+	struct batch batch = {
+		.client = client, .queue = client->queue, .count = args->count, .flags = args->flags
+	};
 	size_t ids_size = args->count * sizeof(u64);
 	u64 __user *ids = u64_to_user_ptr(args->ids);
 	int err = -ENOMEM;

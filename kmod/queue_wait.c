@@ -68,7 +68,8 @@ static void time_out(struct sluice_queue *queue, struct sluice_alarm *alarm)
 static bool hang(struct sluice_queue *queue, struct waiter *waiter)
 {
 	for (; waiter->left; waiter->left--) {
-		struct sluice_task *task = sluice_table_find(&queue->tasks, waiter->ids[waiter->left - 1]);
+		struct sluice_task *task = sluice_table_find(&queue->tasks,
+							     waiter->ids[waiter->left - 1]);
 
 		if (task && !sluice_task_finished(task)) {
 			hlist_add_head(&waiter->link, &task->waiters);
@@ -97,7 +98,8 @@ static void waiter_init(struct waiter *waiter, u32 count)
 	init_completion(&waiter->done);
 }
 
-static struct waiter *waiter_create(struct sluice_queue *queue, const struct sluice_wait_tasks *args)
+static struct waiter *waiter_create(struct sluice_queue *queue,
+				    const struct sluice_wait_tasks *args)
 {
 	struct waiter *waiter;
 

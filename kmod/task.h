@@ -77,22 +77,22 @@ struct sluice_sandbox {
 	struct sluice_confinement *confinement;
 	struct list_head lines; /* those that have queued tasks */
 	wait_queue_head_t takers;
-	unsigned int refs; /* lines and workers */
+	unsigned int refs;     /* lines and workers */
 	unsigned int nr_lines; /* 0 when no command is unfinished */
-	unsigned int slots; /* of the workers that are not leaving */
+	unsigned int slots;    /* of the workers that are not leaving */
 	u64 idle_since;
 };
 
 struct sluice_line {
-	struct list_head link; /* in all of the queue's lines */
-	struct list_head active; /* in its sandbox's or its queue's, while it has queued tasks */
+	struct list_head link;	   /* in all of the queue's lines */
+	struct list_head active;   /* in its sandbox's or its queue's, while it has queued tasks */
 	struct list_head in_order; /* tasks that came in the order in which they are to start */
 	struct rb_root_cached others;
 	struct sluice_sandbox *sandbox; /* NULL for kernel tasks */
-	unsigned long refs; /* unfinished tasks */
+	unsigned long refs;		/* unfinished tasks */
 	unsigned long queued;
 	unsigned int running;
-	int pin; /* a CPU, or -1 */
+	int pin;		 /* a CPU, or -1 */
 	unsigned long allowed[]; /* the submitters' cpumask */
 };
 
@@ -114,9 +114,9 @@ struct sluice_queue {
 	u64 next_order;
 	u64 nr_tasks[SLUICE_NR_TASK_STATES];
 	unsigned long unfinished; /* while there are any, the queue holds the module */
-	unsigned long freed; /* tasks to uncharge at the next unlock */
-	bool dispatch_here; /* whoever holds the lock is about to sleep */
-	bool dispatch; /* something may be ready for a lane or a worker that sleeps */
+	unsigned long freed;	  /* tasks to uncharge at the next unlock */
+	bool dispatch_here;	  /* whoever holds the lock is about to sleep */
+	bool dispatch;		  /* something may be ready for a lane or a worker that sleeps */
 
 	struct list_head lines;
 	unsigned int nr_lines;
@@ -190,8 +190,8 @@ struct sluice_command {
 struct sluice_task {
 	struct sluice_task_result result;
 	union {
-		struct rb_node node; /* among its line's others */
-		struct list_head link; /* in order in its line; else a worker's, or ending */
+		struct rb_node node;	  /* among its line's others */
+		struct list_head link;	  /* in order in its line; else a worker's, or ending */
 		struct sluice_task *next; /* in its batch until it is launched, or spare */
 	};
 	struct sluice_line *line; /* NULL once it has finished, and in a promise */
@@ -212,7 +212,7 @@ struct sluice_task {
 	u16 retries;
 	bool in_order;
 	bool suspended; /* its CPU went offline, and the attempt goes on elsewhere */
-	bool promise; /* holds the place of a chosen id that is yet to be submitted */
+	bool promise;	/* holds the place of a chosen id that is yet to be submitted */
 	union {
 		struct sluice_operands operands;
 		struct sluice_command command;

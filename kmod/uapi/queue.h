@@ -18,15 +18,14 @@
 #include "control.h"
 #include "task.h"
 
-
 /* A new, empty queue in place of the user's own. Only its descriptor reaches it. */
 #define SLUICE_OPEN_PRIVATE 0x1
 
 struct sluice_identity {
-	__u64 epoch; /* random, and the same until the module is unloaded */
+	__u64 epoch;  /* random, and the same until the module is unloaded */
 	__u64 serial; /* no other queue of this epoch has it */
-	__u32 uid; /* the owner, as the initial user namespace knows it */
-	__u32 flags; /* with which it was opened */
+	__u32 uid;    /* the owner, as the initial user namespace knows it */
+	__u32 flags;  /* with which it was opened */
 };
 
 struct sluice_uring_cmd {
@@ -68,7 +67,7 @@ struct sluice_task_spec {
 	__s32 priority;
 	__u32 nr_after;
 	__u64 after;
-	__u64 id; /* 0, or a chosen one */
+	__u64 id;    /* 0, or a chosen one */
 	__u64 label; /* a string, or 0 */
 	__u64 delay;
 	__u64 timeout; /* of each attempt, or 0 */
@@ -111,7 +110,7 @@ struct sluice_collect {
 
 /* Returns how many entries it gave, in the order of their ids. */
 struct sluice_list {
-	__u64 first; /* the lowest id wanted */
+	__u64 first;   /* the lowest id wanted */
 	__u64 entries; /* out: struct sluice_task_entry */
 	__u32 count;
 	__u32 reserved;
@@ -119,7 +118,7 @@ struct sluice_list {
 
 struct sluice_stats {
 	struct sluice_queue_stats queue; /* out */
-	__u64 cpus; /* out: struct sluice_cpu_stats */
+	__u64 cpus;			 /* out: struct sluice_cpu_stats */
 	__u32 count;
 	__u32 unserved; /* out: the caller's sandbox has unfinished commands and no worker */
 };
@@ -143,7 +142,7 @@ struct sluice_serve {
 /* Waits for a command. -ESHUTDOWN tells the worker to leave. */
 struct sluice_take {
 	__u64 buffer; /* out: text, then context; SLUICE_MAX_COMMAND bytes of room */
-	__u64 id; /* out, as is the rest */
+	__u64 id;     /* out, as is the rest */
 	__u32 text_size;
 	__u32 context_size;
 	__s32 cpu; /* to pin it to, or -1 */

@@ -6,12 +6,12 @@
 #include <linux/types.h>
 
 #define SLUICE_MAX_BATCH (1 << 16) /* tasks in one submit */
-#define SLUICE_MAX_IDS (1 << 20) /* ids in one call, and dependencies of one task */
+#define SLUICE_MAX_IDS (1 << 20)   /* ids in one call, and dependencies of one task */
 #define SLUICE_MAX_RETRIES 1000
 #define SLUICE_MAX_COMMAND (4 << 20) /* bytes in a command's text and context together */
-#define SLUICE_MAX_BUFFERS 4096 /* on one descriptor */
-#define SLUICE_MAX_SLOTS 4096 /* of one worker */
-#define SLUICE_LABEL_SIZE 128 /* with its NUL */
+#define SLUICE_MAX_BUFFERS 4096	     /* on one descriptor */
+#define SLUICE_MAX_SLOTS 4096	     /* of one worker */
+#define SLUICE_LABEL_SIZE 128	     /* with its NUL */
 
 /* As a dependency: the task at @index of the same batch, which must be an earlier one. */
 #define SLUICE_IN_BATCH(index) (1ULL << 63 | (index))
@@ -54,14 +54,14 @@ enum sluice_task_state {
 /* Why a task is not done. The first six fail it, and the rest cancel it. */
 enum sluice_task_reason {
 	SLUICE_REASON_NONE,
-	SLUICE_REASON_EXIT, /* the command exited with the status in code */
+	SLUICE_REASON_EXIT,   /* the command exited with the status in code */
 	SLUICE_REASON_SIGNAL, /* the signal in code killed the command */
-	SLUICE_REASON_ERROR, /* it could not be run: code is an errno */
-	SLUICE_REASON_SPOOL, /* its output could not be stored: code is an errno */
+	SLUICE_REASON_ERROR,  /* it could not be run: code is an errno */
+	SLUICE_REASON_SPOOL,  /* its output could not be stored: code is an errno */
 	SLUICE_REASON_TIMEOUT,
 	SLUICE_REASON_WORKER, /* its worker died */
 	SLUICE_REASON_CANCEL,
-	SLUICE_REASON_ORPHAN, /* it was bound, and its submitter left */
+	SLUICE_REASON_ORPHAN,  /* it was bound, and its submitter left */
 	SLUICE_REASON_SKIPPED, /* the dependency in value was not done */
 	SLUICE_NR_REASONS
 };
@@ -76,8 +76,8 @@ struct sluice_task_result {
 	__u64 value;
 	__u64 position; /* where a walk ended */
 	__s32 code;
-	__s32 cpu; /* where it started, else where it is pinned, else -1 */
-	__s32 pid; /* a command's process and process group, else 0 */
+	__s32 cpu;    /* where it started, else where it is pinned, else -1 */
+	__s32 pid;    /* a command's process and process group, else 0 */
 	__s32 worker; /* the process that took a command, else 0 */
 	__s32 priority;
 	__u16 attempts;
@@ -101,7 +101,7 @@ struct sluice_cpu_stats {
 	__u64 queued; /* pinned to this CPU */
 	__u64 done;
 	__u64 failed; /* attempts that started here and were not done */
-	__u64 busy; /* nanoseconds that the ended attempts took */
+	__u64 busy;   /* nanoseconds that the ended attempts took */
 };
 
 struct sluice_queue_stats {
@@ -110,10 +110,10 @@ struct sluice_queue_stats {
 	__u64 max_tasks;
 	__u64 user_bytes;
 	__u64 max_bytes;
-	__u32 nr_cpus; /* one more than the highest possible CPU */
-	__u32 workers; /* processes that serve the queue, with those that are leaving */
+	__u32 nr_cpus;	    /* one more than the highest possible CPU */
+	__u32 workers;	    /* processes that serve the queue, with those that are leaving */
 	__u32 busy_workers; /* those of them that have a command */
-	__u32 slots; /* commands that those who stay can run at once */
+	__u32 slots;	    /* commands that those who stay can run at once */
 };
 
 #endif

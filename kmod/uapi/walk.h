@@ -20,8 +20,9 @@ static inline int sluice_walk_in_bounds(__u64 at, __u64 size)
 	return at < size && at % sizeof(__u64) == 0;
 }
 
-static inline __attribute__((always_inline)) __u64
-sluice_walk_as(unsigned int flags, char *base, __u64 size, __u64 stride, __u64 at, __u64 steps)
+static inline __attribute__((always_inline)) __u64 sluice_walk_as(unsigned int flags, char *base,
+								  __u64 size, __u64 stride,
+								  __u64 at, __u64 steps)
 {
 	while (steps-- && sluice_walk_in_bounds(at, size)) {
 		volatile __u64 *word = (volatile __u64 *)(base + sluice_walk_clamp(at, size));

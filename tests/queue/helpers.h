@@ -10,7 +10,7 @@
 #define NOP(...) TASK(.kind = SLUICE_TASK_NOP, __VA_ARGS__)
 #define SLEEPER(...) TASK(.kind = SLUICE_TASK_SLEEP, .sleep.time = INT64_MAX, __VA_ARGS__)
 #define ON(number) .flags = SLUICE_TASK_PINNED, .cpu = (number)
-#define AFTER(...)                              \
+#define AFTER(...)                            \
 	.after = (uint64_t[]){ __VA_ARGS__ }, \
 	.nr_after = sizeof((uint64_t[]){ __VA_ARGS__ }) / sizeof(uint64_t)
 

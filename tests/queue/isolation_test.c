@@ -142,7 +142,7 @@ static bool other_cgroup(void)
 	return write_file(CGROUP "/cgroup.procs", "0");
 }
 
-FIXTURE(sandbox) {};
+FIXTURE(sandbox){};
 
 /* The worker and the submitter both pass through @outer, so that @inner is all that differs. */
 FIXTURE_VARIANT(sandbox)
@@ -151,8 +151,11 @@ FIXTURE_VARIANT(sandbox)
 	bool (*inner)(void);
 };
 
-#define SANDBOX(name, outer_, inner_) \
-	FIXTURE_VARIANT_ADD(sandbox, name){ .outer = (outer_), .inner = (inner_) }
+#define SANDBOX(name, outer_, inner_)                \
+	FIXTURE_VARIANT_ADD(sandbox, name)           \
+	{                                            \
+		.outer = (outer_), .inner = (inner_) \
+	}
 
 SANDBOX(no_new_privs, NULL, no_new_privs);
 SANDBOX(seccomp, no_new_privs, seccomp);
@@ -236,7 +239,7 @@ TEST_F(sandbox, keeps_its_commands)
 	forget(queue, *inner);
 }
 
-FIXTURE(limits) {};
+FIXTURE(limits){};
 
 FIXTURE_SETUP(limits)
 {
@@ -309,7 +312,10 @@ static long slab_bytes(void)
 /* Commands, each with a label and a dependency, and with the test's whole environment. */
 TEST(a_task_takes_under_512_bytes)
 {
-	enum { BATCH = 1000, BATCHES = 20 };
+	enum {
+		BATCH = 1000,
+		BATCHES = 20
+	};
 	static struct sluice_task tasks[BATCH];
 	sluice_queue *queue = new_queue(SLUICE_QUEUE_PRIVATE);
 	struct sluice_task task = COMMAND(AFTER(1));

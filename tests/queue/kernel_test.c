@@ -8,19 +8,22 @@
 #define MIB (1L << 20)
 #define CPU1 "/sys/devices/system/cpu/cpu1/online"
 
-#define COPY(to, from, size, ...) \
-	TASK(.kind = SLUICE_TASK_COPY, .copy = { { buffer, to }, { buffer, from }, size }, __VA_ARGS__)
-#define REDUCE(to, a, b, count, type, op, ...)                                                 \
-	TASK(.kind = SLUICE_TASK_REDUCE,                                                       \
-	     .reduce = { { buffer, to }, { buffer, a }, { buffer, b }, count, type, op }, __VA_ARGS__)
-#define WALK(flags, size, start, stride, steps, ...) \
-	TASK(.kind = SLUICE_TASK_WALK, .walk = { buffer, flags, size, start, stride, steps }, __VA_ARGS__)
+#define COPY(to, from, size, ...)                                                          \
+	TASK(.kind = SLUICE_TASK_COPY, .copy = { { buffer, to }, { buffer, from }, size }, \
+	     __VA_ARGS__)
+#define REDUCE(to, a, b, count, type, op, ...)                                            \
+	TASK(.kind = SLUICE_TASK_REDUCE,                                                  \
+	     .reduce = { { buffer, to }, { buffer, a }, { buffer, b }, count, type, op }, \
+	     __VA_ARGS__)
+#define WALK(flags, size, start, stride, steps, ...)                                          \
+	TASK(.kind = SLUICE_TASK_WALK, .walk = { buffer, flags, size, start, stride, steps }, \
+	     __VA_ARGS__)
 
 static sluice_queue *queue;
 static unsigned char *memory;
 static int buffer;
 
-FIXTURE(kernel) {};
+FIXTURE(kernel){};
 
 FIXTURE_SETUP(kernel)
 {
@@ -56,7 +59,9 @@ TEST_F(kernel, copy_touches_just_its_range)
 
 TEST_F(kernel, reduce)
 {
-	enum { COUNT = 10007 };
+	enum {
+		COUNT = 10007
+	};
 	float *a = (float *)memory + 1, *b = (float *)(memory + MIB);
 
 	for (int i = 0; i < COUNT; i++) {
@@ -104,7 +109,8 @@ TEST_F(kernel, bad_operands)
 	EXPECT_EQ(try_submit(queue, COPY(0, SIZE_MAX, 2)), -ERANGE);
 	EXPECT_EQ(try_submit(queue, COPY(0, 9, 10)), -EINVAL);
 	EXPECT_EQ(try_submit(queue, REDUCE(0, 0, 64, 1, SLUICE_F32, SLUICE_XOR)), -EINVAL);
-	EXPECT_EQ(try_submit(queue, REDUCE(0, 0, 64, SIZE_MAX / 2, SLUICE_F32, SLUICE_SUM)), -ERANGE);
+	EXPECT_EQ(try_submit(queue, REDUCE(0, 0, 64, SIZE_MAX / 2, SLUICE_F32, SLUICE_SUM)),
+		  -ERANGE);
 	EXPECT_EQ(try_submit(queue, WALK(0, 4096, 4096, 8, 1)), -EINVAL);
 	EXPECT_EQ(try_submit(queue, WALK(0, 4096, 0, 12, 1)), -EINVAL);
 	EXPECT_EQ(try_submit(queue, WALK(0, 3 * MIB, 0, 8, 1)), -ERANGE);
@@ -174,7 +180,10 @@ TEST_F(kernel, a_pinned_task_moves_only_within_its_submitters_cpus)
 /* Two chains each add 1 to their half, over and over: a step lost or repeated shows in the sum. */
 TEST_F(kernel, hotplug_under_load_loses_nothing)
 {
-	enum { BATCH = 32, WORDS = MIB / 2 / sizeof(uint32_t) };
+	enum {
+		BATCH = 32,
+		WORDS = MIB / 2 / sizeof(uint32_t)
+	};
 	volatile int *toggles = shared(sizeof(*toggles));
 	uint32_t *words = (uint32_t *)memory, sum = 0;
 	struct sluice_task tasks[BATCH];
@@ -188,8 +197,8 @@ TEST_F(kernel, hotplug_under_load_loses_nothing)
 		words[2 * WORDS + i] = 1;
 	for (int i = 0; i < BATCH; i++) {
 		after[i] = SLUICE_IN_BATCH(i - 2);
-		tasks[i] = REDUCE(i % 2 * MIB / 2, i % 2 * MIB / 2, MIB, WORDS, SLUICE_U32, SLUICE_SUM,
-				  .after = &after[i], .nr_after = i >= 2);
+		tasks[i] = REDUCE(i % 2 * MIB / 2, i % 2 * MIB / 2, MIB, WORDS, SLUICE_U32,
+				  SLUICE_SUM, .after = &after[i], .nr_after = i >= 2);
 	}
 	for (; !sum || *toggles < 6 * soak(); sum += BATCH / 2)
 		ASSERT_EQ(sluice_queue_run(queue, tasks, BATCH, NULL, LONG), 0);

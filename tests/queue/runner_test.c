@@ -109,7 +109,8 @@ TEST(the_group_dies_with_a_killed_parent)
 
 	ASSERT_EQ(pipe2(ends, O_CLOEXEC), 0);
 	parent = CHILD({
-		struct run_spec spec = { .argv = SHELL("sleep 999 & echo; wait"), .fds = { 0, ends[1], 2 } };
+		struct run_spec spec = { .argv = SHELL("sleep 999 & echo; wait"),
+					 .fds = { 0, ends[1], 2 } };
 		struct run run;
 
 		CHECK(!runner_init(1) && !runner_start(&run, &spec));

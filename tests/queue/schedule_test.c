@@ -6,7 +6,7 @@
 
 static sluice_queue *queue;
 
-FIXTURE(schedule) {};
+FIXTURE(schedule){};
 
 FIXTURE_SETUP(schedule)
 {
@@ -86,7 +86,9 @@ TEST_F(schedule, one_batch_spreads_over_the_cpus)
 {
 	uint64_t ids[2];
 
-	ASSERT_EQ(sluice_queue_submit(queue, (struct sluice_task[]){ SLEEPER(), SLEEPER() }, 2, ids), 0);
+	ASSERT_EQ(
+		sluice_queue_submit(queue, (struct sluice_task[]){ SLEEPER(), SLEEPER() }, 2, ids),
+		0);
 	EXPECT_NE(peek(queue, running(queue, ids[0])).cpu, peek(queue, running(queue, ids[1])).cpu);
 }
 
@@ -110,7 +112,9 @@ TEST_F(schedule, delay_timeout_and_retries)
 
 TEST_F(schedule, a_failure_skips_a_long_chain)
 {
-	enum { LENGTH = 30000 };
+	enum {
+		LENGTH = 30000
+	};
 	static struct sluice_task tasks[LENGTH];
 	static struct sluice_task_result results[LENGTH];
 	static uint64_t after[LENGTH];
@@ -131,7 +135,9 @@ TEST_F(schedule, a_failure_skips_a_long_chain)
 /* A task is done exactly if it and all before it succeed, and it starts after they have ended. */
 TEST_F(schedule, random_graphs)
 {
-	enum { SIZE = 100 };
+	enum {
+		SIZE = 100
+	};
 	struct sluice_task_result results[SIZE];
 	struct sluice_task tasks[SIZE];
 	uint64_t after[SIZE][3];
@@ -141,7 +147,8 @@ TEST_F(schedule, random_graphs)
 	for (int round = 0; round < 20 * soak(); round++) {
 		for (int i = 0; i < SIZE; i++) {
 			good[i] = rand() % 25;
-			tasks[i] = good[i] ? NOP(.delay = rand() % 8 ? 0 : MS) : SLEEPER(.timeout = 1);
+			tasks[i] = good[i] ? NOP(.delay = rand() % 8 ? 0 : MS) :
+					     SLEEPER(.timeout = 1);
 			tasks[i].priority = rand() % 3;
 			tasks[i].flags = rand() % 2 ? SLUICE_TASK_PINNED : 0;
 			tasks[i].cpu = tasks[i].flags ? rand() % 2 : 0;
@@ -166,18 +173,27 @@ TEST_F(schedule, random_graphs)
 TEST_F(schedule, a_batch_is_all_or_nothing)
 {
 	struct sluice_task bad[] = {
-		NOP(AFTER(SLUICE_IN_BATCH(1))), NOP(AFTER(1)), NOP(ON(100000)), NOP(.cpu = 1),
-		NOP(.flags = 0x100), NOP(.retries = 1 << 16), NOP(.delay = -2), NOP(.id = 7),
-		TASK(.kind = 256), TASK(.command.argv = (char *[]){ NULL }), NOP(.label = (char *)1),
+		NOP(AFTER(SLUICE_IN_BATCH(1))),
+		NOP(AFTER(1)),
+		NOP(ON(100000)),
+		NOP(.cpu = 1),
+		NOP(.flags = 0x100),
+		NOP(.retries = 1 << 16),
+		NOP(.delay = -2),
+		NOP(.id = 7),
+		TASK(.kind = 256),
+		TASK(.command.argv = (char *[]){ NULL }),
+		NOP(.label = (char *)1),
 	};
-	int errors[] = { EINVAL, ENOENT, ENXIO, EINVAL, EINVAL, EINVAL, EINVAL, EINVAL, EINVAL, EINVAL,
-			 EFAULT };
+	int errors[] = { EINVAL, ENOENT, ENXIO,	 EINVAL, EINVAL, EINVAL,
+			 EINVAL, EINVAL, EINVAL, EINVAL, EFAULT };
 	uint64_t held = stats_of(queue).user_tasks;
 
 	for (size_t i = 0; i < ARRAY_SIZE(bad); i++) {
 		struct sluice_task pair[] = { NOP(.label = "good"), bad[i] };
 
-		EXPECT_EQ(sluice_queue_submit(queue, pair, 2, NULL), -errors[i]) TH_LOG("case %zu", i);
+		EXPECT_EQ(sluice_queue_submit(queue, pair, 2, NULL), -errors[i])
+		TH_LOG("case %zu", i);
 	}
 	EXPECT_EQ(sluice_queue_submit(queue, &NOP(), 1, (uint64_t *)8), -EFAULT);
 	EXPECT_LE(stats_of(queue).user_tasks, held);
@@ -258,7 +274,8 @@ TEST(a_killed_submitter_takes_its_bound_tasks)
 	ASSERT_TRUE(EVENTUALLY(stats_of(own).tasks[SLUICE_TASK_RUNNING]));
 	slay(asleep(child));
 	EXPECT_EQ(await(own, ids[1]).reason, SLUICE_REASON_ORPHAN);
-	EXPECT_TRUE(EVENTUALLY(sluice_queue_results(own, (uint64_t[]){ ids[1] + 1 }, 1, NULL) == -ENOENT));
+	EXPECT_TRUE(EVENTUALLY(sluice_queue_results(own, (uint64_t[]){ ids[1] + 1 }, 1, NULL) ==
+			       -ENOENT));
 	EXPECT_EQ(sluice_queue_cancel(own, ids[0]), 0);
 	EXPECT_EQ(sluice_queue_clear(own, ids, 2), 0);
 }

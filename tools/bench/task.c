@@ -14,7 +14,10 @@
 #define PROBES 500
 #define MOVE_SIZE (256 * 1024L)
 
-enum { OPTION_JSON = 0x100, OPTION_DEPTH };
+enum {
+	OPTION_JSON = 0x100,
+	OPTION_DEPTH
+};
 
 struct request {
 	size_t depth;
@@ -46,7 +49,8 @@ static void fill(struct sluice_task task)
 
 static int compare(const void *a, const void *b)
 {
-	return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+	return (*(const double *)a > *(const double *)b) -
+	       (*(const double *)a < *(const double *)b);
 }
 
 static void add_row(struct table *table, const char *name, size_t batch, size_t depth,
@@ -70,7 +74,8 @@ static void time_batches(struct table *table, sluice_queue *queue, const char *n
 		int64_t start = sluice_now();
 
 		for (size_t done = 0; done < total; done += batch)
-			if (check(sluice_queue_run(queue, tasks, batch, NULL, SLUICE_FOREVER), "run"))
+			if (check(sluice_queue_run(queue, tasks, batch, NULL, SLUICE_FOREVER),
+				  "run"))
 				die(EXIT_FAILURE, "%s: a task failed", name);
 		seconds[round] = (double)(sluice_now() - start) / 1e9 / (double)total;
 	}
@@ -113,7 +118,8 @@ static void time_moves(struct table *table, sluice_queue *queue)
 
 		tasks[i] = (struct sluice_task){
 			.kind = SLUICE_TASK_REDUCE,
-			.reduce = { to, to, from, MOVE_SIZE / sizeof(float), SLUICE_F32, SLUICE_SUM },
+			.reduce = { to, to, from, MOVE_SIZE / sizeof(float), SLUICE_F32,
+				    SLUICE_SUM },
 		};
 	}
 	time_batches(table, queue, "sum 256 KiB of f32", batch, batch);
@@ -174,8 +180,8 @@ static void probe_backlog(struct backlog *backlog, int round)
 	check(sluice_queue_wait(backlog->queue, ids, PROBES, SLUICE_FOREVER), "wait");
 	check(sluice_queue_results(backlog->queue, ids, PROBES, results), "get results");
 	check(sluice_queue_clear(backlog->queue, ids, PROBES), "clear");
-	backlog->complete[round] =
-		(double)(results[PROBES - 1].ended - results[0].started) / 1e9 / PROBES;
+	backlog->complete[round] = (double)(results[PROBES - 1].ended - results[0].started) / 1e9 /
+				   PROBES;
 }
 
 static void time_depths(struct table *table, size_t depth)

@@ -13,16 +13,16 @@
 struct run_spec {
 	char *const *argv;
 	char *const *envp; /* NULL: the caller's. Its PATH finds argv[0] */
-	int fds[3]; /* its standard streams: each is its own number, or above 2 */
-	int64_t timeout; /* nanoseconds, or 0; runner_wait() enforces it */
+	int fds[3];	   /* its standard streams: each is its own number, or above 2 */
+	int64_t timeout;   /* nanoseconds, or 0; runner_wait() enforces it */
 	/* NULL, or runs in the child after vfork(), and stops it by returning a negative errno. */
 	int (*prepare)(const void *arg);
 	const void *arg;
 };
 
 struct run {
-	pid_t pid; /* and its process group */
-	int pidfd; /* readable once it has ended */
+	pid_t pid;  /* and its process group */
+	int pidfd;  /* readable once it has ended */
 	int status; /* as from waitpid(), once runner_wait() has returned 0 */
 	bool timed_out;
 	bool stopping;

@@ -21,10 +21,11 @@ enum {
 	OPTION_WRITE,
 };
 
-#define GIVEN(key) (1U << ((key) - OPTION_KERNEL))
+#define GIVEN(key) (1U << ((key)-OPTION_KERNEL))
 
 static const struct argp_option options[] = {
-	{ "kernel", OPTION_KERNEL, "KIND", 0, "copy, reduce or walk SIZE (1M); sleep T (1s); nop", 0 },
+	{ "kernel", OPTION_KERNEL, "KIND", 0, "copy, reduce or walk SIZE (1M); sleep T (1s); nop",
+	  0 },
 	{ "size", OPTION_SIZE, "SIZE", 0, "another way to give SIZE", 0 },
 	{ "type", OPTION_TYPE, "TYPE", 0, "reduce: i8 to u64, f16, bf16, f32 (default), f64", 0 },
 	{ "op", OPTION_OP, "OP", 0, "reduce: sum (default), prod, min, max, and, or, xor", 0 },
@@ -35,9 +36,12 @@ static const struct argp_option options[] = {
 	{}
 };
 
-static const char *const type_names[SLUICE_NR_TYPES] = { "i8",	"u8",  "i16", "u16",  "i32", "u32",
-							 "i64", "u64", "f16", "bf16", "f32", "f64" };
-static const char *const op_names[SLUICE_NR_OPS] = { "sum", "prod", "min", "max", "and", "or", "xor" };
+static const char *const type_names[SLUICE_NR_TYPES] = {
+	"i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64", "f16", "bf16", "f32", "f64"
+};
+static const char *const op_names[SLUICE_NR_OPS] = {
+	"sum", "prod", "min", "max", "and", "or", "xor"
+};
 
 static const struct {
 	const char *name;
@@ -45,7 +49,8 @@ static const struct {
 	unsigned int takes;
 } kinds[] = {
 	{ "copy", SLUICE_TASK_COPY, GIVEN(OPTION_SIZE) },
-	{ "reduce", SLUICE_TASK_REDUCE, GIVEN(OPTION_SIZE) | GIVEN(OPTION_TYPE) | GIVEN(OPTION_OP) },
+	{ "reduce", SLUICE_TASK_REDUCE,
+	  GIVEN(OPTION_SIZE) | GIVEN(OPTION_TYPE) | GIVEN(OPTION_OP) },
 	{ "walk", SLUICE_TASK_WALK,
 	  GIVEN(OPTION_SIZE) | GIVEN(OPTION_STRIDE) | GIVEN(OPTION_STEPS) | GIVEN(OPTION_CHASE) |
 		  GIVEN(OPTION_WRITE) },

@@ -8,7 +8,9 @@
 #include "common/table.h"
 #include "task.h"
 
-enum { OPTION_JSON = 0x100 };
+enum {
+	OPTION_JSON = 0x100
+};
 
 struct listing {
 	struct table *table;
@@ -66,15 +68,15 @@ static char *remark(const struct sluice_task_entry *entry)
 
 /* People see the columns with headings, which come first. */
 static const struct column task_columns[] = {
-	{ "id", "ID", COLUMN_NUMBER, 0 },	 { "state", "STATE", COLUMN_TEXT, 0 },
-	{ "cpu", "CPU", COLUMN_NUMBER, 0 },	 { "priority", "PRI", COLUMN_NUMBER, 0 },
-	{ "waited", "WAITED", COLUMN_TIME, 0 },	 { "ran", "RAN", COLUMN_TIME, 0 },
-	{ "result", "RESULT", COLUMN_TEXT, 0 },	 { "label", "TASK", COLUMN_TEXT, 0 },
-	{ "kind", NULL, COLUMN_TEXT, 0 },	 { "reason", NULL, COLUMN_TEXT, 0 },
-	{ "exit", NULL, COLUMN_NUMBER, 0 },	 { "signal", NULL, COLUMN_NUMBER, 0 },
+	{ "id", "ID", COLUMN_NUMBER, 0 },	  { "state", "STATE", COLUMN_TEXT, 0 },
+	{ "cpu", "CPU", COLUMN_NUMBER, 0 },	  { "priority", "PRI", COLUMN_NUMBER, 0 },
+	{ "waited", "WAITED", COLUMN_TIME, 0 },	  { "ran", "RAN", COLUMN_TIME, 0 },
+	{ "result", "RESULT", COLUMN_TEXT, 0 },	  { "label", "TASK", COLUMN_TEXT, 0 },
+	{ "kind", NULL, COLUMN_TEXT, 0 },	  { "reason", NULL, COLUMN_TEXT, 0 },
+	{ "exit", NULL, COLUMN_NUMBER, 0 },	  { "signal", NULL, COLUMN_NUMBER, 0 },
 	{ "dependency", NULL, COLUMN_NUMBER, 0 }, { "attempts", NULL, COLUMN_NUMBER, 0 },
-	{ "pid", NULL, COLUMN_NUMBER, 0 },	 { "worker", NULL, COLUMN_NUMBER, 0 },
-	{ "submitted", NULL, COLUMN_TIME, 0 },	 { "started", NULL, COLUMN_TIME, 0 },
+	{ "pid", NULL, COLUMN_NUMBER, 0 },	  { "worker", NULL, COLUMN_NUMBER, 0 },
+	{ "submitted", NULL, COLUMN_TIME, 0 },	  { "started", NULL, COLUMN_TIME, 0 },
 	{ "ended", NULL, COLUMN_TIME, 0 },
 };
 
@@ -140,9 +142,10 @@ static void print_as_json(const struct sluice_task_entry *entry, void *arg)
 
 static int run_ls(int argc, char **argv)
 {
-	bool json = wants_json(argc, argv,
-			       "List your tasks, until they are cleared.\vExample:\n"
-			       "  sluice task ls --json | jq '.tasks[] | select(.state == \"failed\")'");
+	bool json = wants_json(
+		argc, argv,
+		"List your tasks, until they are cleared.\vExample:\n"
+		"  sluice task ls --json | jq '.tasks[] | select(.state == \"failed\")'");
 	sluice_queue *queue = open_queue(EXIT_FAILURE);
 	struct listing listing = {};
 	struct timespec day;
@@ -164,9 +167,12 @@ static int run_ls(int argc, char **argv)
 static struct table *cpu_table(const struct sluice_cpu_stats *cpus, size_t count)
 {
 	static const struct column columns[] = {
-		{ "cpu", "CPU", COLUMN_NUMBER, 0 },	    { "state", "STATE", COLUMN_TEXT, 0 },
-		{ "queued", "QUEUED", COLUMN_NUMBER, 0 }, { "running", "RUNNING", COLUMN_NUMBER, 0 },
-		{ "done", "DONE", COLUMN_NUMBER, 0 },	    { "failed", "FAILED", COLUMN_NUMBER, 0 },
+		{ "cpu", "CPU", COLUMN_NUMBER, 0 },
+		{ "state", "STATE", COLUMN_TEXT, 0 },
+		{ "queued", "QUEUED", COLUMN_NUMBER, 0 },
+		{ "running", "RUNNING", COLUMN_NUMBER, 0 },
+		{ "done", "DONE", COLUMN_NUMBER, 0 },
+		{ "failed", "FAILED", COLUMN_NUMBER, 0 },
 		{ "busy", "BUSY", COLUMN_TIME, 0 },
 	};
 	struct table *table = table_new(columns, ARRAY_SIZE(columns));
@@ -195,9 +201,9 @@ static void print_queues_as_json(struct table *cpus, const struct sluice_queue_s
 		const char *key;
 		uint64_t value;
 	} totals[] = {
-		{ "queued_for_any", unpinned },	     { "workers", stats->workers },
-		{ "slots", stats->slots },	     { "user_tasks", stats->user_tasks },
-		{ "max_tasks", stats->max_tasks },   { "user_bytes", stats->user_bytes },
+		{ "queued_for_any", unpinned },	   { "workers", stats->workers },
+		{ "slots", stats->slots },	   { "user_tasks", stats->user_tasks },
+		{ "max_tasks", stats->max_tasks }, { "user_bytes", stats->user_bytes },
 		{ "max_bytes", stats->max_bytes },
 	};
 	json_object *document = must(json_object_new_object());

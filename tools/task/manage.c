@@ -17,7 +17,10 @@
 #define CANCEL_PATIENCE (10000 * MILLISECOND)
 #define MAX_COMPLAINTS 20
 
-enum { OPTION_TIMEOUT = 0x100, OPTION_ALL };
+enum {
+	OPTION_TIMEOUT = 0x100,
+	OPTION_ALL
+};
 
 struct request {
 	struct id_list list;
@@ -48,7 +51,9 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 static struct request *read_request(int argc, char **argv, const struct argp_option *options,
 				    const char *args_doc, const char *doc)
 {
-	struct argp argp = { .options = options, .parser = parse, .args_doc = args_doc, .doc = doc };
+	struct argp argp = {
+		.options = options, .parser = parse, .args_doc = args_doc, .doc = doc
+	};
 	static struct request request = { .timeout = INT64_MAX };
 
 	argp_parse(&argp, argc, argv, 0, NULL, &request);
@@ -106,7 +111,8 @@ static int report_failures(sluice_queue *queue, const struct id_list *list)
 		if (!ret || failures++ >= MAX_COMPLAINTS)
 			continue;
 		if (ret < 0)
-			complain("task %" PRIu64 " was cleared before its result was read", list->ids[i]);
+			complain("task %" PRIu64 " was cleared before its result was read",
+				 list->ids[i]);
 		else
 			complain_of(&result);
 	}
@@ -223,10 +229,10 @@ static void add_finished(const struct sluice_task_entry *entry, void *list)
 
 static int run_clear(int argc, char **argv)
 {
-	struct request *request =
-		read_request(argc, argv, NULL, "[ID...]",
-			     "Forget these tasks, or all that have finished, and delete their output.\v"
-			     "Example:\n  sluice task wait && sluice task clear");
+	struct request *request = read_request(
+		argc, argv, NULL, "[ID...]",
+		"Forget these tasks, or all that have finished, and delete their output.\v"
+		"Example:\n  sluice task wait && sluice task clear");
 	sluice_queue *queue = open_queue(EXIT_FAILURE);
 	struct id_list *list = &request->list;
 	int err;

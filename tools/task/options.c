@@ -7,7 +7,14 @@
 
 #include "task.h"
 
-enum { OPTION_ON = 0x100, OPTION_AFTER, OPTION_PRIORITY, OPTION_DELAY, OPTION_TIMEOUT, OPTION_LABEL };
+enum {
+	OPTION_ON = 0x100,
+	OPTION_AFTER,
+	OPTION_PRIORITY,
+	OPTION_DELAY,
+	OPTION_TIMEOUT,
+	OPTION_LABEL
+};
 
 static const struct argp_option options[] = {
 	{ "on", OPTION_ON, "CPU", 0, "run on this CPU (default: the first that is free)", 0 },
@@ -45,7 +52,8 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 		return 0;
 	case OPTION_LABEL:
 		if (strlen(arg) >= SLUICE_LABEL_SIZE)
-			die(EXIT_USAGE, "--label: it may have at most %d bytes", SLUICE_LABEL_SIZE - 1);
+			die(EXIT_USAGE, "--label: it may have at most %d bytes",
+			    SLUICE_LABEL_SIZE - 1);
 		task->label = arg;
 		return 0;
 	default:
@@ -61,7 +69,8 @@ static _Noreturn void die_over_limit(sluice_queue *queue, int status)
 
 	sluice_queue_stats(queue, &stats, NULL, 0);
 	if (stats.user_tasks >= stats.max_tasks)
-		die(status, "you hold %llu tasks, the limit; 'sluice task clear' drops finished ones",
+		die(status,
+		    "you hold %llu tasks, the limit; 'sluice task clear' drops finished ones",
 		    stats.user_tasks);
 	die(status, "your tasks hold %s, and this one would pass the limit of %s",
 	    format_size((double)stats.user_bytes).text, format_size((double)stats.max_bytes).text);

@@ -16,7 +16,8 @@ const char *const state_names[SLUICE_NR_TASK_STATES] = {
 };
 
 const char *const reason_names[SLUICE_NR_REASONS] = {
-	NULL, "exit", "signal", "error", "spool", "timeout", "worker", "cancel", "orphan", "skipped",
+	NULL,	   "exit",   "signal", "error",	 "spool",
+	"timeout", "worker", "cancel", "orphan", "skipped",
 };
 
 static const char *const plain_reasons[SLUICE_NR_REASONS] = {
@@ -59,8 +60,9 @@ struct phrase explain(const struct sluice_task_result *result)
 void complain_of(const struct sluice_task_result *result)
 {
 	if (result->reason == SLUICE_REASON_SKIPPED)
-		complain("task %llu was skipped: it depends on task %llu, which failed or was cancelled",
-			 result->id, result->value);
+		complain(
+			"task %llu was skipped: it depends on task %llu, which failed or was cancelled",
+			result->id, result->value);
 	else
 		complain("task %llu %s: %s", result->id, state_names[result->state],
 			 explain(result).text);

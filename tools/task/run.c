@@ -69,7 +69,9 @@ static void pass_on(int number)
 /* Until now, such a signal ends this process, and that cancels the task. */
 static void pass_on_signals(void)
 {
-	static const int numbers[] = { SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGTSTP };
+	static const int numbers[] = {
+		SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGTSTP
+	};
 	struct sigaction old;
 
 	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)

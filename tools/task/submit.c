@@ -7,7 +7,9 @@
 
 #include "task.h"
 
-enum { OPTION_RETRIES = 0x300 };
+enum {
+	OPTION_RETRIES = 0x300
+};
 
 struct request {
 	struct task_options options;
@@ -43,10 +45,12 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 }
 
 static const struct argp argp = {
-	.options = (const struct argp_option[]){
-		{ "retries", OPTION_RETRIES, "N", 0, "after a failure, try up to N more times", 0 },
-		{},
-	},
+	.options =
+		(const struct argp_option[]){
+			{ "retries", OPTION_RETRIES, "N", 0,
+			  "after a failure, try up to N more times", 0 },
+			{},
+		},
 	.parser = parse,
 	.args_doc = "-- CMD...\n--kernel KIND [SIZE|T]",
 	.doc = "Add a task to your queue, and print its id. A command runs as if it were typed here, "
@@ -54,11 +58,13 @@ static const struct argp argp = {
 	       "Examples:\n"
 	       "  sluice task submit --on 1 --timeout 5m -- sha256sum disk.img\n"
 	       "  sluice task submit --on 0 --kernel walk 64M --chase",
-	.children = (const struct argp_child[]){
-		{ &task_options_argp, 0, NULL, 0 },
-		{ &kernel_options_argp, 0, "Kernel tasks, which work on scratch memory:", 1 },
-		{},
-	},
+	.children =
+		(const struct argp_child[]){
+			{ &task_options_argp, 0, NULL, 0 },
+			{ &kernel_options_argp, 0,
+			  "Kernel tasks, which work on scratch memory:", 1 },
+			{},
+		},
 };
 
 static void need_spool(sluice_queue *queue)
@@ -67,9 +73,11 @@ static void need_spool(sluice_queue *queue)
 	int err = sluice_queue_spool(queue, path, sizeof(path));
 
 	if (err == -EPERM)
-		die(EXIT_FAILURE, "%s is not yours alone; set SLUICE_SPOOL to a folder that is", path);
+		die(EXIT_FAILURE, "%s is not yours alone; set SLUICE_SPOOL to a folder that is",
+		    path);
 	if (err)
-		die_errno(EXIT_FAILURE, err, "cannot keep output in %s (SLUICE_SPOOL moves it)", path);
+		die_errno(EXIT_FAILURE, err, "cannot keep output in %s (SLUICE_SPOOL moves it)",
+			  path);
 }
 
 static int run(int argc, char **argv)
@@ -93,7 +101,8 @@ static int run(int argc, char **argv)
 	if (err)
 		die_refused(queue, &request.options, err, false);
 
-	err = task->kind == SLUICE_TASK_COMMAND ? sluice_queue_start_worker(queue, own_program()) : 0;
+	err = task->kind == SLUICE_TASK_COMMAND ? sluice_queue_start_worker(queue, own_program()) :
+						  0;
 	if (err) {
 		sluice_queue_cancel(queue, id);
 		die_without_worker(EXIT_FAILURE, err);

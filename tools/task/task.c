@@ -44,7 +44,8 @@ const char *own_program(void)
 void die_without_worker(int status, int error)
 {
 	if (error == -EPERM)
-		die(status, "cannot start a worker with the credentials and sandbox of this process");
+		die(status,
+		    "cannot start a worker with the credentials and sandbox of this process");
 	if (error == -ECHILD)
 		die(status, "the worker failed to start");
 	die_errno(status, error, "cannot start a worker");
@@ -105,17 +106,19 @@ void for_all_tasks(sluice_queue *queue,
 static int run(int argc, char **argv)
 {
 	static const struct command *const commands[] = {
-		&task_submit_command, &task_wait_command,   &task_fetch_command, &task_cancel_command,
-		&task_ls_command,     &task_queues_command, &task_clear_command,
+		&task_submit_command, &task_wait_command, &task_fetch_command,
+		&task_cancel_command, &task_ls_command,	  &task_queues_command,
+		&task_clear_command,
 	};
 
-	return command_dispatch(commands, ARRAY_SIZE(commands),
-				"Schedule commands and kernel tasks on your queue.\v"
-				"Example:\n"
-				"  build=$(sluice task submit -- make)\n"
-				"  check=$(sluice task submit --after $build --on 1 -- make check)\n"
-				"  sluice task fetch $check",
-				argc, argv);
+	return command_dispatch(
+		commands, ARRAY_SIZE(commands),
+		"Schedule commands and kernel tasks on your queue.\v"
+		"Example:\n"
+		"  build=$(sluice task submit -- make)\n"
+		"  check=$(sluice task submit --after $build --on 1 -- make check)\n"
+		"  sluice task fetch $check",
+		argc, argv);
 }
 
 const struct command task_command = { "task", "schedule work on chosen CPUs", run };

@@ -19,7 +19,11 @@
 
 #define SLOT_STACK (256 * 1024L)
 
-enum { OPTION_DETACH = 0x100, OPTION_STOP, OPTION_IDLE };
+enum {
+	OPTION_DETACH = 0x100,
+	OPTION_STOP,
+	OPTION_IDLE
+};
 
 struct request {
 	unsigned int slots;
@@ -31,7 +35,8 @@ struct request {
 static const struct argp_option options[] = {
 	{ "jobs", 'j', "N", 0, "run up to N commands at once (default: one for each CPU)", 0 },
 	{ "detach", OPTION_DETACH, NULL, 0, "go on in the background", 0 },
-	{ "idle", OPTION_IDLE, "T", 0, "leave after T without work, or if there is another worker", 0 },
+	{ "idle", OPTION_IDLE, "T", 0, "leave after T without work, or if there is another worker",
+	  0 },
 	{ "stop", OPTION_STOP, NULL, 0, "tell all workers to finish what they run, and leave", 0 },
 	{}
 };

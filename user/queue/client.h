@@ -37,7 +37,7 @@ static inline int queue_ioctl(const sluice_queue *queue, unsigned int cmd, const
 
 /* queue.c */
 
-void *spare_take(struct spares *spares); /* NULL if there is none */
+void *spare_take(struct spares *spares);	      /* NULL if there is none */
 bool spare_keep(struct spares *spares, void *object); /* false if there is no room */
 
 /* uring.c */

@@ -160,7 +160,7 @@ int sluice_job_enter(const struct sluice_job *public)
 	if (chdir(public->folder))
 		return cannot_enter(public->folder, errno);
 	return set_limits(header->limits) ?:
-		       queue_ioctl(job->queue, SLUICE_QUEUE_ENTER, &public->id);
+					    queue_ioctl(job->queue, SLUICE_QUEUE_ENTER, &public->id);
 }
 
 /* If the spool is full, the pipes close, so that the command does not run on for nothing. */
@@ -220,7 +220,8 @@ void sluice_job_spool(struct sluice_job *public, int pidfd)
 static struct sluice_finish outcome(int status, int spool_error)
 {
 	if (spool_error)
-		return (struct sluice_finish){ .reason = SLUICE_REASON_SPOOL, .code = -spool_error };
+		return (struct sluice_finish){ .reason = SLUICE_REASON_SPOOL,
+					       .code = -spool_error };
 	if (status < 0)
 		return (struct sluice_finish){ .reason = SLUICE_REASON_ERROR, .code = -status };
 	if (WIFSIGNALED(status))

@@ -141,9 +141,9 @@ int sluice_queue_cancel(sluice_queue *queue, uint64_t id)
 int sluice_queue_list(sluice_queue *queue, uint64_t first, struct sluice_task_entry *entries,
 		      size_t count)
 {
-	struct sluice_list args = {
-		.first = first, .entries = ADDRESS(entries), .count = MIN(count, INT_MAX)
-	};
+	struct sluice_list args = { .first = first,
+				    .entries = ADDRESS(entries),
+				    .count = MIN(count, INT_MAX) };
 
 	return queue_ioctl(queue, SLUICE_QUEUE_LIST, &args);
 }

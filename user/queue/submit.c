@@ -20,7 +20,8 @@ static __u16 narrow(unsigned int value, __u16 max)
 	return value < max ? value : max;
 }
 
-static void set_places(struct sluice_move_spec *move, const struct sluice_place *places[], int count)
+static void set_places(struct sluice_move_spec *move, const struct sluice_place *places[],
+		       int count)
 {
 	for (int i = 0; i < count; i++) {
 		move->buffers[i] = narrow(places[i]->buffer, UINT16_MAX);
@@ -163,9 +164,9 @@ int queue_submit(sluice_queue *queue, const struct sluice_task *tasks, size_t co
 {
 	struct batch batch;
 	int err = batch_build(queue, &batch, tasks, count, lender);
-	struct sluice_submit args = {
-		.specs = ADDRESS(batch.specs), .ids = ADDRESS(ids ?: batch.ids), .count = count
-	};
+	struct sluice_submit args = { .specs = ADDRESS(batch.specs),
+				      .ids = ADDRESS(ids ?: batch.ids),
+				      .count = count };
 	struct step step = { .cmd = SLUICE_QUEUE_SUBMIT, .arg = &args, .result = err };
 
 	/* A process that submits a command is often about to exit, so a ring would not pay. */
@@ -199,11 +200,15 @@ static int run_batch(sluice_queue *queue, const struct batch *batch,
 {
 	__u64 ids = ADDRESS(batch->ids);
 	__u32 count = batch->count;
-	struct sluice_submit submit = { .specs = ADDRESS(batch->specs), .ids = ids, .count = count, .flags = SLUICE_SUBMIT_SYNC };
+	struct sluice_submit submit = { .specs = ADDRESS(batch->specs),
+					.ids = ids,
+					.count = count,
+					.flags = SLUICE_SUBMIT_SYNC };
 	struct sluice_wait_tasks wait = { .ids = ids, .count = count, .timeout = timeout };
-	struct sluice_collect collect = {
-		.ids = ids, .results = ADDRESS(results), .count = count, .flags = SLUICE_COLLECT_CLEAR
-	};
+	struct sluice_collect collect = { .ids = ids,
+					  .results = ADDRESS(results),
+					  .count = count,
+					  .flags = SLUICE_COLLECT_CLEAR };
 	struct step steps[] = {
 		{ .cmd = SLUICE_QUEUE_SUBMIT, .arg = &submit },
 		{ .cmd = SLUICE_QUEUE_WAIT, .arg = &wait },

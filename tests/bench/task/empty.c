@@ -67,8 +67,8 @@ int main(int argc, char **argv)
 		errx(2, "usage: empty sluice|io_uring BATCH");
 	if (strcmp(argv[1], "io_uring") == 0) {
 		/* Its fastest documented settings. */
-		error = io_uring_queue_init(batch, &ring,
-					    IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN);
+		error = io_uring_queue_init(
+			batch, &ring, IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN);
 		run = run_io_uring;
 	} else {
 		error = sluice_queue_open(SLUICE_QUEUE_PRIVATE, &queue);

@@ -53,13 +53,13 @@ struct sluice_place {
 /* A task to submit. Zero is the default of every field. */
 struct sluice_task {
 	enum sluice_task_kind kind;
-	unsigned int flags; /* SLUICE_TASK_PINNED, _BOUND, _TRANSIENT */
-	unsigned int cpu; /* if it is pinned */
-	int priority; /* higher starts first; equals start in the order of their submits */
-	unsigned int retries; /* further attempts after a failure */
-	int64_t delay; /* from the submit to the earliest start */
-	int64_t timeout; /* of each attempt; 0: none */
-	const char *label; /* NULL: for a command, its words */
+	unsigned int flags;    /* SLUICE_TASK_PINNED, _BOUND, _TRANSIENT */
+	unsigned int cpu;      /* if it is pinned */
+	int priority;	       /* higher starts first; equals start in the order of their submits */
+	unsigned int retries;  /* further attempts after a failure */
+	int64_t delay;	       /* from the submit to the earliest start */
+	int64_t timeout;       /* of each attempt; 0: none */
+	const char *label;     /* NULL: for a command, its words */
 	const uint64_t *after; /* ids or SLUICE_IN_BATCH(): it runs once all of them are done */
 	size_t nr_after;
 	/*
@@ -90,7 +90,7 @@ struct sluice_task {
 		 */
 		struct {
 			int buffer;
-			unsigned int flags; /* SLUICE_WALK_CHASE, _WRITE */
+			unsigned int flags;	    /* SLUICE_WALK_CHASE, _WRITE */
 			size_t size, start, stride; /* multiples of 8 */
 			uint64_t steps;
 		} walk;

@@ -224,7 +224,7 @@ static int set_cpu_usable(unsigned int cpu, bool usable)
 	struct sluice_queue *queue;
 
 	guard(mutex)(&queues_lock);
-	cpumask_assign_cpu(cpu, &sluice_usable_cpus, usable);
+	assign_cpu(cpu, &sluice_usable_cpus, usable);
 	list_for_each_entry(queue, &queues, link) {
 		mutex_lock(&queue->lock);
 		if (!usable)

@@ -33,11 +33,13 @@ static struct sluice_account *find_or_add(kuid_t uid)
 	list_for_each_entry(account, &accounts, link)
 		if (uid_eq(account->uid, uid))
 			return account;
-	account = kzalloc(sizeof(*account), GFP_KERNEL_ACCOUNT);
-	if (account) {
-		account->uid = uid;
-		list_add(&account->link, &accounts);
-	}
+	account = kvzalloc(struct_size(account, turns, nr_cpu_ids), GFP_KERNEL_ACCOUNT);
+	if (!account)
+		return NULL;
+	account->uid = uid;
+	for (unsigned int cpu = 0; cpu < nr_cpu_ids; cpu++)
+		mutex_init(&account->turns[cpu]);
+	list_add(&account->link, &accounts);
 	return account;
 }
 
@@ -61,7 +63,7 @@ void sluice_account_put(struct sluice_account *account)
 		return;
 	WARN_ON_ONCE(atomic_long_read(&account->tasks) || atomic_long_read(&account->bytes));
 	list_del(&account->link);
-	kfree(account);
+	kvfree(account);
 }
 
 static int charge(atomic_long_t *counter, unsigned long amount, unsigned long limit)

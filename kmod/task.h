@@ -39,6 +39,7 @@ struct sluice_account {
 	unsigned int queues;
 	atomic_long_t tasks;
 	atomic_long_t bytes;
+	struct mutex turns[]; /* for each CPU: held by the user's one lane that is runnable there */
 };
 
 /* A deadline. It rings in process context, with the queue locked. */

@@ -182,6 +182,23 @@ int sluice_operation_prepare(struct sluice_client *client, struct sluice_operand
 	return operation->prepare(client, operands, spec);
 }
 
+/*
+ * Workqueue time is charged to nobody. However many queues a user has, they take turns, so the
+ * scheduler sees one thread on each CPU. That is why it yields before it gives up its turn.
+ */
+static int step_in_turn(struct sluice_lane *lane, struct sluice_task *task)
+{
+	struct mutex *turn = &lane->queue->account->turns[lane->cpu];
+	int err = mutex_lock_interruptible(turn);
+
+	if (err)
+		return err;
+	err = operations[task->result.kind].step(lane, task);
+	cond_resched();
+	mutex_unlock(turn);
+	return err;
+}
+
 /* Returns 0, -EINTR if the lane was interrupted first, or the task's own error. */
 int sluice_operation_run(struct sluice_lane *lane, struct sluice_task *task)
 {
@@ -190,8 +207,10 @@ int sluice_operation_run(struct sluice_lane *lane, struct sluice_task *task)
 	while (task->operands.left && !err) {
 		if (READ_ONCE(lane->interrupt))
 			return -EINTR;
-		err = operations[task->result.kind].step(lane, task);
-		cond_resched();
+		if (task->result.kind == SLUICE_TASK_SLEEP)
+			err = sleep_step(lane, task);
+		else
+			err = step_in_turn(lane, task);
 	}
 	return err;
 }

@@ -12,7 +12,7 @@
 #include <linux/nospec.h>
 #define sluice_walk_clamp(at, size) array_index_nospec(at, size)
 #else
-#define sluice_walk_clamp(at, size) (at)
+#define sluice_walk_clamp(at, size) ((void)(size), (at))
 #endif
 
 static inline int sluice_walk_in_bounds(__u64 at, __u64 size)

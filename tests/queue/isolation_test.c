@@ -151,24 +151,20 @@ FIXTURE_VARIANT(sandbox)
 	bool (*inner)(void);
 };
 
-#define SANDBOX(name, outer_, inner_)                \
-	FIXTURE_VARIANT_ADD(sandbox, name)           \
-	{                                            \
-		.outer = (outer_), .inner = (inner_) \
-	}
-
-SANDBOX(no_new_privs, NULL, no_new_privs);
-SANDBOX(seccomp, no_new_privs, seccomp);
-SANDBOX(more_seccomp, seccomp, seccomp);
-SANDBOX(landlock, no_new_privs, landlock);
-SANDBOX(more_landlock, landlock, landlock);
-SANDBOX(user_namespace, NULL, user_namespace);
-SANDBOX(network_namespace, user_namespace, network_namespace);
-SANDBOX(mount_namespace, user_namespace, mount_namespace);
-SANDBOX(chroot, user_namespace, other_root);
-SANDBOX(capabilities, user_namespace, fewer_capabilities);
-SANDBOX(hard_limit, NULL, hard_limit);
-SANDBOX(cgroup, NULL, other_cgroup);
+/* clang-format off */
+FIXTURE_VARIANT_ADD(sandbox, no_new_privs) { NULL, no_new_privs };
+FIXTURE_VARIANT_ADD(sandbox, seccomp) { no_new_privs, seccomp };
+FIXTURE_VARIANT_ADD(sandbox, more_seccomp) { seccomp, seccomp };
+FIXTURE_VARIANT_ADD(sandbox, landlock) { no_new_privs, landlock };
+FIXTURE_VARIANT_ADD(sandbox, more_landlock) { landlock, landlock };
+FIXTURE_VARIANT_ADD(sandbox, user_namespace) { NULL, user_namespace };
+FIXTURE_VARIANT_ADD(sandbox, network_namespace) { user_namespace, network_namespace };
+FIXTURE_VARIANT_ADD(sandbox, mount_namespace) { user_namespace, mount_namespace };
+FIXTURE_VARIANT_ADD(sandbox, chroot) { user_namespace, other_root };
+FIXTURE_VARIANT_ADD(sandbox, capabilities) { user_namespace, fewer_capabilities };
+FIXTURE_VARIANT_ADD(sandbox, hard_limit) { NULL, hard_limit };
+FIXTURE_VARIANT_ADD(sandbox, cgroup) { NULL, other_cgroup };
+/* clang-format on */
 
 FIXTURE_SETUP(sandbox)
 {
@@ -294,6 +290,29 @@ TEST_F(limits, queues)
 		count++;
 	EXPECT_EQ(err, -EDQUOT);
 	EXPECT_EQ(count, 128);
+}
+
+/* Were each queue a runnable thread, one user could crowd out all others. */
+TEST_F(limits, many_queues_get_one_turn_on_a_cpu)
+{
+	char text[64];
+	FILE *load;
+
+	become(ALICE);
+	for (int i = 0; i < 40; i++) {
+		sluice_queue *queue = new_queue(SLUICE_QUEUE_PRIVATE);
+		struct sluice_task walk = TASK(.kind = SLUICE_TASK_WALK, ON(1));
+
+		walk.walk.buffer = sluice_queue_add_buffer(queue, shared(4096), 4096);
+		walk.walk.size = 4096;
+		walk.walk.steps = UINT64_MAX;
+		running(queue, submit(queue, walk));
+	}
+	/* Its fourth field begins with the number of runnable threads. */
+	load = fopen("/proc/loadavg", "r");
+	ASSERT_EQ(fscanf(load, "%*s %*s %*s %63s", text), 1);
+	EXPECT_LT(atoi(text), 20);
+	fclose(load);
 }
 
 static long slab_bytes(void)

@@ -62,6 +62,7 @@ TEST_F(kernel, reduce)
 	enum {
 		COUNT = 10007
 	};
+	const unsigned char bytes[] = { 0x01, 0xff, 0x7f, 0x80, 0x02, 0x01 };
 	float *a = (float *)memory + 1, *b = (float *)(memory + MIB);
 
 	for (int i = 0; i < COUNT; i++) {
@@ -73,7 +74,7 @@ TEST_F(kernel, reduce)
 		ASSERT_TRUE(i == 9 ? isnan(a[i]) : a[i] == 0.5 - i);
 	EXPECT_TRUE(a[COUNT] == 0);
 
-	memcpy(memory, "\x01\xff\x7f\x80\x02\x01", 6);
+	memcpy(memory, bytes, sizeof(bytes));
 	run(REDUCE(8, 0, 3, 3, SLUICE_U8, SLUICE_MAX));
 	run(REDUCE(11, 0, 3, 3, SLUICE_I8, SLUICE_MAX));
 	EXPECT_EQ(memcmp(memory + 8, "\x80\xff\x7f\x01\x02\x7f", 6), 0);
@@ -177,6 +178,14 @@ TEST_F(kernel, a_pinned_task_moves_only_within_its_submitters_cpus)
 	EXPECT_EQ(await(queue, *stays).cpu, 1);
 }
 
+static void toggle_cpu(volatile int *toggles)
+{
+	for (; *toggles < 6 * soak(); ++*toggles) {
+		usleep(30000);
+		CHECK(write_file(CPU1, *toggles % 2 ? "1" : "0"));
+	}
+}
+
 /* Two chains each add 1 to their half, over and over: a step lost or repeated shows in the sum. */
 TEST_F(kernel, hotplug_under_load_loses_nothing)
 {
@@ -188,10 +197,7 @@ TEST_F(kernel, hotplug_under_load_loses_nothing)
 	uint32_t *words = (uint32_t *)memory, sum = 0;
 	struct sluice_task tasks[BATCH];
 	uint64_t after[BATCH];
-	pid_t toggler = CHILD(for (; *toggles < 6 * soak(); ++*toggles) {
-		usleep(30000);
-		CHECK(write_file(CPU1, *toggles % 2 ? "1" : "0"));
-	});
+	pid_t toggler = CHILD(toggle_cpu(toggles));
 
 	for (int i = 0; i < WORDS; i++)
 		words[2 * WORDS + i] = 1;

@@ -46,7 +46,7 @@ static int64_t now(void)
 }
 
 /* The pipe ends once the parent is gone and each child has noted its group and executed. */
-static _Noreturn void guard(int lifeline)
+static _Noreturn void stand_guard(int lifeline)
 {
 	sigset_t all;
 	char byte;
@@ -76,7 +76,7 @@ static int start_guard(unsigned int count)
 	nr_guarded = count;
 	pid = fork();
 	if (pid == 0)
-		guard(lifeline[0]);
+		stand_guard(lifeline[0]);
 	err = pid < 0 ? -errno : 0;
 	close(lifeline[0]);
 	return err;

@@ -72,11 +72,11 @@ static void pass_on_signals(void)
 	static const int numbers[] = {
 		SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGTSTP
 	};
-	struct sigaction old;
+	struct sigaction action = { .sa_handler = pass_on }, old;
 
 	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
 		if (!sigaction(numbers[i], NULL, &old) && old.sa_handler != SIG_IGN)
-			signal(numbers[i], pass_on);
+			sigaction(numbers[i], &action, NULL);
 }
 
 /* Job control does not reach the command, so in the background it would steal the shell's input. */

@@ -168,7 +168,7 @@ static void finish_detaching(int ready)
 		close(ready);
 }
 
-static int serve(const struct request *request)
+static int be_worker(const struct request *request)
 {
 	static pthread_t threads[SLUICE_MAX_SLOTS];
 	pthread_attr_t attributes;
@@ -232,7 +232,7 @@ static int run(int argc, char **argv)
 	if (request.stop)
 		return stop();
 	request.slots = request.slots ?: MIN(sysconf(_SC_NPROCESSORS_ONLN), SLUICE_MAX_SLOTS);
-	return serve(&request);
+	return be_worker(&request);
 }
 
 const struct command worker_command = { "worker", "run the queue's commands", run };

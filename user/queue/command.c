@@ -90,7 +90,7 @@ static int fill_header(struct context_header *header, const struct lender *lende
 
 int command_pack_context(const char *spool, const struct lender *lender, struct bytes *context)
 {
-	char *folders[] = { getcwd(NULL, 0), (char *)spool, NULL };
+	char *const folders[] = { getcwd(NULL, 0), (char *)spool, NULL };
 	struct context_header header;
 	int err;
 

@@ -138,7 +138,7 @@ static int set_limits(const rlim_t *limits)
 
 static int cannot_enter(const char *folder, int error)
 {
-	const char *parts[] = { "sluice: cannot enter ", folder, "\n" };
+	const char *const parts[] = { "sluice: cannot enter ", folder, "\n" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
 		if (write(STDERR_FILENO, parts[i], strnlen(parts[i], PIPE_BUF)) < 0)

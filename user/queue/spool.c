@@ -57,7 +57,7 @@ static int check_folder(const char *path)
 
 	if (chosen_folder() ? stat(path, &status) : lstat(path, &status))
 		return -errno;
-	if (status.st_uid != geteuid() || status.st_mode & (S_IWGRP | S_IWOTH))
+	if (status.st_uid != geteuid() || status.st_mode & 0022)
 		return -EPERM;
 	return S_ISDIR(status.st_mode) ? 0 : -ENOTDIR;
 }
@@ -68,7 +68,7 @@ int sluice_queue_spool(sluice_queue *queue, char *path, size_t size)
 
 	if (err != -ENOENT)
 		return err;
-	if (mkdir(path, S_IRWXU) ? errno != EEXIST : chmod(path, S_IRWXU))
+	if (mkdir(path, 0700) ? errno != EEXIST : chmod(path, 0700))
 		return -errno;
 	return check_folder(path);
 }

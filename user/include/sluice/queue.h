@@ -1,13 +1,124 @@
 /* SPDX-License-Identifier: MIT */
 /* Task queues: commands and kernel tasks, scheduled on chosen CPUs by the module. */
-#ifndef SLUICE_QUEUE_H
-#define SLUICE_QUEUE_H
 
-#include <stddef.h>
-#include <stdint.h>
-#include <sys/types.h>
+/* The part of the module's ABI that callers see. */
+#ifndef SLUICE_UAPI_TASK_H
+#define SLUICE_UAPI_TASK_H
 
-#include "uapi/task.h" /* kinds, flags, states, results and limits */
+#include <linux/types.h>
+
+#define SLUICE_MAX_BATCH (1 << 16) /* tasks in one submit */
+#define SLUICE_MAX_IDS (1 << 20)   /* ids in one call, and dependencies of one task */
+#define SLUICE_MAX_RETRIES 1000
+#define SLUICE_MAX_COMMAND (4 << 20) /* bytes in a command's text and context together */
+#define SLUICE_MAX_BUFFERS 4096	     /* on one descriptor */
+#define SLUICE_MAX_SLOTS 4096	     /* of one worker */
+#define SLUICE_LABEL_SIZE 128	     /* with its NUL */
+
+/* As a dependency: the task at @index of the same batch, which must be an earlier one. */
+#define SLUICE_IN_BATCH(index) (1ULL << 63 | (index))
+
+/* In a private queue, the ids from this one to twice as much are the submitters' to choose. */
+#define SLUICE_CHOSEN_ID (1ULL << 47)
+
+enum sluice_task_kind {
+	SLUICE_TASK_COMMAND,
+	SLUICE_TASK_COPY,
+	SLUICE_TASK_REDUCE,
+	SLUICE_TASK_WALK,
+	SLUICE_TASK_SLEEP,
+	SLUICE_TASK_NOP, /* does nothing: joins the branches of a graph */
+	SLUICE_NR_TASK_KINDS
+};
+
+/* Runs on the CPU that it names, and on another only while that one is offline. */
+#define SLUICE_TASK_PINNED 0x1
+/* Is cancelled when the queue descriptor that submitted it is closed. */
+#define SLUICE_TASK_BOUND 0x2
+/* Is bound, is cleared at that close too, and is left out of lists. */
+#define SLUICE_TASK_TRANSIENT 0x4
+
+/* Each step reads the offset of the next, in place of adding the stride. */
+#define SLUICE_WALK_CHASE 0x1
+/* Each step stores its word back, and so dirties the line. */
+#define SLUICE_WALK_WRITE 0x2
+
+enum sluice_task_state {
+	SLUICE_TASK_WAITING, /* for earlier tasks, or for its delay */
+	SLUICE_TASK_QUEUED,
+	SLUICE_TASK_RUNNING,
+	SLUICE_TASK_DONE, /* this state and those below are final */
+	SLUICE_TASK_FAILED,
+	SLUICE_TASK_CANCELLED,
+	SLUICE_NR_TASK_STATES
+};
+
+/* Why a task is not done. The first six fail it, and the rest cancel it. */
+enum sluice_task_reason {
+	SLUICE_REASON_NONE,
+	SLUICE_REASON_EXIT,   /* the command exited with the status in code */
+	SLUICE_REASON_SIGNAL, /* the signal in code killed the command */
+	SLUICE_REASON_ERROR,  /* it could not be run: code is an errno */
+	SLUICE_REASON_SPOOL,  /* its output could not be stored: code is an errno */
+	SLUICE_REASON_TIMEOUT,
+	SLUICE_REASON_WORKER, /* its worker died */
+	SLUICE_REASON_CANCEL,
+	SLUICE_REASON_ORPHAN,  /* it was bound, and its submitter left */
+	SLUICE_REASON_SKIPPED, /* the dependency in value was not done */
+	SLUICE_NR_REASONS
+};
+
+/* Times are CLOCK_MONOTONIC nanoseconds, or 0 if yet to come, and describe the last attempt. */
+struct sluice_task_result {
+	__u64 id;
+	__u64 submitted;
+	__u64 started;
+	__u64 ended;
+	/* A command: its bytes of output. A walk: the nanoseconds in its loop. */
+	__u64 value;
+	__u64 position; /* where a walk ended */
+	__s32 code;
+	__s32 cpu;    /* where it started, else where it is pinned, else -1 */
+	__s32 pid;    /* a command's process and process group, else 0 */
+	__s32 worker; /* the process that took a command, else 0 */
+	__s32 priority;
+	__u16 attempts;
+	__u8 kind;
+	__u8 state;
+	__u8 reason; /* set early in a running task that has been told to stop */
+	__u8 flags;
+	__u8 reserved[6];
+};
+
+struct sluice_task_entry {
+	struct sluice_task_result result;
+	__u64 blocker; /* a dependency that it still waits for, or 0 */
+	char label[SLUICE_LABEL_SIZE];
+};
+
+/* One CPU's share of a queue. The last three count since the queue was made. */
+struct sluice_cpu_stats {
+	__u32 online;
+	__u32 running;
+	__u64 queued; /* pinned to this CPU */
+	__u64 done;
+	__u64 failed; /* attempts that started here and were not done */
+	__u64 busy;   /* nanoseconds that the ended attempts took */
+};
+
+struct sluice_queue_stats {
+	__u64 tasks[SLUICE_NR_TASK_STATES];
+	__u64 user_tasks; /* what the user holds in all queues, and may hold */
+	__u64 max_tasks;
+	__u64 user_bytes;
+	__u64 max_bytes;
+	__u32 nr_cpus;	    /* one more than the highest possible CPU */
+	__u32 workers;	    /* processes that serve the queue, with those that are leaving */
+	__u32 busy_workers; /* those of them that have a command */
+	__u32 slots;	    /* commands that those who stay can run at once */
+};
+
+#endif /* SLUICE_UAPI_TASK_H */
 
 typedef struct sluice_queue sluice_queue;
 
@@ -108,7 +219,8 @@ struct sluice_task {
  * Return: 0; -ENOENT if a dependency is unknown; -ENXIO if a task is pinned to a CPU that the
  * caller may not use; -EBADF for an unknown buffer; -ERANGE for bytes outside one; -EEXIST if a
  * chosen id is taken; -ENAMETOOLONG for a label; -E2BIG for a command or a batch; -EDQUOT past
- * the user's limits; -EINVAL; or for a command what sluice_queue_spool() gives.
+ * the user's limits; -ESTALE if the current folder was deleted; -EINVAL;
+ * or for a command what sluice_queue_spool() gives.
  */
 int sluice_queue_submit(sluice_queue *queue, const struct sluice_task *tasks, size_t count,
 			uint64_t *ids);
@@ -229,5 +341,3 @@ void sluice_job_spool(struct sluice_job *job, int pidfd);
 
 /** sluice_job_finish() - report the command's wait status, or a negative errno, and free @job */
 int sluice_job_finish(struct sluice_job *job, int status);
-
-#endif

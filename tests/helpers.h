@@ -79,10 +79,11 @@ static inline void slay(pid_t pid)
 
 static inline char state_of(pid_t pid)
 {
-	char path[32], text[256] = "";
+	char path[48], text[256] = "";
 	int fd;
 
-	snprintf(path, sizeof(path), "/proc/%d/stat", pid);
+	/* Not /proc/PID/stat, which qemu-user makes up for the process itself. */
+	snprintf(path, sizeof(path), "/proc/%d/task/%d/stat", pid, pid);
 	fd = open(path, O_RDONLY);
 	CHECK(fd >= 0 && read(fd, text, sizeof(text) - 1) > 0);
 	close(fd);

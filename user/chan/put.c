@@ -93,7 +93,7 @@ int sluice_chan_claim(sluice_chan *chan, size_t size, struct sluice_claim *claim
 {
 	struct sluice_case c = { .ops = &claim_ops, .object = chan, .data = claim, .size = size };
 
-	return sluice_await(&c, timeout);
+	return likely(!try_claim(chan, size, claim)) ? 0 : sluice_await(&c, timeout);
 }
 
 static __attribute__((noinline)) int put_slowly(sluice_chan *chan, const void *message, size_t size,
@@ -141,7 +141,7 @@ int sluice_chan_reserve(sluice_chan *chan, size_t size, struct sluice_message *o
 
 	if (!chan->link.ring.shape.capacity)
 		return -EINVAL;
-	error = try_claim(chan, size, &claim) ? sluice_chan_claim(chan, size, &claim, timeout) : 0;
+	error = sluice_chan_claim(chan, size, &claim, timeout);
 	if (!error) {
 		sluice_chan_moved(chan, SLUICE_ROOM, &claim);
 		sluice_message_lend(&chan->link.ring, &claim, out);

@@ -20,6 +20,11 @@ static bool offer_over(void *context)
 	       (offer->only_to_waiters && !sluice_ring_takers(ring));
 }
 
+static void patrol_offer(void *offer)
+{
+	sluice_chan_patrol(((struct offer *)offer)->chan);
+}
+
 /* Returns 0 if the message was taken, or why not: -EAGAIN if the takers have gone. */
 static int make_offer(struct offer *offer, const void *message, int64_t deadline)
 {
@@ -28,6 +33,7 @@ static int make_offer(struct offer *offer, const void *message, int64_t deadline
 	struct sluice_wait wait = { .doors = &door,
 				    .count = 1,
 				    .ready = offer_over,
+				    .look_for_dead = patrol_offer,
 				    .context = offer,
 				    .deadline = deadline };
 	int error = 0;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Select, and with it the loop of every call that blocks: try, enter, wait, leave. */
+/* Select: try, enter, wait, leave, for several cases at once. */
 #include <errno.h>
 
 #include "select.h"
@@ -57,8 +57,10 @@ static bool any_ready(void *selection)
 	return false;
 }
 
-static void patrol(struct sluice_selection *s)
+void sluice_patrol_cases(void *selection)
 {
+	const struct sluice_selection *s = selection;
+
 	for (struct sluice_case *c = s->cases; c < s->cases + s->count; c++)
 		if (c->ops && c->ops->patrol)
 			c->ops->patrol(c);
@@ -116,44 +118,49 @@ static int conclude(struct sluice_selection *s, int chosen)
 	return leave(s, chosen, taken);
 }
 
-/* Returns a case that was ready, or NONE and *@error. */
-static int wait_for_one(struct sluice_selection *s, const struct sluice_wait *wait, int *error)
-{
-	int chosen;
+/* A select waits as one case, whose result is the index of the case taken. */
+struct select {
+	struct sluice_selection *selection;
+	struct sluice_door **doors;
+	int refused; /* a case that could not enter, or NONE */
+};
 
-	do {
-		*error = sluice_wait(wait);
-		chosen = pick(s, ready);
-		if (chosen == NONE && wait->patrol) {
-			patrol(s);
-			chosen = pick(s, ready);
-		}
-	} while (chosen == NONE && !*error);
-	return chosen;
+static int enter_all(struct sluice_case *c, struct sluice_wait *wait, struct sluice_door **door)
+{
+	struct select *select = c->object;
+
+	wait->doors = select->doors;
+	wait->count = 0;
+	wait->context = select->selection;
+	select->refused = enter(select->selection, wait, select->doors);
+	return select->refused == NONE ? 0 : -EAGAIN;
 }
 
-static int select_slowly(struct sluice_selection *s, int64_t deadline)
+/* Nothing may be done until the other cases have left. */
+static ssize_t attempt_nothing(struct sluice_case *c)
 {
+	return SLUICE_NOT_YET;
+}
+
+static ssize_t leave_all(struct sluice_case *c, bool wanted)
+{
+	struct sluice_selection *s = ((struct select *)c->object)->selection;
+	int taken = conclude(s, pick(s, ready));
+
+	return taken == NONE ? SLUICE_NOT_YET : taken;
+}
+
+static int select_slowly(struct sluice_selection *s, int64_t timeout)
+{
+	static const struct sluice_case_ops ops = {
+		.attempt = attempt_nothing, .enter = enter_all, .leave = leave_all, .rivals = true
+	};
 	struct sluice_door *doors[s->count ?: 1];
+	struct select select = { s, doors, NONE };
+	struct sluice_case whole = { .object = &select };
+	int taken = sluice_await_with(&ops, any_ready, &whole, timeout);
 
-	for (;;) {
-		struct sluice_wait wait = {
-			.doors = doors,
-			.ready = any_ready,
-			.context = s,
-			.deadline = deadline,
-			.rivals = true,
-		};
-		int error = 0, taken = enter(s, &wait, doors);
-
-		if (taken == NONE)
-			taken = conclude(s, wait_for_one(s, &wait, &error));
-		if (taken != NONE)
-			return taken;
-		/* A case may have brought the deadline forward. */
-		if (error && (error != -ETIMEDOUT || wait.deadline == deadline))
-			return error;
-	}
+	return select.refused == NONE ? taken : select.refused;
 }
 
 int sluice_select(struct sluice_case *cases, size_t count, int64_t timeout)
@@ -167,13 +174,15 @@ int sluice_select(struct sluice_case *cases, size_t count, int64_t timeout)
 	if (taken != NONE)
 		return taken;
 	if (timeout)
-		return select_slowly(&s, sluice_deadline(timeout));
-	patrol(&s);
+		return select_slowly(&s, timeout);
+	sluice_patrol_cases(&s);
 	taken = pick(&s, attempt);
 	return taken == NONE ? -EAGAIN : taken;
 }
 
 ssize_t sluice_await(struct sluice_case *c, int64_t timeout)
 {
-	return sluice_select(c, 1, timeout) ?: c->result;
+	if (!timeout)
+		return sluice_select(c, 1, 0) ?: c->result;
+	return attempt(c) ? c->result : sluice_await_with(c->ops, any_ready, c, timeout);
 }

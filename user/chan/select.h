@@ -3,6 +3,8 @@
 #ifndef SLUICE_SELECT_H
 #define SLUICE_SELECT_H
 
+#include <errno.h>
+
 #include "os/os.h"
 
 /* A case's attempt() returns this when it would have to wait: -EAGAIN could be its result. */
@@ -18,7 +20,7 @@ struct sluice_case_ops {
 	int (*enter)(struct sluice_case *c, struct sluice_wait *wait, struct sluice_door **door);
 	/* Whether attempt() is worth a call. May run on any thread. */
 	bool (*ready)(struct sluice_case *c);
-	/* Optional: looks for dead peers, when a try or a sleep has come to nothing. */
+	/* Optional: looks for dead peers, when a try or a sleep has come to nothing. Any thread. */
 	void (*patrol)(struct sluice_case *c);
 	/*
 	 * Optional: undoes enter(). Returns SLUICE_NOT_YET unless the case has happened meanwhile;
@@ -35,7 +37,55 @@ struct sluice_selection {
 	unsigned int count;
 };
 
+void sluice_patrol_cases(void *selection);
+
 /* Select with one case: returns its result, or the error of the wait. */
 ssize_t sluice_await(struct sluice_case *c, int64_t timeout);
+
+/*
+ * The same, after an attempt has failed, and with a @timeout other than 0: the loop of every call
+ * that blocks. It is inline so that, with constant @ops, it makes no indirect call.
+ */
+static __always_inline ssize_t sluice_await_with(const struct sluice_case_ops *ops,
+						 bool (*ready)(void *selection),
+						 struct sluice_case *c, int64_t timeout)
+{
+	int64_t deadline = timeout < 0 ? SLUICE_NEVER : sluice_deadline(timeout);
+	struct sluice_selection selection = { c, 1 };
+	struct sluice_door *door;
+
+	for (;;) {
+		struct sluice_wait wait = { .doors = &door,
+					    .count = 1,
+					    .ready = ready,
+					    .look_for_dead = sluice_patrol_cases,
+					    .context = &selection,
+					    .deadline = deadline,
+					    .rivals = ops->rivals };
+		ssize_t late, result = ops->enter(c, &wait, &door);
+		int error;
+
+		if (unlikely(result < 0))
+			return result;
+		do {
+			error = sluice_wait(&wait);
+			result = ops->attempt(c);
+			if (likely(result != SLUICE_NOT_YET))
+				break;
+			if (wait.patrol && !ready(wait.context)) {
+				sluice_patrol_cases(wait.context);
+				result = ops->attempt(c);
+			}
+		} while (result == SLUICE_NOT_YET && !error && !ready(wait.context));
+		late = ops->leave ? ops->leave(c, result == SLUICE_NOT_YET) : SLUICE_NOT_YET;
+		if (likely(result != SLUICE_NOT_YET))
+			return result;
+		if (late != SLUICE_NOT_YET)
+			return late;
+		/* The case may have brought the deadline forward. */
+		if (error && (error != -ETIMEDOUT || wait.deadline == deadline))
+			return error;
+	}
+}
 
 #endif

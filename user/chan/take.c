@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "message.h"
 
+/* What slots of the two sizes hold. */
+#define SHORT_SLOT_DATA (64 - sizeof(struct sluice_slot))
+#define LONG_SLOT_DATA (128 - sizeof(struct sluice_slot))
+
 /* The seat, or an error. */
 static __always_inline int find(sluice_chan *chan, struct sluice_claim *claim)
 {
@@ -46,7 +50,7 @@ static __always_inline int try_acquire(sluice_chan *chan, size_t room, struct sl
 	return 0;
 }
 
-static __always_inline ssize_t try_take(sluice_chan *chan, void *buffer, size_t room)
+static __attribute__((noinline)) ssize_t try_take_any(sluice_chan *chan, void *buffer, size_t room)
 {
 	struct sluice_ring *ring = &chan->link.ring;
 	struct sluice_claim claim;
@@ -60,12 +64,38 @@ static __always_inline ssize_t try_take(sluice_chan *chan, void *buffer, size_t 
 	return claim.size;
 }
 
+/*
+ * A message that lies in its slot is copied first and taken then, which needs one atomic operation
+ * instead of two. The copy is private until then, as the caller's buffer must not get a lost race's.
+ */
+static __always_inline ssize_t try_take(sluice_chan *chan, void *buffer, size_t room)
+{
+	struct sluice_ring *ring = &chan->link.ring;
+	struct sluice_claim claim;
+	char copy[LONG_SLOT_DATA];
+	int seat = find(chan, &claim);
+
+	if (seat < 0)
+		return seat;
+	if (claim.bulk || claim.start || claim.size > room || claim.size > sizeof(copy))
+		return try_take_any(chan, buffer, room);
+	memcpy(copy, claim.slot->data, SHORT_SLOT_DATA);
+	if (claim.size > SHORT_SLOT_DATA)
+		memcpy(copy, claim.slot->data, LONG_SLOT_DATA);
+	if (unlikely(!sluice_ring_consume(ring, &claim, claim.size)))
+		return try_take_any(chan, buffer, room);
+	sluice_chan_moved(chan, SLUICE_MESSAGE, &claim);
+	if (claim.size)
+		memcpy(buffer, copy, claim.size);
+	return claim.size;
+}
+
 static ssize_t attempted(struct sluice_case *c, ssize_t result)
 {
 	return sluice_or_not_yet(sluice_chan_done(c->object, SLUICE_MESSAGE, result));
 }
 
-static ssize_t attempt_take(struct sluice_case *c)
+static __always_inline ssize_t attempt_take(struct sluice_case *c)
 {
 	return attempted(c, try_take(c->object, c->data, c->size));
 }
@@ -111,12 +141,26 @@ static ssize_t leave_as_taker(struct sluice_case *c, bool wanted)
 	return SLUICE_NOT_YET;
 }
 
-static bool has_message(struct sluice_case *c)
+static __attribute__((noinline)) bool seek_message(struct sluice_ring *ring)
 {
-	sluice_chan *chan = c->object;
 	struct sluice_claim claim;
 
-	return sluice_ring_find_message(&chan->link.ring, &claim) != -EAGAIN;
+	return sluice_ring_find_message(ring, &claim) != -EAGAIN;
+}
+
+/* Nearly always, a message that there is lies at the cursor. */
+static inline bool has_message(struct sluice_case *c)
+{
+	struct sluice_ring *ring = &((sluice_chan *)c->object)->link.ring;
+	uint64_t position = sluice_load(&ring->header->cursors[SLUICE_MESSAGE].position), state;
+
+	if (unlikely((uint32_t)position >= ring->slots))
+		return true;
+	state = sluice_load(&sluice_ring_slot(ring, position)->state);
+	if (sluice_lap(state) == sluice_lap(position) &&
+	    (sluice_kind(state) == SLUICE_FULL || sluice_kind(state) == SLUICE_OFFER))
+		return true;
+	return seek_message(ring);
 }
 
 #define MESSAGE_OPS .ready = has_message, .patrol = sluice_chan_patrol_case
@@ -153,12 +197,27 @@ static __attribute__((noinline)) ssize_t await_message(sluice_chan *chan, enum s
 	return sluice_await(&c, timeout);
 }
 
+static bool first_has_message(void *selection)
+{
+	return has_message(((struct sluice_selection *)selection)->cases);
+}
+
+static __attribute__((noinline)) ssize_t await_take(sluice_chan *chan, void *buffer, size_t size,
+						    int64_t timeout)
+{
+	struct sluice_case c = sluice_case_take(chan, buffer, size);
+
+	return sluice_await_with(&sluice_take_ops, first_has_message, &c, timeout);
+}
+
 ssize_t sluice_chan_take(sluice_chan *chan, void *buffer, size_t size, int64_t timeout)
 {
 	ssize_t result = try_take(chan, buffer, size);
 
 	if (likely(result >= 0))
 		return sluice_chan_done(chan, SLUICE_MESSAGE, result);
+	if (result == -EAGAIN && timeout)
+		return await_take(chan, buffer, size, timeout);
 	return await_message(chan, SLUICE_TRANSFER_TAKE, buffer, size, timeout);
 }
 

@@ -97,6 +97,8 @@ struct sluice_wait {
 	struct sluice_door *const *doors;
 	unsigned int count;
 	bool (*ready)(void *context); /* must not block */
+	/* Optional: patrols on the waiter's behalf, from any thread, so that it need not wake. */
+	void (*look_for_dead)(void *context);
 	void *context;
 	int64_t deadline;
 	bool patrol;	  /* return every SLUICE_PATROL_NS, to look for dead peers */

@@ -36,7 +36,9 @@ CO_TEST(round_trips_with_a_coroutine_a_thread_and_a_process)
 
 		CHECK(i / 2 != 2 || !pthread_create(&thread, NULL, echoing, pair));
 		bounce(pair, 300 * soak(), 100);
-		CHECK(co ? join(co) == -EPIPE : child ? succeeds(child) : !pthread_join(thread, NULL));
+		CHECK(co    ? join(co) == -EPIPE :
+		      child ? succeeds(child) :
+			      !pthread_join(thread, NULL));
 		sluice_chan_free(pair[0]);
 		sluice_chan_free(pair[1]);
 	}
@@ -204,9 +206,11 @@ static bool has_token(void *unused)
 static void *awaiting_token(void *arg)
 {
 	struct sluice_door *door = arg;
-	const struct sluice_wait wait = {
-		.doors = &door, .count = 1, .ready = has_token, .deadline = SLUICE_NEVER, .rivals = true
-	};
+	const struct sluice_wait wait = { .doors = &door,
+					  .count = 1,
+					  .ready = has_token,
+					  .deadline = SLUICE_NEVER,
+					  .rivals = true };
 
 	while (!tokens)
 		CHECK(!sluice_wait(&wait));
@@ -266,7 +270,8 @@ CO_TEST(timers_suspend)
 	sluice_timer *never, *often;
 	sluice_co *waiter;
 
-	CHECK(!sluice_timer_create(100 * LONG, 0, 0, &never) && !sluice_timer_create(MS, MS, 0, &often));
+	CHECK(!sluice_timer_create(100 * LONG, 0, 0, &never) &&
+	      !sluice_timer_create(MS, MS, 0, &often));
 	waiter = spawn(awaiting_timer, never);
 	for (int i = 0; i < 3; i++)
 		CHECK(sluice_timer_wait(often, LONG) > 0);
@@ -298,7 +303,8 @@ CO_TEST(a_producer_closes_its_channel)
 	CHECK(join(co) == -ENOSPC);
 	sluice_chan_free(chan);
 
-	CHECK(!sluice_co_chan(producing, (void *)100, 0, 8, 0, &chan, &co) && take(chan, LONG) == 0);
+	CHECK(!sluice_co_chan(producing, (void *)100, 0, 8, 0, &chan, &co) &&
+	      take(chan, LONG) == 0);
 	sluice_chan_close(chan, NULL);
 	sluice_chan_free(chan);
 	CHECK(join(co) == 1);

@@ -10,23 +10,23 @@
 #include "chan/helpers.h"
 
 /* The body runs once for each number of threads from @fewest to @most. */
-#define CO_TEST_ON(name, fewest, most)                                             \
-	static void name##_body(void);                                             \
-	TEST(name)                                                                 \
-	{                                                                          \
-		for (threads = fewest; threads <= most; threads++) {               \
-			diary[0] = '\0';                                           \
-			ASSERT_EQ(0, sluice_co_run(threads, call, name##_body));   \
-		}                                                                  \
-	}                                                                          \
+#define CO_TEST_ON(name, fewest, most)                                           \
+	static void name##_body(void);                                           \
+	TEST(name)                                                               \
+	{                                                                        \
+		for (threads = fewest; threads <= most; threads++) {             \
+			diary[0] = '\0';                                         \
+			ASSERT_EQ(0, sluice_co_run(threads, call, name##_body)); \
+		}                                                                \
+	}                                                                        \
 	static void name##_body(void)
 #define CO_TEST(name) CO_TEST_ON(name, 1, 3)
 
 /* Lets the other coroutines run, on whatever thread, until the condition holds. */
-#define UNTIL(condition)                                              \
-	for (int64_t end_ = sluice_now() + LONG; !(condition);) {     \
-		CHECK(sluice_now() < end_);                           \
-		sluice_co_sleep(MS / 10);                             \
+#define UNTIL(condition)                                          \
+	for (int64_t end_ = sluice_now() + LONG; !(condition);) { \
+		CHECK(sluice_now() < end_);                       \
+		sluice_co_sleep(MS / 10);                         \
 	}
 
 #define LOAD(variable) __atomic_load_n(&(variable), __ATOMIC_SEQ_CST)

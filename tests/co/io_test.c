@@ -57,7 +57,8 @@ IO_TEST(pipes_sockets_and_files_carry_everything, 1)
 	for (int i = 0; i < 4; i++) {
 		int flags = i % 2 ? O_NONBLOCK : 0;
 
-		CHECK(!(i < 2 ? pipe2(fds, flags) : socketpair(AF_UNIX, SOCK_STREAM | flags, 0, fds)));
+		CHECK(!(i < 2 ? pipe2(fds, flags) :
+				socketpair(AF_UNIX, SOCK_STREAM | flags, 0, fds)));
 		detach(writing_big, fds[1]);
 		read_big(fds[0]);
 	}

@@ -69,8 +69,9 @@ CO_TEST_ON(takers_are_served_in_turn, 1, 1)
 	for (int i = 0; i < 100; i++)
 		takers[i] = spawn(taking, chan);
 	sluice_co_yield();
-	/* Long enough for the search for dead peers to wake some of them. */
-	sluice_co_sleep(120 * MS);
+	/* Long enough for the bell to be watched, and for searches for dead peers. */
+	sluice_co_sleep(MS);
+	usleep(120000);
 	for (int i = 0; i < 100; i++) {
 		CHECK(!put(chan, i, LONG));
 		if (i % 3)
@@ -307,7 +308,8 @@ static void *juggling(void *seed)
 	}
 	/* This faults on a stack that is not aligned. */
 	snprintf(text, sizeof(text), "%g", p);
-	return (void *)((a ^ b ^ c ^ d ^ e ^ f ^ g ^ h ^ i ^ j) + (long)(p + q + r + s + t + u + v));
+	return (void *)((a ^ b ^ c ^ d ^ e ^ f ^ g ^ h ^ i ^ j) +
+			(long)(p + q + r + s + t + u + v));
 }
 
 CO_TEST(registers_survive_a_switch)

@@ -113,7 +113,8 @@ static long figure(const char *path, const char *label)
 
 static long bytes_in_use(void)
 {
-	return 1024 * (figure("/proc/self/status", "RssAnon:") + figure("/proc/self/status", "VmPTE:"));
+	return 1024 *
+	       (figure("/proc/self/status", "RssAnon:") + figure("/proc/self/status", "VmPTE:"));
 }
 
 static long started, ended;

@@ -130,7 +130,8 @@ static void *run_producer(void *arg)
 	return binding->produce(binding->chan, binding->arg);
 }
 
-static int spawn_producer(sluice_co_producer *produce, void *arg, sluice_chan *chan, sluice_co **out)
+static int spawn_producer(sluice_co_producer *produce, void *arg, sluice_chan *chan,
+			  sluice_co **out)
 {
 	struct co_binding *binding;
 	struct sluice_co *co;

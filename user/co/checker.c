@@ -7,7 +7,11 @@
 
 #include "context.h"
 
-enum { RUNNING_ON_VALGRIND = 0x1001, STACK_REGISTER = 0x1501, STACK_DEREGISTER = 0x1502 };
+enum {
+	RUNNING_ON_VALGRIND = 0x1001,
+	STACK_REGISTER = 0x1501,
+	STACK_DEREGISTER = 0x1502
+};
 
 #define OPTIONAL __attribute__((weak, visibility("default")))
 OPTIONAL void __sanitizer_start_switch_fiber(void **fake_stack, const void *bottom, size_t size);
@@ -55,8 +59,8 @@ void sluice_checker_drop_roots(void *memory, size_t size)
 void sluice_checker_begin(struct fiber *fiber)
 {
 	fiber->fake_stack = NULL;
-	fiber->checker_id =
-		ask_valgrind(STACK_REGISTER, (uintptr_t)fiber->bottom, (uintptr_t)(fiber + 1));
+	fiber->checker_id = ask_valgrind(STACK_REGISTER, (uintptr_t)fiber->bottom,
+					 (uintptr_t)(fiber + 1));
 }
 
 void sluice_checker_end(struct fiber *fiber, struct fiber *to)

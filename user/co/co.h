@@ -5,13 +5,24 @@
 
 #include "lock.h"
 
+#define MAX_ERRNO 4095
+
 struct worker;
 
 /* Whoever moves a coroutine to CO_ACTIVE must see to it that it runs, or ends. */
-enum co_state { CO_NEW, CO_ACTIVE, CO_PARKED };
+enum co_state {
+	CO_NEW,
+	CO_ACTIVE,
+	CO_PARKED
+};
 
 /* What @end holds, if not the address of a coroutine that is parked until then. */
-enum co_end { CO_HELD, CO_DETACHED, CO_ENDING, CO_ENDED };
+enum co_end {
+	CO_HELD,
+	CO_DETACHED,
+	CO_ENDING,
+	CO_ENDED
+};
 
 /* A spawn touches only this, so it is small. @lock guards the mail, and @extra's bindings. */
 struct sluice_co {

@@ -9,8 +9,6 @@
 
 #include "worker.h"
 
-#define MAX_ERRNO 4095
-
 /* @unfetched and @link are under failure_lock. */
 struct co_failure {
 	struct sluice_co_failure what;
@@ -27,7 +25,9 @@ static void describe(const struct sluice_co *co, struct sluice_co_failure *what)
 	if (co->extra && co->extra->failure)
 		*what = co->extra->failure->what;
 	else
-		*what = (struct sluice_co_failure){ .error = co->error, .file = "", .function = "" };
+		*what = (struct sluice_co_failure){ .error = co->error,
+						    .file = "",
+						    .function = "" };
 }
 
 static void put_in_words(const struct sluice_co_failure *what, char *text, size_t size)

@@ -19,6 +19,7 @@
 #define BRISK_NAP_NS 150000
 #define SLOW_NAP_NS 4000000
 #define MAX_LOOT 256
+#define REUNITE_EVERY 8
 /* After this many spins in a row came to nothing, only one search in RETRY_SPIN_EVERY spins. */
 #define MAX_FAILED_SPINS 8
 #define RETRY_SPIN_EVERY 16
@@ -62,10 +63,21 @@ static void steal(struct worker *thief, const struct suspect *suspect)
 	}
 }
 
+/*
+ * Two coroutines that answer each other from two threads could go on so for ever, each spinning as
+ * its worker's dozer. Once one is parked in earnest, the other's ring brings it over.
+ */
+static struct parking *dozer_to_spin_for(struct worker *worker)
+{
+	if (worker->queue.shared && ++worker->searches % REUNITE_EVERY == 0)
+		settle_dozer(worker);
+	return swap_dozer(worker, NULL);
+}
+
 /* Looks for work for @spin_ns, but at least once, and long enough to steal. */
 static bool search(struct worker *worker, int64_t spin_ns)
 {
-	struct parking *dozer = swap_dozer(worker, NULL);
+	struct parking *dozer = dozer_to_spin_for(worker);
 	int64_t now = sluice_now(), end = now + spin_ns;
 	int64_t look_at = now + (dozer ? dozer->wait->hold_off : 0);
 	int64_t steal_at = worker->queue.shared ? now : SLUICE_NEVER;
@@ -178,7 +190,7 @@ static int64_t plan_rest(struct worker *worker, int64_t now)
 	if (alarm < run->wake_at) {
 		run->timekeeper = worker;
 		run->wake_at = alarm;
-		deadline = earlier(deadline, alarm);
+		deadline = least(deadline, alarm);
 	}
 	return deadline;
 }
@@ -215,7 +227,7 @@ static int64_t lock_up(struct run *run, int64_t now)
 {
 	int64_t retry = sluice_lots_watch_all() ? SLUICE_NEVER : now + SLOW_NAP_NS;
 
-	return earlier(retry, sluice_stacks_trim(&run->stacks, now));
+	return least(retry, sluice_stacks_trim(&run->stacks, now));
 }
 
 /* False if the run is over. */
@@ -241,7 +253,7 @@ static bool rest(struct worker *worker)
 	pthread_mutex_unlock(&run->lock);
 
 	if (last)
-		deadline = earlier(deadline, lock_up(run, now));
+		deadline = least(deadline, lock_up(run, now));
 	if (!awake && !runq_length(&worker->queue)) {
 		if (worker->rests_in_ring)
 			sluice_ring_sleep(worker->ring, deadline);

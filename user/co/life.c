@@ -193,12 +193,17 @@ static __always_inline int wait_in_end(struct sluice_co *self, struct sluice_co 
 				       int64_t timeout)
 {
 	int64_t deadline = timeout < 0 ? SLUICE_NEVER : sluice_deadline(timeout);
+	struct worker *worker = worker_of(self);
+	struct sluice_co *next = NULL;
 	bool first;
 	int error;
 
 	sluice_store(&self->state, CO_PARKED);
 	first = sluice_cas(&co->end, CO_HELD, (uintptr_t)self);
-	error = sluice_worker_block(self, NULL, !first, deadline);
+	if (first && !sluice_load(&co->started) && may_take_shortcut(worker) &&
+	    sluice_runq_remove(&worker->queue, co))
+		next = co;
+	error = sluice_worker_block(self, next, !first, deadline);
 	if (!first)
 		return -EBUSY;
 	if (error && sluice_cas(&co->end, (uintptr_t)self, CO_HELD))

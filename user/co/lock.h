@@ -32,7 +32,7 @@ static inline void spin_unlock(bool *lock)
 	sluice_store(lock, false);
 }
 
-static inline int64_t earlier(int64_t a, int64_t b)
+static inline int64_t least(int64_t a, int64_t b)
 {
 	return a < b ? a : b;
 }

@@ -126,14 +126,19 @@ static void wake_one_rival(struct lot *lot, struct co_list *woken)
 			return;
 }
 
-static void wake_ready(struct lot *lot, struct co_list *woken)
+/*
+ * A ring stands for news, and wakes a rival. A mere look wakes none while one is on its way: that
+ * one will wake the next, and so when we look makes no difference to the order.
+ */
+static void wake_ready(struct lot *lot, struct co_list *woken, bool ring)
 {
 	for (struct waiter *waiter = TAILQ_FIRST(&lot->others), *next; waiter; waiter = next) {
 		next = TAILQ_NEXT(waiter, link);
 		if (is_ready(waiter))
 			wake_waiter(lot, waiter, woken);
 	}
-	wake_one_rival(lot, woken);
+	if (ring || lot->users == lot->waiting)
+		wake_one_rival(lot, woken);
 	if (woken->first)
 		lot->quiet_since = 0;
 }
@@ -147,21 +152,30 @@ static void unlock_and_wake(struct lot *lot, struct co_list *woken)
 		this_thread.deferred = lot->next_deferred;
 		sluice_store(&lot->deferred, false);
 		spin_lock(&lot->stripe->lock);
-		wake_ready(lot, woken);
+		wake_ready(lot, woken, true);
 		spin_unlock(&lot->stripe->lock);
 	}
 	sluice_worker_wake_all(woken);
 }
 
-/* One of a line is enough to find the dead. The last, as it will rejoin where it was. */
-static void wake_to_patrol(struct lot *lot, struct waiters *line, struct co_list *woken)
+/* One of a line is enough to find the dead. The last, so that it can rejoin where it was. */
+static void patrol_line(struct lot *lot, struct waiters *line, struct co_list *woken)
 {
 	struct waiter *waiter = TAILQ_LAST(line, waiters);
+	const struct sluice_wait *wait;
 
 	while (waiter && !waiter->parking->wait->patrol)
 		waiter = TAILQ_PREV(waiter, waiters, link);
-	if (waiter && wake_waiter(lot, waiter, woken))
+	if (!waiter)
+		return;
+	wait = waiter->parking->wait;
+	if (wait->look_for_dead) {
+		this_thread.locked = true;
+		wait->look_for_dead(wait->context);
+		this_thread.locked = false;
+	} else if (wake_waiter(lot, waiter, woken)) {
 		waiter->parking->patrol_due = true;
+	}
 }
 
 static void list_lot(struct lot *lot)
@@ -237,7 +251,8 @@ static void add_waiter(struct lot *lot, struct waiter *waiter, bool front)
 
 bool sluice_lot_join(struct sluice_door *door, struct waiter *waiter, bool front)
 {
-	struct stripe *stripe = &stripes[(uintptr_t)door * 0x9e3779b97f4a7c15 >> (64 - STRIPE_BITS)];
+	struct stripe *stripe =
+		&stripes[(uintptr_t)door * 0x9e3779b97f4a7c15 >> (64 - STRIPE_BITS)];
 	struct lot *lot;
 
 	spin_lock(&stripe->lock);
@@ -279,11 +294,28 @@ void sluice_lot_ring(struct sluice_door *door)
 		return;
 	}
 	spin_lock(&lot->stripe->lock);
-	wake_ready(lot, &woken);
+	wake_ready(lot, &woken, true);
 	unlock_and_wake(lot, &woken);
 }
 
-/* A watch ends at the first ring, in case this process has begun to ring the door itself. */
+static void poke_runs(struct lot *lot)
+{
+	struct waiter *waiter = TAILQ_FIRST(&lot->rivals);
+	struct run *poked = waiter ? waiter->parking->co->run : NULL;
+
+	if (poked)
+		sluice_idle_poke(poked, NULL);
+	for (waiter = TAILQ_FIRST(&lot->others); waiter; waiter = TAILQ_NEXT(waiter, link)) {
+		if (waiter->parking->co->run != poked)
+			sluice_idle_poke(waiter->parking->co->run, NULL);
+		poked = waiter->parking->co->run;
+	}
+}
+
+/*
+ * A watch ends at the first ring, and a worker looks for itself. The ring may be this process's own,
+ * and then must neither disturb the order of waking nor be followed by more system calls.
+ */
 static bool bell_rung(struct sluice_watch *watch)
 {
 	struct lot *lot = container_of(watch, struct lot, watch);
@@ -294,17 +326,11 @@ static bool bell_rung(struct sluice_watch *watch)
 	if (rung) {
 		lot->watching = false;
 		lot->quiet_since = 0;
-		wake_ready(lot, &woken);
-	} else {
-		wake_to_patrol(lot, &lot->rivals, &woken);
-		wake_to_patrol(lot, &lot->others, &woken);
-	}
-	if (rung && lot->waiting) {
-		struct waiter *any = TAILQ_FIRST(&lot->rivals) ?: TAILQ_FIRST(&lot->others);
-
 		list_lot(lot);
-		if (!woken.first || woken.first->run != any->parking->co->run)
-			sluice_idle_poke(any->parking->co->run, NULL);
+		poke_runs(lot);
+	} else {
+		patrol_line(lot, &lot->rivals, &woken);
+		patrol_line(lot, &lot->others, &woken);
 	}
 	unlock_and_wake(lot, &woken);
 	return !rung;
@@ -347,7 +373,7 @@ static void sweep_one(int64_t now, int64_t quiet_before)
 			lot->watching = true;
 			lot->watched = true;
 		}
-		wake_ready(lot, &woken);
+		wake_ready(lot, &woken, false);
 		if (lot->waiting && !lot->watching)
 			list_lot(lot);
 	}
@@ -365,7 +391,7 @@ void sluice_lots_patrol(int64_t now)
 {
 	if (!sluice_lots_unwatched() || pthread_mutex_trylock(&sweep_lock))
 		return;
-	for (int left = earlier(sluice_load(&unwatched_count), LOTS_PER_PATROL); left; left--)
+	for (int left = least(sluice_load(&unwatched_count), LOTS_PER_PATROL); left; left--)
 		sweep_one(now, now - QUIET_NS);
 	pthread_mutex_unlock(&sweep_lock);
 }

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Requests, from the queue of submissions to the coroutine's waking. */
 #include <errno.h>
 #include <liburing.h>
 #include <stdlib.h>
@@ -143,7 +144,7 @@ void sluice_ring_sleep(struct ring *ring, int64_t deadline)
 	int64_t left = deadline - sluice_now();
 	struct __kernel_timespec time = { left / 1000000000, left % 1000000000 };
 	struct io_uring_getevents_arg wait = { .ts = deadline == SLUICE_NEVER ? 0 :
-									     (uintptr_t)&time };
+										(uintptr_t)&time };
 
 	if (left > 0)
 		syscall(SYS_io_uring_enter, ring->uring.ring_fd, 0, 1,
@@ -194,7 +195,8 @@ static int begin_request(struct worker *worker, const struct io_uring_sqe *sqe,
 	error = add(ring, sqe, request) ? 0 : -EBUSY;
 	if (!error) {
 		sluice_store(&ring->requests, ring->requests + 1);
-		sluice_swap(&request->co->state, CO_PARKED); /* pairs with the barrier in a cancel */
+		sluice_swap(&request->co->state,
+			    CO_PARKED); /* pairs with the barrier in a cancel */
 	}
 	pthread_mutex_unlock(&ring->lock);
 	return error;

@@ -2,9 +2,11 @@
 /* What a run queue does rarely. */
 #include <stdlib.h>
 
+#include "context.h"
 #include "runq.h"
 
 #define FIRST_SIZE 256
+#define LINES_OF_STACK 8
 
 bool sluice_runq_grow(struct runq *queue)
 {
@@ -24,6 +26,31 @@ bool sluice_runq_grow(struct runq *queue)
 	return true;
 }
 
+static const struct sluice_co *ahead(const struct runq *queue, uint32_t places)
+{
+	return queue->slots[(queue->head + places) & (queue->size - 1)];
+}
+
+/* In three steps, each of which reads only what the one before has fetched. */
+void sluice_runq_prefetch(const struct runq *queue)
+{
+	const struct sluice_co *far = ahead(queue, 24), *mid = ahead(queue, 12);
+	const struct sluice_co *near = ahead(queue, 3);
+
+	if (far) {
+		__builtin_prefetch(far);
+		__builtin_prefetch(&far->told);
+	}
+	if (mid)
+		__builtin_prefetch(mid->fiber ?: mid->value);
+	if (near && near->fiber) {
+		const char *sp = sluice_load(&near->fiber->sp);
+
+		for (int line = 0; sp && line < LINES_OF_STACK; line++)
+			__builtin_prefetch(sp + 64 * line);
+	}
+}
+
 bool sluice_runq_remove(struct runq *queue, struct sluice_co *co)
 {
 	uint32_t position = sluice_load(&co->position), mask = queue->size - 1;
@@ -33,6 +60,9 @@ bool sluice_runq_remove(struct runq *queue, struct sluice_co *co)
 	found = position - queue->head < runq_length(queue) && queue->slots[position & mask] == co;
 	if (found)
 		queue->slots[position & mask] = NULL;
+	/* The head first: that it moves is what tells a thief that no work is left waiting. */
+	while (runq_length(queue) && !queue->slots[queue->head & mask])
+		sluice_store(&queue->head, queue->head + 1);
 	while (runq_length(queue) && !queue->slots[(queue->tail - 1) & mask])
 		sluice_store(&queue->tail, queue->tail - 1);
 	runq_unlock(queue);

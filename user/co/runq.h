@@ -15,7 +15,11 @@ struct runq {
 	struct sluice_co **slots; /* NULL where one has been removed */
 };
 
+/* So many coroutines' stacks no longer fit in the caches and the TLB. */
+#define LONG_QUEUE 1024
+
 bool sluice_runq_grow(struct runq *queue);
+void sluice_runq_prefetch(const struct runq *queue); /* for a long queue, under its lock */
 /* Takes @co out, if it is in this queue. */
 bool sluice_runq_remove(struct runq *queue, struct sluice_co *co);
 /* Takes the older half, but at most @room. */
@@ -63,6 +67,8 @@ static inline struct sluice_co *runq_pop(struct runq *queue)
 	if (!runq_length(queue))
 		return NULL;
 	runq_lock(queue);
+	if (unlikely(runq_length(queue) > LONG_QUEUE))
+		sluice_runq_prefetch(queue);
 	for (head = queue->head; !co && head != queue->tail; head++)
 		co = queue->slots[head & (queue->size - 1)];
 	sluice_store(&queue->head, head);

@@ -7,8 +7,6 @@
 
 #include "worker.h"
 
-#define MAX_ERRNO 4095
-
 static int start_new(struct sluice_co *co, void *value, int error)
 {
 	int refusal = sluice_worker ? sluice_co_admit(sluice_worker, co) : -EPERM;
@@ -124,7 +122,8 @@ int sluice_co_transfer(sluice_co *co, void *value, void **received)
 {
 	struct sluice_co *self = current_co(), *next;
 
-	return single_out(self, co, value, &next) ?: await_mail(self, next, received, SLUICE_FOREVER);
+	return single_out(self, co, value, &next) ?:
+						    await_mail(self, next, received, SLUICE_FOREVER);
 }
 
 int sluice_co_sleep(int64_t duration)

@@ -5,12 +5,20 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
+#include "lock.h"
 #include "stack.h"
 
 #ifndef MADV_GUARD_INSTALL
 #define MADV_GUARD_INSTALL 102
+#endif
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23
+#endif
+#ifndef PIDFD_SELF_THREAD
+#define PIDFD_SELF_THREAD (-10000)
 #endif
 
 #define MIN_STACK (16UL << 10)
@@ -191,58 +199,88 @@ void sluice_stacks_repay(struct stack_pool *pool, struct stack_cache *cache)
 	pthread_mutex_unlock(&pool->lock);
 }
 
-static char *take_unused(struct stack_pool *pool)
+/* Takes up to a batch of stacks that lie side by side, and returns the first one's guard. */
+static char *take_unused(struct stack_pool *pool, size_t *count)
 {
 	struct stack_chunk *chunk = pool->unused;
-	char *guard = chunk->base + chunk->used++ * pool->stride;
+	char *guard = chunk->base + chunk->used * pool->stride;
 
+	/* A small run should not pay for stacks that it will never use. */
+	*count = chunk == pool->chunks ? 1 : least(chunk->count - chunk->used, STACK_BATCH);
+	chunk->used += *count;
 	if (chunk->used == chunk->count)
 		pool->unused = chunk->next;
 	return guard;
 }
 
-static struct fiber *make_fiber(struct stack_pool *pool, char *guard)
+/* Gives advice for the same part of @count stacks with one system call, from Linux 6.15 on. */
+static bool advise_all(const struct stack_pool *pool, char *first, size_t size, size_t count,
+		       int advice)
+{
+	struct iovec parts[STACK_BATCH];
+
+	for (size_t i = 0; i < count; i++)
+		parts[i] = (struct iovec){ first + i * pool->stride, size };
+	return pool->markers && syscall(SYS_process_madvise, PIDFD_SELF_THREAD, parts, count,
+					advice, 0) == (long)(count * size);
+}
+
+static bool install_guard(const struct stack_pool *pool, char *guard)
+{
+	return (pool->markers && !madvise(guard, pool->guard_size, MADV_GUARD_INSTALL)) ||
+	       !mprotect(guard, pool->guard_size, PROT_NONE);
+}
+
+static struct fiber *make_fiber(const struct stack_pool *pool, char *guard)
 {
 	size_t colour = (uintptr_t)guard / pool->stride % COLOURS * COLOUR_STEP;
 	struct fiber *fiber = (struct fiber *)(guard + pool->stride - colour) - 1;
+	char *bottom = guard + pool->guard_size;
 
-	if ((!pool->markers || madvise(guard, pool->guard_size, MADV_GUARD_INSTALL)) &&
-	    mprotect(guard, pool->guard_size, PROT_NONE))
-		return NULL;
+	*fiber = (struct fiber){ .bottom = bottom, .size = (char *)fiber - bottom };
 	return fiber;
 }
 
-/* The stack that a fiber heads, which ends with the page that it is in. */
-static char *bottom_of(const struct stack_pool *pool, const struct fiber *fiber)
+static void prepare(const struct stack_pool *pool, struct stack_cache *cache, char *guard,
+		    size_t count)
 {
-	return (char *)whole_pages((uintptr_t)(fiber + 1)) - (pool->stride - pool->guard_size);
+	bool guarded = advise_all(pool, guard, pool->guard_size, count, MADV_GUARD_INSTALL);
+	size_t page = getpagesize();
+
+	if (guarded)
+		advise_all(pool, guard + pool->stride - page, page, count, MADV_POPULATE_WRITE);
+	for (; count; count--, guard += pool->stride)
+		if (guarded || install_guard(pool, guard))
+			cache->free[cache->count++] = make_fiber(pool, guard);
+}
+
+/* A stack ends with the page that its fiber is in. */
+static char *guard_of(const struct stack_pool *pool, const struct fiber *fiber)
+{
+	return (char *)whole_pages((uintptr_t)(fiber + 1)) - pool->stride;
 }
 
 struct fiber *sluice_stacks_refill(struct stack_pool *pool, struct stack_cache *cache)
 {
-	struct fiber *fiber = NULL;
+	struct fiber *cold = NULL;
 	char *guard = NULL;
+	size_t count;
 
 	pthread_mutex_lock(&pool->lock);
 	while (cache->count < STACK_BATCH && pool->free_count > pool->cold_count)
 		cache->free[cache->count++] = pool->free[--pool->free_count];
 	if (!cache->count && pool->cold_count)
-		fiber = pool->free[pool->free_count = --pool->cold_count];
+		cold = pool->free[pool->free_count = --pool->cold_count];
 	else if (!cache->count && pool->unused)
-		guard = take_unused(pool);
+		guard = take_unused(pool, &count);
 	pool->trim_at = 0;
 	pthread_mutex_unlock(&pool->lock);
 
-	if (cache->count)
-		return cache->free[--cache->count];
+	if (cold)
+		return make_fiber(pool, guard_of(pool, cold));
 	if (guard)
-		fiber = make_fiber(pool, guard);
-	if (fiber) {
-		char *bottom = bottom_of(pool, fiber);
-
-		*fiber = (struct fiber){ .bottom = bottom, .size = (char *)fiber - bottom };
-	}
-	return fiber;
+		prepare(pool, cache, guard, count);
+	return cache->count ? cache->free[--cache->count] : NULL;
 }
 
 void sluice_stacks_spill(struct stack_pool *pool, struct stack_cache *cache)
@@ -269,7 +307,7 @@ int64_t sluice_stacks_trim(struct stack_pool *pool, int64_t now)
 	pthread_mutex_lock(&pool->lock);
 	pool->trim_at = pool->trim_at ?: now + TRIM_AFTER_NS;
 	for (int i = 0; i < TRIM_BATCH && now >= pool->trim_at && has_surplus(pool); i++)
-		madvise(bottom_of(pool, pool->free[pool->cold_count++]),
+		madvise(guard_of(pool, pool->free[pool->cold_count++]) + pool->guard_size,
 			pool->stride - pool->guard_size, MADV_DONTNEED);
 	if (!has_surplus(pool))
 		pool->trim_at = 0;

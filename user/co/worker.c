@@ -31,18 +31,18 @@ void sluice_worker_wake_all(const struct co_list *list)
 	}
 }
 
-static __always_inline struct sluice_co *next_to_run(struct worker *worker)
+static __always_inline struct sluice_co *next_to_run(struct worker *worker,
+						     struct sluice_co *chosen)
 {
 	settle_dozer(worker);
-	return runq_pop(&worker->queue);
+	return chosen ?: runq_pop(&worker->queue);
 }
 
 void sluice_worker_switch(struct sluice_co *self, struct sluice_co *next)
 {
 	struct worker *worker = worker_of(self);
 
-	settle_dozer(worker);
-	switch_to(worker, self, next ?: runq_pop(&worker->queue));
+	switch_to(worker, self, next_to_run(worker, next));
 }
 
 void sluice_co_yield(void)
@@ -54,7 +54,7 @@ void sluice_co_yield(void)
 		sched_yield();
 		return;
 	}
-	next = next_to_run(worker);
+	next = next_to_run(worker, NULL);
 	if (next)
 		enqueue(worker, self);
 	switch_to(worker, self, next ?: self);
@@ -78,19 +78,21 @@ int sluice_worker_block(struct sluice_co *self, struct sluice_co *next, bool sat
 		alarm.co = self;
 		sluice_alarm_set(alarms, &alarm);
 	}
-	settle_dozer(worker);
-	switch_to(worker, self, next ?: runq_pop(&worker->queue));
+	switch_to(worker, self, next_to_run(worker, next));
 	timed = timed && sluice_alarm_clear(alarms, &alarm);
 	return co_cancelled(self) ? -ECANCELED : timed ? -ETIMEDOUT : 0;
 }
 
-static __always_inline void retire(struct worker *worker, struct sluice_co *co)
+/* Returns what is to run next, if that is not for the queue to say. */
+static __always_inline struct sluice_co *retire(struct worker *worker, struct sluice_co *co)
 {
 	struct sluice_co *waiter = sluice_co_finish(co);
 
 	stack_unreserve(&worker->run->stacks, &worker->stacks);
-	if (waiter)
-		sluice_worker_wake(waiter);
+	if (!waiter || (waiter->run == worker->run && may_take_shortcut(worker)))
+		return waiter;
+	sluice_worker_wake(waiter);
+	return NULL;
 }
 
 static __always_inline void run_body(struct sluice_co *co)
@@ -125,9 +127,9 @@ void *sluice_fiber_main(struct fiber *fiber)
 			_exit(fiber->co->error != 0);
 		worker = fiber->worker;
 		worker->current = NULL;
-		retire(worker, fiber->co);
-		next = next_to_run(worker);
-		if (!may_switch(worker) || !next || (next->fiber && !sluice_load(&next->fiber->sp))) {
+		next = next_to_run(worker, retire(worker, fiber->co));
+		if (!may_switch(worker) || !next ||
+		    (next->fiber && !sluice_load(&next->fiber->sp))) {
 			worker->pending = next;
 			next = NULL;
 		}
@@ -170,7 +172,7 @@ static void poll_while_busy(struct worker *worker)
 	int64_t now = sluice_now();
 	int64_t every = worker->poll_every * (int64_t)POLL_NS / (now - worker->polled + 1);
 
-	worker->poll_every = earlier(earlier(every, 2 * worker->poll_every), MAX_POLL_EVERY) ?: 1;
+	worker->poll_every = least(least(every, 2 * worker->poll_every), MAX_POLL_EVERY) ?: 1;
 	worker->poll_at = worker->switches + worker->poll_every;
 	sluice_worker_poll(worker, now);
 	/* Submitting I/O takes long, and counting that would only make the batches smaller. */
@@ -185,7 +187,7 @@ static void run_from_home(struct worker *worker, struct sluice_co *co)
 	} else if (!start(worker, &worker->home, co)) {
 		co->error = -ENOMEM;
 		co->value = NULL;
-		retire(worker, co);
+		worker->pending = retire(worker, co);
 	}
 }
 

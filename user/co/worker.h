@@ -32,10 +32,12 @@ struct worker {
 	struct sluice_co *pending; /* what to run next, after a call at home */
 	uint32_t poll_at;	   /* in switches */
 	uint32_t poll_every;
+	uint32_t shortcuts;
 	int64_t polled;
 	struct stack_cache stacks;
 	struct fiber home;
 	unsigned int victim;
+	unsigned int searches;
 	unsigned int failed_spins;
 	pthread_t thread;
 	stack_t signal_stack;
@@ -167,6 +169,16 @@ static inline void enqueue_in_order(struct worker *worker, struct sluice_co *co)
 	if (!worker->queue.shared)
 		settle_dozer(worker);
 	enqueue(worker, co);
+}
+
+/*
+ * On several threads, a coroutine that waits for one that has not started runs it at once, and is
+ * resumed at once by its end. A tree of tasks is then walked depth first, on a handful of stacks.
+ * Now and then the queue has its turn, so that nothing starves.
+ */
+static inline bool may_take_shortcut(struct worker *worker)
+{
+	return worker->queue.shared && ++worker->shortcuts % 1024;
 }
 
 /* A coroutine can be woken before the thread that it was on has left its stack. */

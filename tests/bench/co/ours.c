@@ -58,8 +58,12 @@ static void *keep_yielding(void *unused)
 
 static void *yield(void *unused)
 {
+	sluice_co *yielders[YIELDERS];
+
 	for (int i = 0; i < YIELDERS; i++)
-		check(!sluice_co_spawn(keep_yielding, NULL, NULL));
+		check(!sluice_co_spawn(keep_yielding, NULL, &yielders[i]));
+	for (int i = 0; i < YIELDERS; i++)
+		join(yielders[i]);
 	return NULL;
 }
 
@@ -81,7 +85,8 @@ static void *round_trip(void *capacity)
 	sluice_co *peer;
 
 	for (int i = 0; i < 2; i++)
-		check(!sluice_chan_create(NULL, (long)capacity, sizeof(long), chan_flags, &pair[i]));
+		check(!sluice_chan_create(NULL, (long)capacity, sizeof(long), chan_flags,
+					  &pair[i]));
 	check(!sluice_co_spawn(answer, pair, &peer));
 	for (long i = 0, reply; i < count; i++) {
 		check(!sluice_chan_put(pair[0], &i, sizeof(i), SLUICE_FOREVER));
@@ -153,7 +158,8 @@ static void *converse(void *address)
 		sent[0] = i;
 		check(sluice_co_write(server, sent, sizeof(sent), SLUICE_FOREVER) == sizeof(sent));
 		for (ssize_t have = 0, size; have < MESSAGE_SIZE; have += size) {
-			size = sluice_co_read(server, got + have, sizeof(got) - have, SLUICE_FOREVER);
+			size = sluice_co_read(server, got + have, sizeof(got) - have,
+					      SLUICE_FOREVER);
 			check(size > 0);
 		}
 		check(!memcmp(sent, got, sizeof(sent)));
@@ -167,22 +173,25 @@ static void *echo(void *unused)
 	static struct sockaddr_in address = { .sin_family = AF_INET };
 	int listener = socket(AF_INET, SOCK_STREAM, 0);
 	socklen_t size = sizeof(address);
+	sluice_co *clients[CONNECTIONS];
 
 	address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
 	check(!bind(listener, &address, size) && !listen(listener, SOMAXCONN));
 	check(!getsockname(listener, &address, &size));
 	for (int i = 0; i < CONNECTIONS; i++)
-		check(!sluice_co_spawn(converse, &address, NULL));
+		check(!sluice_co_spawn(converse, &address, &clients[i]));
 	for (int i = 0; i < CONNECTIONS; i++) {
 		long peer = sluice_co_accept(listener, NULL, NULL, SLUICE_FOREVER);
 
 		check(peer >= 0 && !sluice_co_spawn(serve, (void *)peer, NULL));
 	}
+	for (int i = 0; i < CONNECTIONS; i++)
+		join(clients[i]);
 	close(listener);
 	return NULL;
 }
 
-static const struct {
+static const struct job {
 	const char *name;
 	long count;
 	sluice_co_fn *run;
@@ -197,18 +206,23 @@ static const struct {
 	{ "echo", 32000, echo, 0 },
 };
 
+/* As in Go, the clock runs in the first task: neither the runtime's start nor its end counts. */
+static void *timed(void *arg)
+{
+	const struct job *job = arg;
+	int64_t start = sluice_now();
+
+	count = job->count;
+	job->run((void *)job->arg);
+	printf("%.1f\n", (double)(sluice_now() - start) / count);
+	return NULL;
+}
+
 int main(int argc, char **argv)
 {
 	chan_flags = argc > 3 ? SLUICE_CHAN_LOCAL : 0;
-	for (size_t i = 0; argc > 2 && i < sizeof(cases) / sizeof(*cases); i++) {
-		int64_t start = sluice_now();
-
-		if (strcmp(argv[1], cases[i].name))
-			continue;
-		count = cases[i].count;
-		check(!sluice_co_run(atoi(argv[2]), cases[i].run, (void *)cases[i].arg));
-		printf("%.1f\n", (double)(sluice_now() - start) / count);
-		return 0;
-	}
+	for (size_t i = 0; argc > 2 && i < sizeof(cases) / sizeof(*cases); i++)
+		if (!strcmp(argv[1], cases[i].name))
+			return sluice_co_run(atoi(argv[2]), timed, (void *)&cases[i]) != 0;
 	errx(2, "usage: ours CASE THREADS [local]");
 }

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: MIT
 
 PACKAGES_build += libxxhash-dev
-PACKAGES_test += parallel
 
 # Under mpirun, the static command hands over to this twin, which can load MPI.
 ALL += $(B)/libexec/sluice-map

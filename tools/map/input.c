@@ -128,7 +128,7 @@ static int cut(struct input *input, size_t stop, const char **out)
 
 	if (memchr(text, '\0', length))
 		return refuse(input, "has a NUL byte: use -0 if NULs end the inputs, or convert UTF-16 to UTF-8");
-	if (length > MAX_INPUT)
+	if (length > LONGEST_INPUT)
 		return refuse(input, "is longer than an argument can be (128 KiB)");
 	if (input->delimiter && length && text[length - 1] == '\r')
 		length--;
@@ -151,7 +151,7 @@ int input_next(struct input *input, const char **text)
 
 		if (stop)
 			return cut(input, stop - input->buffer, text);
-		if (input->drained || length > MAX_INPUT)
+		if (input->drained || length > LONGEST_INPUT)
 			return length ? cut(input, input->end, text) : -EPIPE;
 		input->scanned = input->end;
 		more = input_case(input);

@@ -6,7 +6,7 @@
 #include <sluice.h>
 
 /* With its NUL, the most that Linux passes as one argument. */
-#define MAX_INPUT (128 * 1024 - 1)
+#define LONGEST_INPUT (128 * 1024 - 1)
 #define INPUT_PIECE 4096
 
 struct input {
@@ -20,7 +20,7 @@ struct input {
 	size_t start, scanned, end; /* in @buffer */
 	bool drained;
 	const char *error;
-	char buffer[MAX_INPUT + 2 * INPUT_PIECE];
+	char buffer[LONGEST_INPUT + 2 * INPUT_PIECE];
 };
 
 void input_start(struct input *input, int fd, char delimiter, size_t read_ahead, bool wants_total);

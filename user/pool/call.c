@@ -40,7 +40,8 @@ static int pack(sluice_pool *pool, struct draft *draft)
 	draft->value = value_new(&pool->post.heap, size);
 	if (!draft->value)
 		return -ENOMEM;
-	end = mempcpy(draft->value->data, args->data ?: "", args->size);
+	copy_bytes(draft->value->data, args->data, args->size);
+	end = draft->value->data + args->size;
 	for (size_t i = 0; i < count; i++)
 		end = mempcpy(end, &passed(args, i)->object, sizeof(struct reference));
 	return 0;
@@ -160,7 +161,7 @@ ssize_t sluice_remotecall_fetch(sluice_pool *pool, int where, const char *functi
 	if (result > 0 && (size_t)result > size)
 		result = -EMSGSIZE;
 	if (result > 0)
-		memcpy(buffer, value, result);
+		copy_bytes(buffer, value, result);
 	sluice_future_free(future);
 	return result;
 }

@@ -16,7 +16,7 @@
  * MPI can only be polled, and its own waits spin. So the gateway sleeps on its inbox between looks,
  * for a fraction of the time since anything happened: that fraction is what it adds to any delay.
  */
-#define NAP_FRACTION 8
+#define NAP_FRACTION 4
 #define MIN_NAP_NS 10000
 #define MAX_NAP_NS 4000000
 /* While a large value is on its way, each look moves a socket buffer's worth. */

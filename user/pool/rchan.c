@@ -55,7 +55,7 @@ static ssize_t request(sluice_rchan *chan, enum message_kind kind, struct value 
 	if (!result)
 		result = kind == MSG_LOOK ? answer->detail : (ssize_t)value_size(answer->value);
 	if (result > 0 && buffer)
-		memcpy(buffer, answer->value->data, result);
+		copy_bytes(buffer, answer->value->data, result);
 	sluice_future_free(answer);
 	return result;
 }

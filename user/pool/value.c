@@ -4,9 +4,12 @@
 #include <string.h>
 
 #include "message.h"
+#include "thread.h"
 
 /* Below this, two copies through an inbox cost less than a lease. */
 #define MIN_SHARED_SIZE (32 * 1024)
+/* One CPU cannot use all of the memory's bandwidth, and a copy this long repays a thread. */
+#define MIN_SPLIT_SIZE (16 << 20)
 
 void *pool_must(void *allocation)
 {
@@ -46,12 +49,38 @@ struct value *value_new(struct heap *heap, size_t size)
 	return private_value(size);
 }
 
+struct half {
+	void *to;
+	const void *from;
+	size_t size;
+};
+
+static void *copy_half(void *context)
+{
+	const struct half *half = context;
+
+	return memcpy(half->to, half->from, half->size);
+}
+
+void copy_bytes(void *to, const void *from, size_t size)
+{
+	struct half first = { to, from, size / 2 };
+	pthread_t helper;
+
+	if (size >= MIN_SPLIT_SIZE && !pool_thread(&helper, "pool-copy", copy_half, &first)) {
+		memcpy((char *)to + first.size, (const char *)from + first.size, size - first.size);
+		pthread_join(helper, NULL);
+	} else if (size) {
+		memcpy(to, from, size);
+	}
+}
+
 struct value *value_copy(struct heap *heap, const void *data, size_t size)
 {
 	struct value *value = value_new(heap, size);
 
-	if (value && size)
-		memcpy(value->data, data, size);
+	if (value)
+		copy_bytes(value->data, data, size);
 	return value;
 }
 

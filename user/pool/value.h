@@ -14,6 +14,9 @@ struct value {
 	_Alignas(16) char bytes[];
 };
 
+/* memcpy(), but quicker for a very large size. */
+void copy_bytes(void *to, const void *from, size_t size);
+
 /* These give NULL if memory is short. */
 struct value *value_new(struct heap *heap, size_t size);
 struct value *value_copy(struct heap *heap, const void *data, size_t size);

@@ -1,0 +1,216 @@
+#!/bin/bash
+# SPDX-License-Identifier: MIT
+# shellcheck disable=SC2016,SC1083
+. tests/lib.sh
+
+# Waits for the file named by its argument.
+await='until [ -e "$0" ]; do sleep 0.02; done'
+
+is_gone() {
+	[[ ! -e /proc/$1 || $(cut -d ' ' -f 3 "/proc/$1/stat") == Z ]]
+}
+
+has_lines() {
+	[[ -e $1 && $(wc -l <"$1") -ge $2 ]]
+}
+
+# peak_kib CMD...: the most memory that any one of its processes used.
+peak_kib() {
+	/usr/bin/time -o peak -f %M "$@" | wc -c >bytes
+	cat peak
+}
+
+test_inputs_stay_text() {
+	printf '%s\0' 'a b' $'new\nline' '$(touch x)' '`touch x`; touch x' "it's \"so\"" -n '' '{}' \
+		$'\xff\xfe' $'cr\r' '*' >inputs
+	sluice map -k -0 -- printf '%s\0' <inputs | cmp - inputs
+	sluice map -k -0 --shell -- 'printf "%s\0" {} | cat' <inputs | cmp - inputs
+	sluice map -k -0 --dry-run -- printf '%s\0' <inputs | sh | cmp - inputs
+	sluice map -0 --shell -- "echo \"{}\" '{}'" <inputs >/dev/null
+	[[ ! -e x ]]
+}
+
+test_windows_lines_are_clean_lines() {
+	equal "$(printf '\xef\xbb\xbfa\r\nb\r\nc' | sluice map -k echo '<{}>')" $'<a>\n<b>\n<c>'
+}
+
+test_bad_usage_and_input() {
+	exits 2 sluice map
+	exits 2 sluice map --resume true
+	exits 2 sluice map -j 0 true
+	exits 2 sluice map -j 2000 true
+	exits 2 sluice map -a nowhere true
+	exits 2 sluice map -a . true
+	matches "$err" 'Is a directory'
+	exits 2 sluice map -k echo < <(printf 'a\nb\0c\nd\n')
+	equal "$out" a
+	matches "$err" 'input 2 has a NUL byte: use -0'
+	exits 2 sluice map echo < <(yes | tr -d '\n')
+	matches "$err" 'input 1 is longer than'
+	equal "$(head -c 131071 /dev/zero | tr '\0' x | sluice map printf %s | wc -c)" 131071
+	exits 0 sluice map false </dev/null
+}
+
+test_outputs_never_interleave() {
+	seq 8 | sluice map -j 8 sh -c 'for i in 1 2 3; do yes "$0" | head -n 60000; done' >all
+	equal "$(uniq -c all | awk '{ print $1 }' | uniq -c | xargs)" '8 180000'
+}
+
+test_order_is_kept_on_request() {
+	local job='[ "$0" = 1 ] && until [ -e 40 ]; do sleep 0.02; done; touch "$0"; seq "$0" 20000'
+
+	seq 40 | sluice map -j 3 -k sh -c "$job" >all
+	for i in {1..40}; do seq "$i" 20000; done | cmp - all
+}
+
+test_jobs_is_a_limit_and_is_reached() {
+	seq 12 | sluice map -j 4 sh -c 'echo + >>log; until [ "$(wc -l <log)" -ge 4 ]; do sleep 0.02; done
+					 echo - >>log'
+	equal "$(awk '{ n += $1 1; if (n > most) most = n } END { print most }' log)" 4
+}
+
+# Job 100 follows many short ones, so the next has been sent to the same worker.
+test_nothing_waits_behind_a_slow_command() {
+	seq 200 | sluice map -j 2 sh -c 'echo "$0" >>ran; [ "$0" = 100 ] || exit 0
+					  until [ "$(wc -l <ran)" = 200 ]; do sleep 0.02; done'
+	seq 200 | cmp - <(sort -n ran)
+}
+
+test_starts_before_its_input_ends() {
+	# shellcheck disable=SC2094
+	{ echo one && eventually has_lines seen 1 && echo two; } | sluice map echo >seen
+	equal "$(<seen)" $'one\ntwo'
+}
+
+test_commands_do_not_eat_the_input() {
+	equal "$(seq 3 | sluice map -j 1 sh -c 'cat; echo "$0"')" "$(seq 3)"
+}
+
+test_memory_is_flat() {
+	local few many
+
+	few=$(seq 1000 | peak_kib sluice map --dry-run echo)
+	many=$(seq 1000000 | peak_kib sluice map --dry-run echo)
+	equal "$(<bytes)" 11888896
+	((many < few + 2048))
+	many=$(seq $((2000 * ${SLUICE_SOAK:-1})) | peak_kib sluice map -k --joblog log echo)
+	((many < few + 4096))
+	many=$(echo 1G | peak_kib sluice map head -c {} /dev/zero)
+	equal "$(<bytes)" $((1 << 30))
+	((many < few + 8192))
+}
+
+test_a_full_disk_is_an_error() {
+	exits 1 sh -c 'echo x | sluice map --joblog log echo >/dev/full'
+	matches "$err" 'cannot write the output: No space'
+	equal "$(wc -l <log)" 1
+	exits 1 sluice map --joblog /dev/full echo <<<x
+	exits 1 bash -c 'ulimit -f 1000; echo 9M | sluice map head -c {} /dev/zero'
+	equal "$out" ''
+	matches "$err" 'cannot use a temporary file'
+}
+
+test_head_ends_it_quietly() {
+	exits 0 bash -c 'yes | sluice map echo | head -n 1'
+	equal "$out|$err" 'y|'
+}
+
+test_failures_are_listed_at_the_end() {
+	exits 1 sluice map -k sh -c 'echo "$0"; eval "$0"' <<<$'exit 3\ntrue\nkill -9 $$ #\e[31m'
+	matches "$err" '2 of 3 failed:.*#1 .*: exit status 3.*#3 .*\\x1b.*: killed by signal 9'
+	exits 1 sluice map no-such-program <<<x
+	matches "$err" 'command not found.*exit status 127'
+}
+
+test_retries() {
+	local job='echo >>"$0"; wc -l <"$0"; [ "$(wc -l <"$0")" -gt "$0" ]'
+
+	exits 1 sluice map -k --retries 2 sh -c "$job" < <(seq 0 3)
+	equal "$out" $'1\n2\n3\n3'
+	matches "$err" '1 of 4 failed'
+}
+
+test_halt() {
+	exits 1 sluice map -j 1 --halt sh -c 'echo "$0"; [ "$0" != 50 ]' < <(seq 100)
+	equal "$out" "$(seq 50)"
+	exits 1 sluice map -j 2 --halt=now sh -c '[ "$0" = 2 ] || exec sleep 1000; false' < <(seq 9)
+	matches "$err" '1 of 1 failed.*halted'
+}
+
+test_timeout_ends_the_process_group() {
+	exits 1 sluice map --timeout 1 sh -c 'sleep 1000 & echo $! >pid; wait' <<<x
+	matches "$err" 'timed out after 1'
+	[[ ! -s pid ]] || eventually is_gone "$(<pid)"
+}
+
+test_a_daemon_does_not_hold_it_up() {
+	exits 0 sluice map sh -c 'sleep 1000 & echo $!' <<<x
+	kill "$out"
+}
+
+# stop_with SIGNAL STATUS
+stop_with() {
+	local map status=0
+
+	rm -f pids
+	seq 9 | sluice map -j 2 sh -c 'sleep 1000 & echo $! >>pids; echo $PPID >>pids; wait' 2>errors &
+	map=$!
+	eventually has_lines pids 4
+	kill "-$1" "$map"
+	wait "$map" || status=$?
+	equal "$status" "$2"
+	while read -r pid; do eventually is_gone "$pid"; done <pids
+	equal "$(wc -l <pids)" 4
+}
+
+test_signals_end_the_commands() {
+	stop_with INT 130
+	matches "$(<errors)" 'stopped by SIGINT'
+	stop_with TERM 143
+	stop_with KILL 137
+}
+
+test_a_killed_worker_fails_only_its_job() {
+	exits 1 sluice map -j 2 -k sh -c '[ "$0" != 30 ] || { kill -9 $PPID; sleep 1000; }; echo "$0"' \
+		< <(seq 60)
+	equal "$out" "$(seq 60 | grep -vx 30)"
+	matches "$err" '1 of 60 failed.*worker [0-9]+ was killed by signal 9'
+	exits 0 sluice map --retries 1 sh -c '! mkdir once || { kill -9 $PPID; sleep 1000; }' <<<x
+}
+
+# Once the keeper has reaped the worker and sleeps again, it has told the master.
+test_a_killed_idle_worker_loses_nothing() {
+	local keeper
+
+	# shellcheck disable=SC2094
+	{
+		echo 1
+		eventually has_lines seen 1
+		keeper=$(cut -d ' ' -f 4 "/proc/$(<seen)/stat")
+		kill -9 "$(<seen)"
+		eventually test ! -e "/proc/$(<seen)"
+		eventually grep -q ') S ' "/proc/$keeper/stat"
+		echo 2
+	} | sluice map -j 1 sh -c 'echo $PPID' >seen
+	equal "$(wc -l <seen)" 2
+}
+
+test_a_terminal_gets_a_progress_bar() {
+	printf '%s\n' . . go >inputs
+	echo "$await" >await
+	script -qefc 'cat inputs | sluice map sh -c ". ./await"' screen </dev/null >/dev/null &
+	eventually grep -sqE '\[#{16}\.{8}\] 2/3, 0:[0-9:]{5} left, 1 running' screen
+	touch go
+	wait $!
+	exits 0 sluice map sleep <<<0.3
+	equal "$err" ''
+}
+
+test_ctrl_c_on_a_terminal() {
+	seq 5 >inputs
+	exits 130 script -qec "exec sluice map -j 2 -a inputs sh -c 'echo \$\$ >>pids; exec sleep 1000'" \
+		/dev/null < <(eventually has_lines pids 2 && printf '\3')
+	while read -r pid; do eventually is_gone "$pid"; done <pids
+}
+
+run_tests

@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
-# shellcheck disable=SC2016,SC1083
+# shellcheck disable=SC2016,SC1083,SC2094
 . tests/lib.sh
 
 # Waits for the file named by its argument.
@@ -77,7 +77,6 @@ test_nothing_waits_behind_a_slow_command() {
 }
 
 test_starts_before_its_input_ends() {
-	# shellcheck disable=SC2094
 	{ echo one && eventually has_lines seen 1 && echo two; } | sluice map echo >seen
 	equal "$(<seen)" $'one\ntwo'
 }
@@ -182,7 +181,6 @@ test_a_killed_worker_fails_only_its_job() {
 test_a_killed_idle_worker_loses_nothing() {
 	local keeper
 
-	# shellcheck disable=SC2094
 	{
 		echo 1
 		eventually has_lines seen 1

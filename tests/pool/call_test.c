@@ -27,7 +27,8 @@ CASE(members_come_and_go)
 	ASSERT_EQ(c + 1, d);
 	ASSERT_EQ(3, sluice_pool_workers(pool, ids, 4));
 	ASSERT_TRUE(ids[0] == a && ids[1] == c && ids[2] == d);
-	ASSERT_TRUE(EVENTUALLY(ask(pool, a, "colleagues", NULL) == 3 && ask(pool, d, "colleagues", NULL) == 3));
+	ASSERT_TRUE(EVENTUALLY(ask(pool, a, "colleagues", NULL) == 3 &&
+			       ask(pool, d, "colleagues", NULL) == 3));
 	ASSERT_EQ(-EOWNERDEAD, ask(pool, b, "whoami", NULL));
 	ASSERT_EQ(-EOWNERDEAD, sluice_remote_do(pool, b, "whoami", NULL));
 	ASSERT_EQ(-ESRCH, ask(pool, d + 1, "whoami", NULL));

@@ -19,7 +19,8 @@ static void run_case(struct __test_metadata *_metadata, sluice_pool *pool, case_
 		ASSERT_TRUE(EVENTUALLY(ask(pool, ids[i], "kept", NULL) == 0));
 		ASSERT_EQ(0, sluice_pool_remove(pool, ids[i], LONG));
 	}
-	ASSERT_TRUE(EVENTUALLY(stat_of(pool).kept + stat_of(pool).held + stat_of(pool).shared_bytes == 0));
+	ASSERT_TRUE(EVENTUALLY(
+		stat_of(pool).kept + stat_of(pool).held + stat_of(pool).shared_bytes == 0));
 }
 
 FIXTURE(pool)
@@ -51,7 +52,7 @@ TEST_F(pool, all_cases_across_ranks)
 	{                                                                                    \
 		cases[nr_cases++] = case_##name;                                             \
 	}                                                                                    \
-	TEST_F(pool, name)                                                      \
+	TEST_F(pool, name)                                                                   \
 	{                                                                                    \
 		run_case(_metadata, self->pool, case_##name);                                \
 	}                                                                                    \

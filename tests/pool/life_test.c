@@ -42,8 +42,8 @@ static long heap_blocks(void)
 	for (int fd = 0; fd < 256; fd++) {
 		snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
 		memset(target, 0, sizeof(target));
-		if (readlink(path, target, sizeof(target) - 1) > 0 && strstr(target, "sluice-values") &&
-		    !fstat(fd, &status))
+		if (readlink(path, target, sizeof(target) - 1) > 0 &&
+		    strstr(target, "sluice-values") && !fstat(fd, &status))
 			return status.st_blocks;
 	}
 	abort();
@@ -55,7 +55,8 @@ static void call_in_batches(sluice_pool *pool, int64_t count)
 		sluice_future *futures[50];
 
 		for (int i = 0; i < 50; i++)
-			futures[i] = i == 49 ? start(pool, WORKER + 1, "join", FUTURES(futures[0], futures[1])) :
+			futures[i] = i == 49 ? start(pool, WORKER + 1, "join",
+						     FUTURES(futures[0], futures[1])) :
 					       start(pool, WORKER, "echo", NUMBER(done + i));
 		for (int i = 0; i < 50; i++)
 			if (i % 7)

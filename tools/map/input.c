@@ -69,7 +69,8 @@ static void *read_all(void *context)
 		count(&tally, bytes, got, input->delimiter);
 		for (ssize_t done = 0; done < got; done += INPUT_PIECE)
 			while (sluice_chan_put(input->pieces, bytes + done,
-					       MIN(got - done, INPUT_PIECE), SLUICE_FOREVER) == -EINTR)
+					       MIN(got - done, INPUT_PIECE),
+					       SLUICE_FOREVER) == -EINTR)
 				;
 	}
 	sluice_chan_close(input->pieces, got ? strerror(errno) : NULL);
@@ -127,7 +128,9 @@ static int cut(struct input *input, size_t stop, const char **out)
 	size_t length = stop - input->start;
 
 	if (memchr(text, '\0', length))
-		return refuse(input, "has a NUL byte: use -0 if NULs end the inputs, or convert UTF-16 to UTF-8");
+		return refuse(
+			input,
+			"has a NUL byte: use -0 if NULs end the inputs, or convert UTF-16 to UTF-8");
 	if (length > LONGEST_INPUT)
 		return refuse(input, "is longer than an argument can be (128 KiB)");
 	if (input->delimiter && length && text[length - 1] == '\r')

@@ -16,7 +16,7 @@ struct input {
 	bool wants_total;
 	int64_t total; /* atomic; -1 until the end has been seen */
 
-	uint64_t number; /* of the latest input */
+	uint64_t number;	    /* of the latest input */
 	size_t start, scanned, end; /* in @buffer */
 	bool drained;
 	const char *error;

@@ -18,14 +18,21 @@
 #define COLUMNS "Seq\tHost\tStarttime\tJobRuntime\tSend\tReceive\tExitval\tSignal\tCommand"
 #define HEADER COLUMNS "\tInput(v1)"
 
-enum { EXITVAL = 6, SIGNAL, COMMAND, INPUT, NR_COLUMNS };
+enum {
+	EXITVAL = 6,
+	SIGNAL,
+	COMMAND,
+	INPUT,
+	NR_COLUMNS
+};
 
 static const char specials[] = "\t\n\r\\", escapes[] = "tnr\\";
 
 /* The table is in a file, with open addressing, so that a log of any length takes no memory. */
 struct slot {
 	XXH128_hash_t hash;
-	uint64_t count; /* 1 more than the successes that are left to claim; 0 if the slot is free */
+	uint64_t
+		count; /* 1 more than the successes that are left to claim; 0 if the slot is free */
 };
 
 static void write_escaped(FILE *to, const char *text)
@@ -117,7 +124,8 @@ static void check_header(const struct joblog *log, char *line, bool resume)
 	const char *start = strncmp(line, "\xef\xbb\xbf", 3) ? line : line + 3;
 	size_t length = strcspn(start, "\r\n");
 
-	if (!strncmp(start, HEADER, length) && (length == strlen(HEADER) || (length && !start[length])))
+	if (!strncmp(start, HEADER, length) &&
+	    (length == strlen(HEADER) || (length && !start[length])))
 		return;
 	if (strncmp(start, COLUMNS, strlen(COLUMNS)))
 		die(EXIT_USAGE, "%s exists and is not a job log, so it is left alone", log->path);
@@ -141,7 +149,8 @@ static off_t read_log(struct joblog *log, bool resume)
 	if (log->nr_slots > 1)
 		log->table = scratch_file();
 	rewind(file);
-	for (ssize_t length; resume && (length = getline(&line, &room, file)) > 0; whole += length) {
+	for (ssize_t length; resume && (length = getline(&line, &room, file)) > 0;
+	     whole += length) {
 		if (line[length - 1] != '\n')
 			break;
 		input = joblog_parse(line);
@@ -185,7 +194,8 @@ void joblog_open(struct joblog *log, const char *path, bool resume, bool read_on
 	*log = (struct joblog){ .path = path, .fd = -1, .table = -1 };
 	if (!path || (read_only && (!resume || access(path, F_OK))))
 		return;
-	log->fd = open(path, O_CLOEXEC | (read_only ? O_RDONLY : O_RDWR | O_CREAT | O_APPEND), 0666);
+	log->fd = open(path, O_CLOEXEC | (read_only ? O_RDONLY : O_RDWR | O_CREAT | O_APPEND),
+		       0666);
 	if (log->fd < 0)
 		die_errno(EXIT_USAGE, errno, "cannot open %s", path);
 	if (read_only)

@@ -7,7 +7,7 @@
 
 struct joblog {
 	const char *path;
-	int fd; /* -1: nothing is logged */
+	int fd;	   /* -1: nothing is logged */
 	int table; /* a file that counts each input's successes, or -1 */
 	uint64_t nr_slots;
 };

@@ -13,23 +13,37 @@
 
 #define MAX_JOBS 65536
 
-enum { RETRIES = 256, TIMEOUT, HALT, JOBLOG, RESUME, TAG, DRY_RUN, SHELL, NO_PROGRESS };
+enum {
+	RETRIES = 256,
+	TIMEOUT,
+	HALT,
+	JOBLOG,
+	RESUME,
+	TAG,
+	DRY_RUN,
+	SHELL,
+	NO_PROGRESS
+};
 
 struct map_options map_options = { .delimiter = '\n' };
 
 static const struct argp_option options[] = {
-	{ "jobs", 'j', "N", 0, "Run N commands at a time (default: one a CPU, or one a rank under mpirun)", 0 },
+	{ "jobs", 'j', "N", 0,
+	  "Run N commands at a time (default: one a CPU, or one a rank under mpirun)", 0 },
 	{ "keep-order", 'k', NULL, 0, "Print the outputs in the order of the inputs", 0 },
 	{ "null", '0', NULL, 0, "Each input ends with a NUL, not a newline", 0 },
 	{ "arg-file", 'a', "FILE", 0, "Read the inputs from FILE", 0 },
 	{ "retries", RETRIES, "N", 0, "Run a command that fails up to N more times", 0 },
 	{ "timeout", TIMEOUT, "TIME", 0, "End a command, and its process group, after TIME", 0 },
-	{ "halt", HALT, "now", OPTION_ARG_OPTIONAL, "Start nothing after a failure; with =now, end the running commands too", 0 },
-	{ "joblog", JOBLOG, "FILE", 0, "Add a line to FILE for each command that has ended", 0 },
-	{ "resume", RESUME, NULL, 0, "Skip the inputs that the job log shows to have succeeded", 0 },
+	{ "halt", HALT, "now", OPTION_ARG_OPTIONAL,
+	  "Start nothing after a failure; with =now, end the running commands too", 0 },
+	{ "joblog", JOBLOG, "FILE", 0, "Record in FILE each command that has ended", 0 },
+	{ "resume", RESUME, NULL, 0, "Skip the inputs that the job log shows to have succeeded",
+	  0 },
 	{ "tag", TAG, NULL, 0, "Start each line of output with its input and a tab", 0 },
 	{ "dry-run", DRY_RUN, NULL, 0, "Print the commands, and run none", 0 },
-	{ "shell", SHELL, NULL, 0, "Have sh run COMMAND; inputs reach it as parameters, never as code", 0 },
+	{ "shell", SHELL, NULL, 0,
+	  "Have sh run COMMAND; inputs reach it as parameters, never as code", 0 },
 	{ "no-progress", NO_PROGRESS, NULL, 0, "Show no progress bar on a terminal", 0 },
 	{},
 };
@@ -160,4 +174,5 @@ static int run(int argc, char **argv)
 	return error;
 }
 
-const struct command map_command = { "map", "run a command for each line of input, in parallel", run };
+const struct command map_command = { "map", "run a command for each line of input, in parallel",
+				     run };

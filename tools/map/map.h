@@ -10,7 +10,11 @@
 #include "common/command.h"
 #include "template.h"
 
-enum halt { HALT_NEVER, HALT_SOON, HALT_NOW };
+enum halt {
+	HALT_NEVER,
+	HALT_SOON,
+	HALT_NOW
+};
 
 struct map_options {
 	struct template command;

@@ -36,8 +36,8 @@ static void describe(FILE *to, const struct counts *counts, int64_t total, doubl
 			fputc(i < past * BAR_WIDTH / total ? '#' : '.', to);
 		fprintf(to, "] %" PRIu64 "/%" PRId64, past, total);
 		if (counts->done)
-			fprintf(to, ", %" PRIu64 ":%02d:%02d left", left / 3600, (int)(left / 60 % 60),
-				(int)(left % 60));
+			fprintf(to, ", %" PRIu64 ":%02d:%02d left", left / 3600,
+				(int)(left / 60 % 60), (int)(left % 60));
 	} else {
 		fprintf(to, "%" PRIu64 " done, more to come", past);
 	}

@@ -72,7 +72,8 @@ static char *explain(const struct job *job)
 	if (job->mishap)
 		return must(strdup(job->mishap));
 	if (job->outcome.timed_out)
-		return must_format("timed out after %s", format_time(map_options.timeout / 1e9).text);
+		return must_format("timed out after %s",
+				   format_time(map_options.timeout / 1e9).text);
 	if (WIFSIGNALED(status))
 		return must_format("killed by signal %d (%s)", WTERMSIG(status),
 				   strsignal(WTERMSIG(status)));
@@ -95,7 +96,7 @@ static void publish(struct results *results, struct job *job)
 {
 	const struct order *order = job->order;
 	bool failed = !outcome_is_success(&job->outcome), logged = results->log.fd >= 0;
-	size_t size = spool_size(&job->streams[0]);
+	size_t size = job->streams[0].size;
 	char *command;
 
 	print_output(results, job);
@@ -103,7 +104,8 @@ static void publish(struct results *results, struct job *job)
 		return;
 	command = template_show(&map_options.command, order->input, order->number);
 	if (logged)
-		joblog_add(&results->log, order->number, order->input, command, &job->outcome, size);
+		joblog_add(&results->log, order->number, order->input, command, &job->outcome,
+			   size);
 	if (failed)
 		note_failure(results, job, command);
 	free(command);

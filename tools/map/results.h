@@ -12,7 +12,11 @@
 struct job {
 	TAILQ_ENTRY(job) link;
 	TAILQ_ENTRY(job) waiting; /* while it has to be given to a worker again */
-	enum { JOB_OPEN, JOB_ENDED, JOB_CUT_OFF } state;
+	enum {
+		JOB_OPEN,
+		JOB_ENDED,
+		JOB_CUT_OFF
+	} state;
 	unsigned int failures;
 	struct outcome outcome;
 	char *mishap; /* why the worker gave no outcome */

@@ -25,7 +25,7 @@
 #define READ_AHEAD_UNDER_MPI (256 << 20)
 
 struct slot {
-	int worker; /* 0 until one is needed */
+	int worker;		/* 0 until one is needed */
 	struct job *job, *next; /* the second was sent early */
 	sluice_future *next_report;
 	bool quick; /* its latest job was */
@@ -40,7 +40,7 @@ struct master {
 	bool input_over;
 	TAILQ_HEAD(, job) waiting; /* to be tried again, or taken back */
 	struct results results;
-	bool halted; /* nothing more is started */
+	bool halted;  /* nothing more is started */
 	bool cutting; /* the running commands have been told to end */
 };
 
@@ -103,7 +103,8 @@ static sluice_future *call(struct master *master, const struct slot *slot, const
 {
 	sluice_future *report;
 	int error = sluice_remotecall(master->pool, slot->worker, function,
-				      job ? SLUICE_BYTES(job->order, job->order_size) : NULL, &report);
+				      job ? SLUICE_BYTES(job->order, job->order_size) : NULL,
+				      &report);
 
 	if (error)
 		die(EXIT_FAILURE, "cannot reach a worker: %s", sluice_strerror(error));
@@ -166,7 +167,8 @@ static bool has_room(const struct slot *slot, bool early)
 static bool give_jobs(struct master *master)
 {
 	for (int early = 0; early <= 1; early++) {
-		for (struct slot *slot = master->slots; slot < master->slots + master->nr_slots; slot++) {
+		for (struct slot *slot = master->slots; slot < master->slots + master->nr_slots;
+		     slot++) {
 			struct job *job;
 
 			if (!has_room(slot, early))
@@ -298,8 +300,12 @@ static void take_report(struct master *master, size_t index)
 
 static void await_event(struct master *master, bool idle_worker)
 {
-	enum { REPORT, INPUT };
-	struct sluice_case cases[2] = { [REPORT] = sluice_case_futures(master->reports, master->nr_slots) };
+	enum {
+		REPORT,
+		INPUT
+	};
+	struct sluice_case cases[2] = { [REPORT] = sluice_case_futures(master->reports,
+								       master->nr_slots) };
 	int taken;
 
 	if (idle_worker && wants_input(master)) {

@@ -35,7 +35,8 @@ static const char *scratch_folder(void)
 
 void scratch_failed(void)
 {
-	die_errno(EXIT_FAILURE, errno, "cannot use a temporary file in %s (TMPDIR chooses the folder)",
+	die_errno(EXIT_FAILURE, errno,
+		  "cannot use a temporary file in %s (TMPDIR chooses the folder)",
 		  scratch_folder());
 }
 
@@ -65,7 +66,7 @@ static void append_to_file(const char *bytes, size_t size)
 
 void spool_add(struct spool *spool, const void *bytes, size_t size)
 {
-	bool fits = in_memory + size <= MAX_IN_MEMORY;
+	bool fits = in_memory + size <= MAX_IN_MEMORY && spool->size + size <= MAX_IN_MEMORY / 4;
 	struct piece *piece = spool->last;
 
 	if (!size)
@@ -78,6 +79,7 @@ void spool_add(struct spool *spool, const void *bytes, size_t size)
 		spool->last = piece;
 	}
 	piece->size += size;
+	spool->size += size;
 	if (fits) {
 		memcpy(piece->bytes, bytes, size);
 		in_memory += size;
@@ -111,15 +113,6 @@ void spool_clear(struct spool *spool)
 	*spool = (struct spool){};
 }
 
-size_t spool_size(const struct spool *spool)
-{
-	size_t size = 0;
-
-	for (const struct piece *piece = spool->first; piece; piece = piece->next)
-		size += piece->size;
-	return size;
-}
-
 static void check(FILE *to)
 {
 	if (!ferror(to))
@@ -142,11 +135,12 @@ static bool ends_line(char byte)
 	return byte == '\n' || byte == '\r';
 }
 
-/* Both take the byte that was printed before, and return the last of their own. */
+/* Takes the byte that was printed before, and returns the last of its own. */
 static char print(FILE *to, const char *bytes, size_t size, const char *tag, char last)
 {
 	for (const char *end = bytes + size; bytes < end; bytes += size) {
-		for (size = tag ? 1 : end - bytes; bytes + size < end && !ends_line(bytes[size - 1]);)
+		for (size = tag ? 1 : end - bytes;
+		     bytes + size < end && !ends_line(bytes[size - 1]);)
 			size++;
 		if (tag && ends_line(last)) {
 			fputs_unlocked(tag, to);

@@ -9,6 +9,7 @@
 /* Starts as zeros. */
 struct spool {
 	struct piece *first, *last;
+	size_t size;
 };
 
 /* An unnamed file in $TMPDIR. Like all here, it ends the program if it fails. */
@@ -19,7 +20,6 @@ void spool_add(struct spool *spool, const void *bytes, size_t size);
 void spool_clear(struct spool *spool);
 /* Clears it too. Each line starts with @tag and a tab, unless that is NULL. Returns the last byte. */
 char spool_print(struct spool *spool, FILE *to, const char *tag);
-size_t spool_size(const struct spool *spool);
 
 /* Ends the program if anything written to @to was lost. */
 void flush_or_die(FILE *to);

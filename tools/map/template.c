@@ -153,7 +153,8 @@ void template_prepare(struct template *template)
 	}
 	template->filled[count] = any ? NULL : "{}";
 	if (template->shell)
-		template->script = join(template->filled, &(struct style){ write_raw, NULL }, "", 0);
+		template->script = join(template->filled, &(struct style){ write_raw, NULL }, "",
+					0);
 }
 
 static char **shell_argv(const struct template *template, const char *input, uint64_t number)

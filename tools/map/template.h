@@ -6,9 +6,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct template {
+struct template
+{
 	char **words; /* up to a NULL */
-	bool shell; /* the words are a script */
+	bool shell;   /* the words are a script */
 
 	/* From template_prepare() */
 	char **filled; /* the words, and a {} if they had no hole */

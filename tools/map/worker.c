@@ -21,7 +21,13 @@
 /* Enough to empty a pipe of the largest size. */
 #define MAX_LATE_READS 16
 
-enum { OUT, ERR, STOP, TICK, NR_SOURCES };
+enum {
+	OUT,
+	ERR,
+	STOP,
+	TICK,
+	NR_SOURCES
+};
 
 static struct {
 	int null; /* 0 until the first command */
@@ -71,7 +77,8 @@ static void set_ticking(bool on)
 	struct timespec period = { .tv_nsec = on ? SHORT_NS : 0 };
 
 	if (self.ticking != on)
-		timerfd_settime(self.sources[TICK].fd, 0, &(struct itimerspec){ period, period }, NULL);
+		timerfd_settime(self.sources[TICK].fd, 0, &(struct itimerspec){ period, period },
+				NULL);
 	self.ticking = on;
 }
 
@@ -137,8 +144,9 @@ static bool await_command(void)
 	struct signalfd_siginfo info;
 	int ready = runner_wait(&self.run, self.sources, NR_SOURCES);
 
+	/* Ctrl-C comes from the terminal and again from the master, but the command gets it once. */
 	if (ready > 0 && self.sources[STOP].revents &&
-	    read(self.sources[STOP].fd, &info, sizeof(info)) > 0)
+	    read(self.sources[STOP].fd, &info, sizeof(info)) > 0 && !self.run.stopping)
 		runner_stop(&self.run, info.ssi_signo);
 	if (ready)
 		return ready > 0 && has_turned_slow();

@@ -37,7 +37,8 @@ static void begin(struct tally *tally)
 
 static int give(struct sluice_call *call, struct tally *tally)
 {
-	int error = fclose(tally->lines) ? -ENOMEM : sluice_return(call, tally->text, tally->size + 1);
+	int error = fclose(tally->lines) ? -ENOMEM :
+					   sluice_return(call, tally->text, tally->size + 1);
 
 	free(tally->text);
 	return error;
@@ -73,7 +74,8 @@ static int count(struct sluice_call *call)
 
 	if (error) {
 		free(text);
-		return sluice_fail(call, error, "%s: %s", (const char *)call->args.data, strerror(-error));
+		return sluice_fail(call, error, "%s: %s", (const char *)call->args.data,
+				   strerror(-error));
 	}
 	words = need(calloc(size / 2 + 1, sizeof(*words)));
 	for (char *word = text; word < text + size; word += strlen(word) + 1)
@@ -109,7 +111,8 @@ static int merge(struct sluice_call *call)
 	struct tally tally;
 
 	for (int i = 0; i < 2; i++) {
-		ssize_t size = sluice_future_fetch(call->args.futures[i], &halves[i], SLUICE_FOREVER);
+		ssize_t size = sluice_future_fetch(call->args.futures[i], &halves[i],
+						   SLUICE_FOREVER);
 
 		if (size < 0)
 			return size;
@@ -142,7 +145,9 @@ static int note(const char *path, const struct stat *status, int kind, struct FT
 
 int main(int argc, char **argv)
 {
-	static const struct sluice_function functions[] = { { "count", count }, { "merge", merge }, {} };
+	static const struct sluice_function functions[] = { { "count", count },
+							    { "merge", merge },
+							    {} };
 	struct sluice_future_stat failure = {};
 	sluice_future *total = NULL;
 	const void *text = "";
@@ -159,7 +164,7 @@ int main(int argc, char **argv)
 
 	if (nr_paths)
 		result = sluice_pool_mapreduce(pool, "count", "merge", paths, nr_paths, &total) ?:
-			 sluice_future_fetch(total, &text, SLUICE_FOREVER);
+				 sluice_future_fetch(total, &text, SLUICE_FOREVER);
 	if (total)
 		sluice_future_stat(total, &failure);
 	if (result < 0)

@@ -57,7 +57,9 @@ static struct child *end_of_children(struct keeper *keeper)
 
 static struct child *find_child(struct keeper *keeper, int id)
 {
-	for (struct child *child = keeper->children; child < end_of_children(keeper); child++) if (child->pid && child->id == id) return child;
+	for (struct child *child = keeper->children; child < end_of_children(keeper); child++)
+		if (child->pid && child->id == id)
+			return child;
 	return NULL;
 }
 
@@ -79,7 +81,9 @@ static void spread_death(struct keeper *keeper, const struct message *news)
 		tell(keeper, *news, site->rank, SLUICE_MASTER);
 	if (site->gateway_inbox)
 		tell(keeper, *news, site->rank, GATEWAY);
-	for (struct child *child = keeper->children; child < end_of_children(keeper); child++) if (child->pid) tell(keeper, *news, site->rank, child->id);
+	for (struct child *child = keeper->children; child < end_of_children(keeper); child++)
+		if (child->pid)
+			tell(keeper, *news, site->rank, child->id);
 }
 
 static void announce_death(struct keeper *keeper, int id, int status)
@@ -101,7 +105,7 @@ static _Noreturn void become_worker(struct keeper *keeper, struct child *child, 
 		_exit(EXIT_FAILURE);
 	post_init(&post, &keeper->site, child->id, self->inbox, child - keeper->children);
 	self->inbox = NULL;
-	for (int id = SLUICE_MASTER + 1; id <= keeper->post.last_id; id++) {
+	for (int id = SLUICE_MASTER + 1; id < (int)keeper->post.nr_peers; id++) {
 		if (post_is_dead(&keeper->post, id)) {
 			post_peer(&post, id)->dead = true;
 			post_peer(&post, id)->status = post_peer(&keeper->post, id)->status;
@@ -163,7 +167,9 @@ static void signal_worker(struct keeper *keeper, const struct message *order)
 
 static _Noreturn void end_all(struct keeper *keeper)
 {
-	for (struct child *child = keeper->children; child < end_of_children(keeper); child++) if (child->pid) kill(child->pid, SIGKILL);
+	for (struct child *child = keeper->children; child < end_of_children(keeper); child++)
+		if (child->pid)
+			kill(child->pid, SIGKILL);
 	while (wait(NULL) > 0)
 		;
 	_exit(EXIT_SUCCESS);
@@ -175,8 +181,6 @@ static void take_order(struct keeper *keeper)
 
 	if (read(keeper->sources[ORDERS].fd, &order, sizeof(order)) != sizeof(order))
 		end_all(keeper);
-	if (order.last_id > keeper->post.last_id)
-		keeper->post.last_id = order.last_id;
 	if (order.kind == MSG_SPAWN)
 		spawn(keeper, &order);
 	else if (order.kind == MSG_SIGNAL)
@@ -209,8 +213,8 @@ static void reap(struct keeper *keeper)
 	if (read(keeper->sources[CHILDREN].fd, &info, sizeof(info)) < 0)
 		return;
 	while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
-		for (struct child *child = keeper->children; child < end_of_children(keeper); child++)
-		{
+		for (struct child *child = keeper->children; child < end_of_children(keeper);
+		     child++) {
 			if (child->pid == pid) {
 				child->pid = 0;
 				announce_death(keeper, child->id, status);

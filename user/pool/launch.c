@@ -77,6 +77,7 @@ const struct transport *launch_transport(const struct launch *launch)
 	if (transport && transport->version == TRANSPORT_VERSION && transport->load())
 		return transport;
 	fprintf(stderr, "sluice: a pool of %d ranks needs libsluice-%s.so: %s\n", launch->ranks,
-		launch->mpi, transport ? "it is from another release, or finds no MPI library" : dlerror());
+		launch->mpi,
+		transport ? "it is from another release, or finds no MPI library" : dlerror());
 	return NULL;
 }

@@ -13,12 +13,6 @@
 /* The one pool that spans ranks. MPI takes an exit without a farewell for a crash. */
 static sluice_pool *spanning;
 
-static void end_spanning(void)
-{
-	if (spanning && !pool_check(spanning))
-		sluice_pool_destroy(spanning, 0);
-}
-
 /* Returns only in rank 0, or with an error. */
 static int span(sluice_pool *pool, const struct transport *transport)
 {
@@ -35,17 +29,29 @@ static int span(sluice_pool *pool, const struct transport *transport)
 
 static void stop_gateway(sluice_pool *pool)
 {
+	struct letters *backlog = &post_peer(&pool->post, GATEWAY)->backlog;
+	struct message stop = { .kind = MSG_STOP, .to = GATEWAY };
+
 	if (!pool->gateway)
 		return;
-	post_send(&pool->post,
-		  letter_new(&(struct message){ .kind = MSG_STOP, .to = GATEWAY }, NULL));
-	for (int64_t nap; (nap = post_flush(&pool->post)) != SLUICE_FOREVER;) {
-		if (TAILQ_EMPTY(&post_peer(&pool->post, GATEWAY)->backlog))
-			break;
-		usleep(nap / 1000);
-	}
+	post_send(&pool->post, letter_new(&stop, NULL));
+	for (; !TAILQ_EMPTY(backlog); post_flush(&pool->post))
+		usleep(BACKLOG_NAP_US);
 	gateway_join(pool->gateway);
+	pool->gateway = NULL;
 	spanning = NULL;
+}
+
+static void end_spanning(void)
+{
+	sluice_pool *pool = spanning;
+
+	if (!pool || pool_check(pool))
+		return;
+	pool_lock(pool);
+	node_break(pool);
+	stop_gateway(pool);
+	pool_unlock(pool);
 }
 
 /* The keeper is forked before MPI is even loaded, so that no worker has any of its state. */

@@ -12,6 +12,9 @@
 #include "keeper.h"
 #include "table.h"
 
+/* For whoever cannot go on until the backlog has left. */
+#define BACKLOG_NAP_US 200
+
 /* All that changes is under @lock, but for what says otherwise. */
 struct sluice_pool {
 	pthread_mutex_t lock;

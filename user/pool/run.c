@@ -10,8 +10,6 @@
 #include "pool.h"
 #include "thread.h"
 
-#define RETIRE_NAP_US 200
-
 struct running {
 	struct sluice_call call;
 	struct value *value, *reason;
@@ -239,7 +237,7 @@ static _Noreturn void retire(sluice_pool *pool)
 	pool_lock(pool);
 	while (post_flush(&pool->post) != SLUICE_FOREVER) {
 		pool_unlock(pool);
-		usleep(RETIRE_NAP_US);
+		usleep(BACKLOG_NAP_US);
 		pool_lock(pool);
 	}
 	/* The program's exit handlers are the master's to run. */

@@ -49,8 +49,8 @@ static bool call_fetch(uint64_t round)
 {
 	uint64_t next = 0;
 
-	sluice_remotecall_fetch(pool, WORKER, "increment", SLUICE_BYTES(&round, sizeof(round)), &next,
-				sizeof(next), SLUICE_FOREVER);
+	sluice_remotecall_fetch(pool, WORKER, "increment", SLUICE_BYTES(&round, sizeof(round)),
+				&next, sizeof(next), SLUICE_FOREVER);
 	return next == round + 1;
 }
 

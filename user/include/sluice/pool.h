@@ -6,7 +6,8 @@
  * A worker starts as a copy of the program as it was in sluice_pool_create(), and runs one call at
  * a time, in the order they came. Under mpirun or srun every rank must get there: rank 0 returns
  * as the master, and the others house workers until the pool ends, then exit. A process that ends
- * or is removed fails its futures and channels with -EOWNERDEAD.
+ * or is removed fails its futures and channels with -EOWNERDEAD. A child of fork() has no id, so
+ * there the handles of a pool give -ECHILD.
  */
 typedef struct sluice_pool sluice_pool;
 typedef struct sluice_future sluice_future;

@@ -71,6 +71,26 @@ static inline VECTOR_INLINE void reduce_with(vec (*combine)(vec, vec), void *dst
 	}                                                                              \
 	LOOP(name, lanes, name##_range(a, b))
 
+#if SLUICE_VECTOR_BYTES == 64
+/* As FLOAT_PICK() for 16 bits, in half the instructions that a compiler finds for that. */
+static inline VECTOR_INLINE vs16 half_extreme(vs16 a, vs16 b, int greatest, __s16 infinity,
+					      __s16 quiet_nan)
+{
+	vs16 low, high, result, magnitude, zero = { 0 };
+	__u32 reverse, nan;
+
+	asm("vpminsw %1, %2, %0" : "=v"(low) : "v"(a), "v"(b));
+	asm("vpmaxsw %1, %2, %0" : "=v"(high) : "v"(a), "v"(b));
+	asm("vpmaxsw %1, %2, %0" : "=v"(magnitude) : "v"(a & 0x7fff), "v"(b & 0x7fff));
+	asm("vpmovw2m %1, %0" : "=Yk"(reverse) : "v"(high));
+	asm("vpcmpgtw %1, %2, %0" : "=Yk"(nan) : "v"(zero + infinity), "v"(magnitude));
+	result = greatest ? high : low;
+	asm("vmovdqu16 %1, %0%{%2%}" : "+v"(result) : "v"(greatest ? low : high), "Yk"(reverse));
+	asm("vmovdqu16 %1, %0%{%2%}" : "+v"(result) : "v"(zero + quiet_nan), "Yk"(nan));
+	return result;
+}
+#endif
+
 /* f32 has over twice the precision of either 16-bit float, so rounding twice changes nothing. */
 #define WIDENED(name, type, op)                                                  \
 	static inline VECTOR_INLINE vec name##_widened(vec left, vec right)      \
@@ -124,18 +144,22 @@ LOOP(prod_f32, vf32, a * b)
 LOOP(sum_f64, vf64, a + b)
 LOOP(prod_f64, vf64, a * b)
 
+#if SLUICE_VECTOR_BYTES == 64
+LOOP(min_f16, vs16, half_extreme(a, b, 0, 0x7c00, 0x7e00))
+LOOP(max_f16, vs16, half_extreme(a, b, 1, 0x7c00, 0x7e00))
+LOOP(min_bf16, vs16, half_extreme(a, b, 0, 0x7f80, 0x7fc0))
+LOOP(max_bf16, vs16, half_extreme(a, b, 1, 0x7f80, 0x7fc0))
+RANGE_LOOP(min_f32, vs32, "ps", 4, 0x7fc00000)
+RANGE_LOOP(max_f32, vs32, "ps", 5, 0x7fc00000)
+RANGE_LOOP(min_f64, vs64, "pd", 4, 0x7ff8000000000000)
+RANGE_LOOP(max_f64, vs64, "pd", 5, 0x7ff8000000000000)
+#else
 FLOAT_PICK(f16, vs16, 0x7fff, 0x7c00, 0x7e00)
 LOOP(min_f16, vs16, f16_pick(a, b, a, b))
 LOOP(max_f16, vs16, f16_pick(a, b, b, a))
 FLOAT_PICK(bf16, vs16, 0x7fff, 0x7f80, 0x7fc0)
 LOOP(min_bf16, vs16, bf16_pick(a, b, a, b))
 LOOP(max_bf16, vs16, bf16_pick(a, b, b, a))
-#if SLUICE_VECTOR_BYTES == 64
-RANGE_LOOP(min_f32, vs32, "ps", 4, 0x7fc00000)
-RANGE_LOOP(max_f32, vs32, "ps", 5, 0x7fc00000)
-RANGE_LOOP(min_f64, vs64, "pd", 4, 0x7ff8000000000000)
-RANGE_LOOP(max_f64, vs64, "pd", 5, 0x7ff8000000000000)
-#else
 FLOAT_PICK(f32, vs32, 0x7fffffff, 0x7f800000, 0x7fc00000)
 LOOP(min_f32, vs32, f32_pick(a, b, a, b))
 LOOP(max_f32, vs32, f32_pick(a, b, b, a))

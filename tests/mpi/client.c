@@ -241,6 +241,32 @@ static void threads(void)
 		pthread_join(ids[i], NULL);
 }
 
+static int use_while_freed(MPI_Comm comm, int key, void *value, void *unused)
+{
+	count_ranks(comm, 2, 1);
+	return MPI_SUCCESS;
+}
+
+/* The next communicator has the same handle, and its ranks in reverse. */
+static void last_words(void)
+{
+	MPI_Comm comm;
+	int key;
+
+	MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, use_while_freed, &key, NULL);
+	for (int early = 0; early < 2; early++) {
+		MPI_Comm_dup(WORLD, &comm);
+		count_ranks(comm, early, 1);
+		MPI_Comm_set_attr(comm, key, NULL);
+		count_ranks(comm, 1, 1);
+		MPI_Comm_free(&comm);
+		MPI_Comm_split(WORLD, 0, -rank, &comm);
+		SAME(ranks, Allgather, in + 1, 1, MPI_INT, result, 1, MPI_INT, comm);
+		MPI_Comm_free(&comm);
+	}
+	MPI_Comm_free_keyval(&key);
+}
+
 static void disagreement(void)
 {
 	MPI_Comm comm;
@@ -254,8 +280,9 @@ static const struct {
 	const char *name;
 	void (*run)(void);
 } cases[] = {
-	{ "results", results }, { "passed-on", passed_on }, { "progress", progress },
-	{ "leaks", leaks },	{ "threads", threads },	    { "disagreement", disagreement },
+	{ "results", results },	      { "passed-on", passed_on }, { "progress", progress },
+	{ "leaks", leaks },	      { "threads", threads },	  { "disagreement", disagreement },
+	{ "last-words", last_words },
 };
 
 int main(int argc, char **argv)

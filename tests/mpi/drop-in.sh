@@ -29,7 +29,7 @@ test_results_equal_those_of_mpi() {
 	local ranks
 
 	for ranks in 2 3; do
-		job "$ranks" "$client" results
+		job "$ranks" "$client" results last-words
 		took_each_collective
 	done
 }

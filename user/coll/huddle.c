@@ -7,7 +7,7 @@
  */
 #include "group.h"
 
-#define SPINS 64
+#define SPINS 32
 
 static uint64_t load_word(const char *from, size_t bytes)
 {
@@ -29,6 +29,8 @@ static int await_word(struct sluice_group *group, const struct word *word, unsig
 		coll_prefetch_to_write((const char *)word);
 		if (coll_reached(&word->huddle, group->huddle))
 			return 0;
+		/* Long enough for the peer to use the line before it is taken away again. */
+		sluice_relax();
 		sluice_relax();
 	}
 	group->huddling = true;

@@ -21,6 +21,7 @@
 #define PATIENCE 200
 /* Each holds one of the program's descriptors. */
 #define MOST_GROUPS 64
+#define UNCACHED_LOOK_UPS 10000
 #define JOIN_NS 10000000000
 #define HIGHEST_TAG 32767 /* that every MPI allows */
 
@@ -30,6 +31,15 @@ unsigned long comm_generation = 1;
 static int keyval;
 static atomic_uint groups_made, groups_alive;
 static atomic_bool joins_fail;
+
+/*
+ * The program's own attribute functions run after forget(), and may still use the communicator.
+ * Nothing would then tell the cache when its handle is reused, so for a while it is not cached.
+ */
+static __thread struct {
+	MPI_Comm handle;
+	unsigned int look_ups;
+} freed;
 
 /*
  * A peer may be unable to come to a collective until this rank's pending messages have moved. A
@@ -50,6 +60,8 @@ static int forget(MPI_Comm handle, int key, void *attribute, void *unused)
 	struct comm *comm = attribute;
 
 	__atomic_add_fetch(&comm_generation, 1, __ATOMIC_SEQ_CST); /* pairs with comm_of() */
+	freed.handle = handle;
+	freed.look_ups = UNCACHED_LOOK_UPS;
 	if (comm->group)
 		groups_alive--;
 	span_free(comm->span);
@@ -66,12 +78,14 @@ static _Noreturn void give_up(const char *why)
 
 static void start(void)
 {
-	int rank;
+	int has_world, rank = 0;
 
 	if (library_is_foreign() || !library_bind())
 		give_up("this drop-in is for another MPI: `sluice mpi` picks the one that fits");
 	PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, forget, &keyval, NULL);
-	PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
+	/* A program that uses only sessions has no world. */
+	if (!PMPI_Initialized(&has_world) && has_world)
+		PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
 	stats_start(rank);
 }
 
@@ -107,6 +121,10 @@ struct comm *comm_look_up(MPI_Comm handle)
 		return NULL;
 	if (!found)
 		comm = describe(handle);
+	if (handle == freed.handle && freed.look_ups) {
+		freed.look_ups--;
+		generation = 0;
+	}
 	comm_recent = (struct recent){ comm, handle, generation };
 	return comm;
 }

@@ -30,11 +30,14 @@ static uint64_t top_size(const struct lab *lab)
 
 static bool measure(struct lab *lab, struct curve *curve, struct sample *samples)
 {
-	size_t line = lab_line(lab);
+	size_t line = lab_line(lab), span = curve->x[curve->count - 1];
 	struct chase chase;
 
-	chase_init(&chase, lab, top_size(lab), true);
+	chase_init(&chase, lab, span, true);
 	for (unsigned int round = 0; round < lab->rounds; round++) {
+		/* Which lines collide in L2 depends on the physical pages, so each round has others. */
+		size_t start = span / lab->rounds * round / lab->page * lab->page;
+
 		chase_clear(&chase);
 		for (size_t i = 0; i < curve->count; i++) {
 			size_t lines = curve->x[i] / line;
@@ -42,7 +45,8 @@ static bool measure(struct lab *lab, struct curve *curve, struct sample *samples
 			/* The large sizes take nearly all the time, so they sit out every other round. */
 			if (round % 2 && curve->x[i] > FINE_UNTIL)
 				break;
-			chase_grow(&chase, lines, line);
+			while (chase.nodes->len < lines)
+				chase_add(&chase, (start + chase.nodes->len * line) % span);
 			chase_sample(&chase, &samples[i], MIN(2 * lines, MAX_WARM_UP));
 		}
 	}

@@ -152,7 +152,8 @@ static size_t clutter(const struct canvas *canvas, const struct svg_box *box, co
 		clashes += overlap(box, label);
 	plot_for_each(struct plot_series, series, canvas->plot->series) {
 		plot_for_each(struct plot_sample, sample, series->samples) {
-			struct svg_box dot = { x_of(canvas, sample->x) - 4, y_of(canvas, sample->y.value) - 4, 8, 8 };
+			struct svg_box dot = { x_of(canvas, sample->x) - 4,
+					       y_of(canvas, sample->y.value) - 4, 8, 8 };
 
 			points += canvas->plot->kind == PLOT_LINES && overlap(box, &dot);
 		}
@@ -161,7 +162,8 @@ static size_t clutter(const struct canvas *canvas, const struct svg_box *box, co
 }
 
 /* Place 0 is the best: places go from side to side of the rule, then along it. */
-static struct svg_box label_place(const struct canvas *canvas, const struct plot_mark *mark, int place)
+static struct svg_box label_place(const struct canvas *canvas, const struct plot_mark *mark,
+				  int place)
 {
 	const struct svg_box *frame = &canvas->frame;
 	struct svg_box box = { .width = svg_text_width(mark->label), .height = LINE_HEIGHT - 1 };
@@ -188,7 +190,8 @@ static void draw_label(const struct canvas *canvas, const struct plot_mark *mark
 			best = box;
 	}
 	g_array_append_val(labels, best);
-	svg_text(canvas->svg, best.x + best.width / 2, best.y + SVG_FONT_SIZE, muted(SVG_MIDDLE), mark->label);
+	svg_text(canvas->svg, best.x + best.width / 2, best.y + SVG_FONT_SIZE, muted(SVG_MIDDLE),
+		 mark->label);
 }
 
 static void draw_marks(const struct canvas *canvas)
@@ -198,7 +201,8 @@ static void draw_marks(const struct canvas *canvas)
 	const struct svg_box *frame = &canvas->frame;
 
 	plot_for_each(struct plot_mark, mark, canvas->plot->marks) {
-		double at = mark->direction == PLOT_X ? x_of(canvas, mark->at) : y_of(canvas, mark->at);
+		double at = mark->direction == PLOT_X ? x_of(canvas, mark->at) :
+							y_of(canvas, mark->at);
 
 		if (mark->direction == PLOT_X)
 			svg_line(canvas->svg, at, frame->y, at, frame->y + frame->height, pen);

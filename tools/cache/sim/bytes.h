@@ -7,7 +7,7 @@
 #include <string.h>
 
 /* Built twice on x86-64: bit counts and variable shifts are much cheaper since Haswell. */
-#ifdef __x86_64__
+#if defined(__x86_64__) && !defined(__clang__) /* whose clones cannot be called from other files */
 #define __cloned __attribute__((target_clones("arch=x86-64-v3", "default")))
 #else
 #define __cloned

@@ -167,8 +167,12 @@ static __always_inline void run_plain(struct level *level, const struct access *
 		modifies += kind == ACCESS_MODIFY;
 		writes += !!(kind & ACCESS_WRITE);
 		if (place.slot != NO_SLOT) {
+			/* Later loads may have to wait for a store, so it is made only if need be. */
+			bool soiled = kind & dirty & ~store.states[place.slot];
+
 			store_hit(&store, place);
-			store.states[place.slot] |= kind & dirty;
+			if (soiled)
+				store.states[place.slot] |= LINE_DIRTY;
 			continue;
 		}
 		place = store_victim(&store, place.set);

@@ -4,7 +4,7 @@
 
 #include "relay.h"
 
-#define BATCHES 16
+#define BATCHES 6
 #define BATCH_SIZE 16384
 
 /* One that is not full is the last. */

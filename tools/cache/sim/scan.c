@@ -87,7 +87,7 @@ static __always_inline bool lackey_line(const char *line, size_t length, struct 
 	uint32_t prefix = load_word(line), known;
 	size_t digits = scan_hex(line + 3, &access->address);
 	size_t wide = length - digits - 5;
-	uint8_t first = line[digits + 4] - '0', last = line[length - 1] - '0';
+	uint8_t first = line[digits + 4] - '0', last = *(line + length - 1) - '0';
 
 	memcpy(&known, &kinds[(prefix ^ prefix >> 8) % 32], sizeof(known));
 	access->kind = known >> 24;

@@ -14,7 +14,7 @@ static void init_narrow(struct store *store)
 static void init_wide(struct store *store)
 {
 	uint32_t ways = store->ways, slots = store->sets * ways;
-	unsigned int bits = MAX(g_bit_storage(slots) + 2, SPARSE_BITS);
+	unsigned int bits = MAX(g_bit_storage(slots) + 1, SPARSE_BITS);
 
 	store->bucket_shift = 64 - bits;
 	store->buckets = g_new(uint32_t, 1ul << bits);

@@ -132,8 +132,8 @@ static __always_inline uint64_t nibble_to_front(uint64_t order, uint64_t way)
 
 static __always_inline void store_make_newest(const struct store *store, struct place place)
 {
-	struct wide_link *links = store->links, *link;
-	uint32_t newest, oldest;
+	struct wide_link *links = store->links;
+	uint32_t newest, oldest, newer, older;
 
 	if (!store->wide) {
 		uint64_t *order = &store->narrow[place.set].order;
@@ -147,11 +147,12 @@ static __always_inline void store_make_newest(const struct store *store, struct 
 	/* The list is a circle, so its oldest slot is already beside its newest. */
 	if (place.slot == oldest || place.slot == newest)
 		return;
-	link = &links[place.slot];
-	links[link->newer].older = link->older;
-	links[link->older].newer = link->newer;
-	link->newer = oldest;
-	link->older = newest;
+	newer = links[place.slot].newer;
+	older = links[place.slot].older;
+	links[newer].older = older;
+	links[older].newer = newer;
+	links[place.slot].newer = oldest;
+	links[place.slot].older = newest;
 	links[oldest].older = place.slot;
 	links[newest].newer = place.slot;
 }
@@ -188,6 +189,7 @@ static __always_inline void store_unhash(const struct store *store, uint32_t slo
 static __always_inline void store_put(const struct store *store, struct place place, uint64_t line,
 				      uint8_t state)
 {
+	store_make_newest(store, place);
 	if (store->wide) {
 		uint32_t *bucket = store_bucket(store, line);
 
@@ -201,7 +203,6 @@ static __always_inline void store_put(const struct store *store, struct place pl
 	}
 	store->lines[place.slot] = line;
 	store->states[place.slot] = state;
-	store_make_newest(store, place);
 }
 
 #endif

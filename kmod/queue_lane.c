@@ -42,7 +42,7 @@ static struct sluice_task *lane_start_next(struct sluice_lane *lane, u64 now)
 	return best;
 }
 
-static void lane_work(struct work_struct *work)
+static __flatten void lane_work(struct work_struct *work)
 {
 	struct sluice_lane *lane = container_of(work, struct sluice_lane, work);
 	struct sluice_queue *queue = lane->queue;

@@ -216,6 +216,7 @@ static int enter_batch(struct batch *batch)
 {
 	u64 next_id = batch->queue->next_id;
 	struct sluice_task *task;
+	bool has_edges = false;
 	u32 index = 0;
 	int err;
 
@@ -224,8 +225,9 @@ static int enter_batch(struct batch *batch)
 		if (err)
 			return err;
 		batch->ids[batch->entered++] = task->result.id;
+		has_edges |= task->nr_edges;
 	}
-	for (task = batch->first; task; task = task->next) {
+	for (task = batch->first; task && has_edges; task = task->next) {
 		err = resolve_edges(batch, task, index++);
 		if (err)
 			return err;

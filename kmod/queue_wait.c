@@ -93,7 +93,7 @@ void sluice_waiters_advance(struct sluice_queue *queue, struct sluice_task *task
 
 static void waiter_init(struct waiter *waiter, u32 count)
 {
-	*waiter = (struct waiter){ .alarm.ring = time_out, .count = count, .left = count };
+	*waiter = (struct waiter){ .alarm.ring = time_out, .count = count };
 	timerqueue_init(&waiter->alarm.node);
 	init_completion(&waiter->done);
 }
@@ -117,14 +117,19 @@ static struct waiter *waiter_create(struct sluice_queue *queue,
 	return ERR_PTR(-EFAULT);
 }
 
-static int check_ids(struct sluice_queue *queue, const struct waiter *waiter)
+/* Sees that every task exists, and leaves out those at the end that have finished. */
+static int check_ids(struct sluice_queue *queue, struct waiter *waiter)
 {
-	int err = 0;
+	for (u32 i = 0; i < waiter->count; i++) {
+		struct sluice_task *task = sluice_table_find(&queue->tasks, waiter->ids[i]);
 
-	for (u32 i = 0; i < waiter->count && !err; i++)
-		if (!sluice_table_find(&queue->tasks, waiter->ids[i]))
-			err = PTR_ERR_OR_ZERO(sluice_task_expect(queue, waiter->ids[i]));
-	return err;
+		task = task ?: sluice_task_expect(queue, waiter->ids[i]);
+		if (IS_ERR(task))
+			return PTR_ERR(task);
+		if (!sluice_task_finished(task))
+			waiter->left = i + 1;
+	}
+	return 0;
 }
 
 static void begin(struct sluice_queue *queue, struct waiter *waiter, s64 timeout)

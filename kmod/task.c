@@ -46,7 +46,7 @@ static __always_inline void make_ready(struct sluice_queue *queue, struct sluice
 	trace_sluice_task_ready(queue->serial, task->result.id);
 }
 
-static void unblock(struct sluice_queue *queue, struct sluice_task *task)
+static __always_inline void unblock(struct sluice_queue *queue, struct sluice_task *task)
 {
 	if (!--task->blockers)
 		make_ready(queue, task);
@@ -165,7 +165,7 @@ static void alarm_rang(struct sluice_queue *queue, struct sluice_alarm *alarm)
 }
 
 /* What a finished task has left that a new one must not have. */
-static void reset(struct sluice_task *task)
+static __always_inline void reset(struct sluice_task *task)
 {
 	static const struct sluice_task_result blank = { .kind = SLUICE_TASK_NOP, .cpu = -1 };
 
@@ -213,7 +213,7 @@ void sluice_spares_free(struct sluice_spares *spares)
 		kmem_cache_free(task_cache, sluice_task_alloc(spares));
 }
 
-void sluice_task_clear(struct sluice_queue *queue, struct sluice_task *task)
+__flatten void sluice_task_clear(struct sluice_queue *queue, struct sluice_task *task)
 {
 	lockdep_assert_held(&queue->lock);
 	sluice_table_set(&queue->tasks, task->result.id, NULL);
@@ -331,8 +331,8 @@ void sluice_task_suspend(struct sluice_queue *queue, struct sluice_task *task)
 }
 
 /* Ends an attempt. If the task had been told to stop, that is why, whatever came of it. */
-void sluice_task_end(struct sluice_queue *queue, struct sluice_task *task, u8 reason, int code,
-		     u64 now)
+__flatten void sluice_task_end(struct sluice_queue *queue, struct sluice_task *task, u8 reason,
+			       int code, u64 now)
 {
 	struct sluice_task_result *result = &task->result;
 	struct sluice_lane *lane = &queue->lanes[result->cpu];

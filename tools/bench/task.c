@@ -165,7 +165,7 @@ static void build_backlog(struct backlog *backlog, size_t depth, unsigned int cp
 /* Submits tasks one at a time, ahead of the backlog, and then lets just those run. */
 static void probe_backlog(struct backlog *backlog, int round)
 {
-	struct sluice_task_result results[PROBES];
+	struct sluice_task_result first, next;
 	struct sluice_task probe = backlog->empty;
 	uint64_t ids[PROBES], sleeper = backlog->sleeper;
 	int64_t start = sluice_now();
@@ -178,10 +178,14 @@ static void probe_backlog(struct backlog *backlog, int round)
 	backlog->sleeper = add_sleeper(backlog);
 	check(sluice_queue_cancel(backlog->queue, sleeper), "cancel");
 	check(sluice_queue_wait(backlog->queue, ids, PROBES, SLUICE_FOREVER), "wait");
-	check(sluice_queue_results(backlog->queue, ids, PROBES, results), "get results");
+	/* Empty tasks share readings of the clock, but the sleeper that follows has its own. */
+	check(sluice_queue_results(backlog->queue, ids, 1, &first), "get a result");
+	do
+		check(sluice_queue_results(backlog->queue, &backlog->sleeper, 1, &next),
+		      "get a result");
+	while (!next.started);
 	check(sluice_queue_clear(backlog->queue, ids, PROBES), "clear");
-	backlog->complete[round] = (double)(results[PROBES - 1].ended - results[0].started) / 1e9 /
-				   PROBES;
+	backlog->complete[round] = (double)(next.started - first.started) / 1e9 / PROBES;
 }
 
 static void time_depths(struct table *table, size_t depth)

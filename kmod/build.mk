@@ -4,7 +4,7 @@
 KERNEL := stock
 KDIR ?= $$(tools/setup/kernel $(KERNEL))/build
 MODULE_SOURCES := Kbuild $(shell find kmod -type f ! -name '*.[od]' ! -name '*.cmd')
-kbuild = $(MAKE) -s -C $(KDIR) M=$(abspath $1)
+kbuild = $(MAKE) -s -C $(KDIR) M=$(abspath $1) KCFLAGS=-Werror
 
 $(B)/sluice.ko: $(MODULE_SOURCES) kmod | need-module
 	$(call say,KBUILD)

@@ -43,7 +43,7 @@ own_apt() {
 		-o APT::Sandbox::User="$(id -un)" "${own_options[@]}" "${@:2}"
 }
 
-# own_suites SUITE...: from now on own_apt sees those, on this system's mirror, and nothing installed.
+# own_suites SUITE...: from now on own_apt sees just those, on this system's mirror.
 own_suites() {
 	local mirror suite
 
@@ -54,8 +54,7 @@ own_suites() {
 		echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main"
 	done >sources.list
 	rm -r lists
-	own_options=(-o Dir::Etc::SourceList="$PWD/sources.list" -o Dir::Etc::SourceParts=-
-		-o Dir::State::Status=/dev/null)
+	own_options=(-o Dir::Etc::SourceList="$PWD/sources.list" -o Dir::Etc::SourceParts=-)
 }
 
 extract() {

@@ -18,7 +18,7 @@ $(call objects,$(filter-out tests/bench/%,$(call sources,tests))): | $(B)/linux
 $(B)/tests/%: $(B)/obj/tests/%.o $(B)/libsluice.a
 	$(link)
 
-.PHONY: tests test soak bench
+.PHONY: tests test bench
 tests: all $$(TEST_PROGRAMS) | need-test $(B)/linux
 
 test: tests

@@ -1,0 +1,89 @@
+#!/bin/bash
+# SPDX-License-Identifier: MIT
+# The files of `make install`, as tests/install/build.mk has staged them.
+. tests/lib.sh
+
+root=$build/tests/install/root
+prefix=$root/usr/local
+export PATH=$prefix/bin:$PATH PKG_CONFIG_PATH=$prefix/lib/pkgconfig PKG_CONFIG_SYSROOT_DIR=$root
+
+test_the_library_is_versioned() {
+	local version
+
+	version=$(pkg-config --modversion sluice)
+	equal "$(sluice --version)" "sluice $version"
+	equal "$(realpath "$prefix/lib/libsluice.so")" "$(realpath "$prefix/lib")/libsluice.so.$version"
+	matches "$(objdump -p "$prefix/lib/libsluice.so")" 'SONAME +libsluice\.so\.0'
+	equal "$(dpkg-parsechangelog -l "$top/debian/changelog" -S Version)" "$version"
+}
+
+test_it_exports_just_what_the_header_declares() {
+	nm -D --defined-only --format=just-symbols "$prefix/lib/libsluice.so" | sort >exported
+	cc -fsyntax-only -aux-info prototypes -xc "$prefix/include/sluice.h"
+	sed -nE 's/.*\*\/ extern [^(]*\<(sluice_\w+) \(.*/\1/p' prototypes | sort -u >declared
+	grep -q sluice_chan_put declared
+	diff declared exported
+}
+
+test_programs_build_with_pkg_config() {
+	local compiler flags
+
+	read -ra flags < <(pkg-config --cflags --libs sluice)
+	for compiler in 'gcc -std=c11' 'g++ -xc++'; do
+		$compiler -Wall -Wextra -Werror -o hello "$top/tests/install/hello.c" "${flags[@]}"
+		equal "$(LD_LIBRARY_PATH=$prefix/lib ./hello)" hello
+	done
+	read -ra flags < <(pkg-config --static --cflags --libs sluice)
+	cc -static -o hello "$top/tests/install/hello.c" "${flags[@]}"
+	equal "$(./hello)" hello
+}
+
+test_each_man_page_has_its_options_and_an_example() {
+	local page name option
+
+	for page in "$prefix"/share/man/man1/*; do
+		groff -man -ww -Tascii -P-cbou -rHY=0 "$page" >text 2>warnings
+		equal "$page$(<warnings)" "$page"
+		grep -q '^EXAMPLES' text || fail "$page has no example"
+	done
+	for name in map 'task submit' 'trace record' 'cache sim' 'bench allreduce'; do
+		groff -man -Tascii -P-cbou -rHY=0 "$prefix/share/man/man1/sluice-${name/ /-}.1" >text
+		# shellcheck disable=SC2086
+		for option in $(sluice $name --help | grep -o -- '--[a-z-]\+'); do
+			grep -q -- "$option" text || fail "the page of $name lacks $option"
+		done
+	done
+}
+
+complete_line() {
+	COMP_LINE=$1 bash -c '
+		. /usr/share/bash-completion/bash_completion
+		. "$0"
+		read -ra COMP_WORDS <<<"$COMP_LINE"
+		COMP_POINT=${#COMP_LINE} COMP_CWORD=$((${#COMP_WORDS[@]} - 1))
+		_sluice sluice
+		echo "${COMPREPLY[*]}"' "$prefix/share/bash-completion/completions/sluice"
+}
+
+test_completion() {
+	equal "$(complete_line 'sluice tr')" 'trace train'
+	equal "$(complete_line 'sluice chan c')" 'close create'
+	equal "$(complete_line 'sluice chan create jobs --cap')" '--capacity'
+	equal "$(complete_line 'sluice cache sim --pol')" '--policy'
+	equal "$(complete_line 'sluice trace rec')" 'record'
+	equal "$(complete_line 'sluice run -- sha256su')" 'sha256sum'
+}
+
+test_every_subcommand_and_drop_in_is_found() {
+	local name
+
+	for name in $(sluice --help | sed -n '/^Commands:/,/^$/s/^  \([^ ]*\).*/\1/p'); do
+		exits 0 sluice "$name" --help
+	done
+	for name in openmpi mpich; do
+		equal "$(sluice mpi --mpi $name -- printenv LD_PRELOAD)" \
+			"$(realpath -e "$prefix/lib/libsluice-$name.so")"
+	done
+}
+
+run_tests

@@ -1,0 +1,14 @@
+#!/bin/bash
+# SPDX-License-Identifier: MIT
+# What `make install` gives is enough for an ordinary user.
+. tests/install/lib.sh
+
+test_the_main_job() {
+	cp -a "$build/tests/install/root/usr/local" /usr
+	chgrp 4243 /dev/sluice/control
+	run_the_main_job 4243
+	exits 1 as_user 4244 sluice chan ls
+	matches "$err" 'join that group'
+}
+
+run_tests

@@ -41,9 +41,9 @@
 		function(cmd, issue_flags);                                  \
 	}
 #else
-#define SLUICE_URING_TASK_WORK(name, function)                                              \
-	static void name(struct io_tw_req request, io_tw_token_t token)                     \
-	{                                                                                   \
+#define SLUICE_URING_TASK_WORK(name, function)                                               \
+	static void name(struct io_tw_req request, io_tw_token_t token)                      \
+	{                                                                                    \
 		function(io_uring_cmd_from_tw(request), IO_URING_CMD_TASK_WORK_ISSUE_FLAGS); \
 	}
 #endif

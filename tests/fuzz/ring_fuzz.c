@@ -76,7 +76,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 		       (size - sizeof(*start)) / sizeof(struct patch));
 	if (fd < 0)
 		return 0;
-	g_assert(!socketpair(AF_UNIX, SOCK_DGRAM, 0, ends) && sluice_fd_send(ends[0], fd, "c", 1) >= 0);
+	g_assert(!socketpair(AF_UNIX, SOCK_DGRAM, 0, ends) &&
+		 sluice_fd_send(ends[0], fd, "c", 1) >= 0);
 	close(fd);
 	if (!sluice_chan_receive(ends[1], &chan)) {
 		use(chan);

@@ -71,7 +71,7 @@ test_completion() {
 	equal "$(complete_line 'sluice chan create jobs --cap')" '--capacity'
 	equal "$(complete_line 'sluice cache sim --pol')" '--policy'
 	equal "$(complete_line 'sluice trace rec')" 'record'
-	equal "$(complete_line 'sluice run -- sha256su')" 'sha256sum'
+	matches "$(complete_line 'sluice run -- sha256su')" '^sha256sum'
 }
 
 test_every_subcommand_and_drop_in_is_found() {

@@ -29,7 +29,9 @@ uint32_t some_size(struct chaos_thread *thread, uint32_t limit)
 
 int64_t some_timeout(struct chaos_thread *thread)
 {
-	return one_in(thread, 30) ? -1 : one_in(thread, 2) ? 0 : (int64_t)some_size(thread, MILLISECOND);
+	return one_in(thread, 30) ? -1 :
+	       one_in(thread, 2)  ? 0 :
+				    (int64_t)some_size(thread, MILLISECOND);
 }
 
 /* Above the threads' scratch space, and sometimes running off the arena's end. */
@@ -103,13 +105,14 @@ long command(int fd, unsigned long number, uint64_t argument)
 
 static void open_ring(struct chaos_thread *thread)
 {
-	static const unsigned int flags[] = {
-		0, IORING_SETUP_COOP_TASKRUN, IORING_SETUP_SQE128 | IORING_SETUP_CQE32,
-		IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN
-	};
+	static const unsigned int flags[] = { 0, IORING_SETUP_COOP_TASKRUN,
+					      IORING_SETUP_SQE128 | IORING_SETUP_CQE32,
+					      IORING_SETUP_SINGLE_ISSUER |
+						      IORING_SETUP_DEFER_TASKRUN };
 
 	/* A closed ring counts against the limit on locked memory for a while yet. */
-	while (io_uring_queue_init(RING_SIZE, &thread->ring, flags[below(thread, ARRAY_SIZE(flags))]))
+	while (io_uring_queue_init(RING_SIZE, &thread->ring,
+				   flags[below(thread, ARRAY_SIZE(flags))]))
 		usleep(1000);
 	thread->pending = 0;
 }
@@ -173,7 +176,8 @@ static void *play(void *argument)
 
 		thread->scratch = scratch;
 		__sync_fetch_and_add(public(game.moves[i]->make(thread)) < 0 ? &tally->refused :
-									       &tally->accepted, 1);
+									       &tally->accepted,
+				     1);
 	}
 	__sync_fetch_and_sub(&game.running, 1);
 	return NULL;

@@ -63,7 +63,13 @@ uint64_t stage(struct chaos_thread *thread, const void *value, size_t size);
 #define STAGE(thread, type, ...) stage(thread, &(type){ __VA_ARGS__ }, sizeof(type))
 
 /* Descriptors are replaced in place, under the feet of the other threads. */
-enum chaos_kind { CHAOS_CONTROL, CHAOS_CHAN, CHAOS_QUEUE, CHAOS_MEMFD, CHAOS_KINDS };
+enum chaos_kind {
+	CHAOS_CONTROL,
+	CHAOS_CHAN,
+	CHAOS_QUEUE,
+	CHAOS_MEMFD,
+	CHAOS_KINDS
+};
 int some_fd(struct chaos_thread *thread, enum chaos_kind kind);
 long keep_fd(struct chaos_thread *thread, enum chaos_kind kind, long fd);
 

@@ -190,7 +190,8 @@ static long move_seat(struct chaos_thread *thread)
 static long scribble(struct chaos_thread *thread)
 {
 	long memfd = command(some_chan(thread), SLUICE_IOC_RING, 0);
-	uint64_t word = (uint64_t)some_size(thread, 1 << 30) << below(thread, 64) | below(thread, 8);
+	uint64_t word = (uint64_t)some_size(thread, 1 << 30) << below(thread, 64) |
+			below(thread, 8);
 	struct sluice_ring ring;
 	off_t offset;
 	long result;

@@ -66,10 +66,9 @@ static void fill_operands(struct chaos_thread *thread, struct sluice_task_spec *
 
 	switch (spec->kind) {
 	case SLUICE_TASK_COMMAND:
-		spec->command = (struct sluice_command_spec){ some_memory(thread),
-							      some_memory(thread),
-							      some_size(thread, 9999),
-							      below(thread, 3) };
+		spec->command =
+			(struct sluice_command_spec){ some_memory(thread), some_memory(thread),
+						      some_size(thread, 9999), below(thread, 3) };
 		break;
 	case SLUICE_TASK_COPY:
 	case SLUICE_TASK_REDUCE:
@@ -82,9 +81,10 @@ static void fill_operands(struct chaos_thread *thread, struct sluice_task_spec *
 		}
 		break;
 	case SLUICE_TASK_WALK:
-		spec->walk = (struct sluice_walk_spec){ size + 64, 0, 8 * below(thread, 9),
-							some_size(thread, 1 << 16), 1,
-							below(thread, 4) };
+		spec->walk = (struct sluice_walk_spec){
+			size + 64,	 0, 8 * below(thread, 9), some_size(thread, 1 << 16), 1,
+			below(thread, 4)
+		};
 		break;
 	default:
 		spec->sleep = some_size(thread, 2 * MILLISECOND);

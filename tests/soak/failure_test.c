@@ -70,18 +70,18 @@ static int fail_each(void (*scenario)(void), uid_t uid, bool (*tidy)(void))
 }
 
 /* A copy can fail after the work is done, so nothing is known then of what a retry would do. */
-#define RETRY(call)                                        \
-	({                                                 \
-		long result_ = (call);                     \
-		if (result_ == -EFAULT)                    \
-			_exit(get_number(FAIL_NTH) != 0);  \
-		if (result_ < 0) {                         \
-			CHECK(result_ == -ENOMEM);         \
-			CHECK(!get_number(FAIL_NTH));      \
-			result_ = (call);                  \
-		}                                          \
-		CHECK(result_ >= 0);                       \
-		result_;                                   \
+#define RETRY(call)                                       \
+	({                                                \
+		long result_ = (call);                    \
+		if (result_ == -EFAULT)                   \
+			_exit(get_number(FAIL_NTH) != 0); \
+		if (result_ < 0) {                        \
+			CHECK(result_ == -ENOMEM);        \
+			CHECK(!get_number(FAIL_NTH));     \
+			result_ = (call);                 \
+		}                                         \
+		CHECK(result_ >= 0);                      \
+		result_;                                  \
 	})
 
 /* Through the kernel and through the mapping, with slots and bulk on pages not yet touched. */
@@ -104,7 +104,8 @@ static void use_channels(void)
 	RETRY(sluice_chan_stat(reader, &stat));
 	RETRY(sluice_chan_close(writer, "why"));
 	for (int i = 0, n; i < 32; i++)
-		CHECK(RETRY(sluice_chan_take(i < 30 ? mapped : reader, &n, sizeof(n), 0)) && n == i);
+		CHECK(RETRY(sluice_chan_take(i < 30 ? mapped : reader, &n, sizeof(n), 0)) &&
+		      n == i);
 
 	RETRY(sluice_chan_create(NULL, 1, 8, 0, &idle[0]));
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
@@ -119,7 +120,10 @@ static void use_kernel_tasks(void)
 	uint64_t promised = SLUICE_CHOSEN_ID, first = SLUICE_IN_BATCH(0), ids[3];
 	struct sluice_task tasks[] = {
 		{ .kind = SLUICE_TASK_NOP, .label = "first", .after = &promised, .nr_after = 1 },
-		{ .kind = SLUICE_TASK_COPY, .flags = SLUICE_TASK_PINNED, .after = &first, .nr_after = 1 },
+		{ .kind = SLUICE_TASK_COPY,
+		  .flags = SLUICE_TASK_PINNED,
+		  .after = &first,
+		  .nr_after = 1 },
 		{ .kind = SLUICE_TASK_SLEEP, .id = promised, .delay = MS },
 	};
 	struct sluice_task_result results[2];
@@ -138,7 +142,8 @@ static void use_kernel_tasks(void)
 	CHECK(RETRY(sluice_queue_list(queue, 0, entries, 3)) == 3);
 	RETRY(sluice_queue_stats(queue, &stats, NULL, 0));
 	CHECK(stats.user_tasks == 3);
-	CHECK(!RETRY(sluice_queue_run(queue, &(struct sluice_task){ SLUICE_TASK_NOP }, 1, NULL, LONG)));
+	CHECK(!RETRY(
+		sluice_queue_run(queue, &(struct sluice_task){ SLUICE_TASK_NOP }, 1, NULL, LONG)));
 }
 
 static void use_commands(void)

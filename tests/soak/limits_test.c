@@ -36,7 +36,8 @@ static void exceed_channel_sizes(void)
 
 	CHECK(sluice_chan_create(NULL, SLUICE_MAX_CAPACITY + 1, 8, 0, &chan) == -EINVAL);
 	CHECK(sluice_chan_create(NULL, 1, SLUICE_MAX_MESSAGE + 1, 0, &chan) == -EINVAL);
-	CHECK(sluice_chan_create(NULL, SLUICE_MAX_CAPACITY, SLUICE_MAX_MESSAGE, 0, &chan) == -EFBIG);
+	CHECK(sluice_chan_create(NULL, SLUICE_MAX_CAPACITY, SLUICE_MAX_MESSAGE, 0, &chan) ==
+	      -EFBIG);
 	CHECK(sluice_chan_create(memset(name, 'x', SLUICE_NAME_SIZE), 1, 8, 0, &chan) ==
 	      -ENAMETOOLONG);
 	CHECK(sluice_select(untouched(1 << 20), SLUICE_MAX_CASES + 1, 0) == -E2BIG);
@@ -45,7 +46,8 @@ static void exceed_channel_sizes(void)
 	CHECK(!sluice_chan_create("large", SLUICE_MAX_CAPACITY, 32768, 0, &chan));
 	CHECK(!sluice_chan_put(chan, "x", 1, 0));
 	CHECK(sluice_chan_put(chan, untouched(1UL << 32), 1UL << 32, 0) == -EMSGSIZE);
-	CHECK(write(open(SLUICE_DEVICE_FOLDER "/large", O_WRONLY), untouched(1 << 30), 1 << 30) < 0);
+	CHECK(write(open(SLUICE_DEVICE_FOLDER "/large", O_WRONLY), untouched(1 << 30), 1 << 30) <
+	      0);
 	CHECK(errno == EMSGSIZE);
 }
 
@@ -160,7 +162,8 @@ static void fill_bytes(void)
 		result = sluice_queue_add_buffer(queue, memory, 8 << 20);
 	while (result > 0);
 	CHECK(result == -EDQUOT && !sluice_queue_stats(queue, &stats, NULL, 0));
-	CHECK(stats.user_bytes <= stats.max_bytes && stats.user_bytes > stats.max_bytes - (9 << 20));
+	CHECK(stats.user_bytes <= stats.max_bytes &&
+	      stats.user_bytes > stats.max_bytes - (9 << 20));
 }
 
 static void do_a_job(void)
@@ -185,7 +188,11 @@ FIXTURE_VARIANT(limit)
 	int cpu_seconds;
 };
 
-#define LIMIT(name, ...) FIXTURE_VARIANT_ADD(limit, name){ name, __VA_ARGS__ }
+#define LIMIT(name, ...)                 \
+	FIXTURE_VARIANT_ADD(limit, name) \
+	{                                \
+		name, __VA_ARGS__        \
+	}
 LIMIT(exceed_channel_sizes, "16M", 2);
 LIMIT(exceed_task_sizes, "16M", 2);
 LIMIT(fill_seats, "32M", 20);

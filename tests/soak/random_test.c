@@ -12,9 +12,9 @@ TEST(random_commands_leave_nothing_behind)
 
 	for (unsigned int seed = first; seed < first + soak(); seed++) {
 		ASSERT_TRUE(succeeds(CHILD(become(ALICE), chaos_run(seed, MOVES, tallies))))
-			TH_LOG("seed %u", seed);
+		TH_LOG("seed %u", seed);
 		ASSERT_TRUE(reloads())
-			TH_LOG("seed %u", seed);
+		TH_LOG("seed %u", seed);
 	}
 	/* A move that is always refused tests only the first check. */
 	for (const struct chaos_tally *tally = tallies; tally->name; tally++) {

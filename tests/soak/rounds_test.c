@@ -72,8 +72,12 @@ static void add_up(volatile unsigned long *count)
 			.kind = SLUICE_TASK_REDUCE,
 			.after = &after[i],
 			.nr_after = i > 0,
-			.reduce = { { buffer }, { buffer }, { buffer, sizeof(words[0]) }, WORDS,
-				    SLUICE_U32, SLUICE_SUM },
+			.reduce = { { buffer },
+				    { buffer },
+				    { buffer, sizeof(words[0]) },
+				    WORDS,
+				    SLUICE_U32,
+				    SLUICE_SUM },
 		};
 	}
 	for (uint32_t n = TASKS; !progress->stop; n += TASKS, ++*count) {
@@ -179,7 +183,7 @@ TEST(load_stress_and_unload)
 	for (int round = 1; round <= rounds; round++) {
 		stress();
 		ASSERT_TRUE(reloads())
-			TH_LOG("round %d", round);
+		TH_LOG("round %d", round);
 	}
 	printf("# %d rounds, %d kills, %lu hotplugs, %lu messages, %lu sums\n", rounds,
 	       rounds * (KILLS + ROLES), progress->hotplugs, progress->messages, progress->sums);

@@ -71,5 +71,6 @@ install-module:
 deb: | need-deb need-build need-manual need-mpi
 	rm -rf $(B)/deb && mkdir -p $(B)/deb/sluice
 	git ls-files -zco --exclude-standard | tar -c --null -T - | tar -xC $(B)/deb/sluice
-	cd $(B)/deb/sluice && env -u MAKEFLAGS -u B dpkg-buildpackage --build=binary --no-sign
+	cd $(B)/deb/sluice && env -u MAKEFLAGS -u B DEB_BUILD_OPTIONS=noautodbgsym \
+		dpkg-buildpackage --build=binary --no-sign
 	lintian --fail-on error,warning $(B)/deb/*.changes

@@ -28,7 +28,7 @@ test_load() {
 
 test_main_job() {
 	run_the_main_job sluice
-	exits 1 as_user users sluice chan ls
+	exits 1 as_user users sluice chan create refused
 	matches "$err" 'join that group'
 }
 

@@ -7,7 +7,7 @@ test_the_main_job() {
 	cp -a "$build/tests/install/root/usr/local" /usr
 	chgrp 4243 /dev/sluice/control
 	run_the_main_job 4243
-	exits 1 as_user 4244 sluice chan ls
+	exits 1 as_user 4244 sluice chan create refused
 	matches "$err" 'join that group'
 }
 

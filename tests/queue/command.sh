@@ -265,6 +265,7 @@ test_unloading() {
 	exits 1 rmmod sluice
 	sluice task cancel "$id"
 	eventually rmmod sluice
+	[[ ${SLUICE_KERNEL:-stock} == stock ]] || build+=/$SLUICE_KERNEL
 	insmod "$build/sluice.ko"
 	equal "$(sluice task ls)" ''
 }

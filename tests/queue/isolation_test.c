@@ -340,7 +340,7 @@ TEST(a_task_takes_under_512_bytes)
 	struct sluice_task task = COMMAND(AFTER(1));
 	long before, each;
 
-	if (!access("/sys/module/kmemleak", F_OK))
+	if (!strcmp(getenv("SLUICE_KERNEL") ?: "", "debug"))
 		SKIP(return, "a debugging kernel pads every object");
 	submit(queue, SLEEPER());
 	for (int i = 0; i < BATCH; i++)

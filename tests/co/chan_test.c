@@ -59,6 +59,12 @@ CO_TEST_ON(coroutines_that_wake_each_other_arm_no_bell, 1, 1)
 /* More channels than one watcher can sleep on. */
 #define MANY 140
 
+static void answer_on(sluice_chan **chans, sluice_chan *go)
+{
+	for (long i; (i = take(go, LONG)) >= 0; put(chans[i], i, LONG))
+		usleep(i % 10 ? 0 : 2000);
+}
+
 CO_TEST_ON(a_process_wakes_a_coroutine_whether_threads_rest_or_not, 1, 2)
 {
 	sluice_chan *chans[MANY], *go = new_chan(1, 8);
@@ -69,8 +75,7 @@ CO_TEST_ON(a_process_wakes_a_coroutine_whether_threads_rest_or_not, 1, 2)
 		chans[i] = new_chan(1, 8);
 		takers[i] = spawn(taking, chans[i]);
 	}
-	child = CHILD(for (long i; (i = take(go, LONG)) >= 0; put(chans[i], i, LONG))
-			      usleep(i % 10 ? 0 : 2000));
+	child = CHILD(answer_on(chans, go));
 	for (int i = 0; i < MANY; i++) {
 		put(go, i, LONG);
 		while (i < MANY / 2 && !sluice_co_done(takers[i]))

@@ -6,18 +6,13 @@
 #include <pthread.h>
 
 #include "context.h"
+#include "sanitizer.h"
 
 enum {
 	RUNNING_ON_VALGRIND = 0x1001,
 	STACK_REGISTER = 0x1501,
 	STACK_DEREGISTER = 0x1502
 };
-
-#define OPTIONAL __attribute__((weak, visibility("default")))
-OPTIONAL void __sanitizer_start_switch_fiber(void **fake_stack, const void *bottom, size_t size);
-OPTIONAL void __sanitizer_finish_switch_fiber(void *fake_stack, const void **bottom, size_t *size);
-OPTIONAL void __lsan_register_root_region(const void *memory, size_t size);
-OPTIONAL void __lsan_unregister_root_region(const void *memory, size_t size);
 
 bool sluice_checked;
 

@@ -4,7 +4,7 @@
 
 #include <sluice.h>
 
-static void *task(void *name)
+static void *take_turns(void *name)
 {
 	printf("task %s, step 1\n", (char *)name);
 	sluice_co_yield();
@@ -15,7 +15,7 @@ static void *task(void *name)
 static void *first(void *unused)
 {
 	/* Neither runs until this one waits, yields or ends. */
-	int error = sluice_co_spawn(task, "1", NULL) ?: sluice_co_spawn(task, "2", NULL);
+	int error = sluice_co_spawn(take_turns, "1", NULL) ?: sluice_co_spawn(take_turns, "2", NULL);
 
 	return error ? sluice_co_fail(error, "cannot spawn") : NULL;
 }

@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: MIT */
+/* The sanitizers' interface. Each of these is NULL in a program without them. */
+#ifndef SLUICE_CO_SANITIZER_H
+#define SLUICE_CO_SANITIZER_H
+
+#include <stddef.h>
+
+#define OPTIONAL __attribute__((weak, visibility("default")))
+OPTIONAL void __sanitizer_start_switch_fiber(void **fake_stack, const void *bottom, size_t size);
+OPTIONAL void __sanitizer_finish_switch_fiber(void *fake_stack, const void **bottom, size_t *size);
+OPTIONAL void __lsan_register_root_region(const void *memory, size_t size);
+OPTIONAL void __lsan_unregister_root_region(const void *memory, size_t size);
+
+#endif

@@ -77,7 +77,15 @@ hosts_link() {
 	EOF
 }
 
-# --delay is one way between two hosts, and --rate is what each may send.
+# hosts_limit N MBIT
+hosts_limit() {
+	local bucket=(root tbf rate "$2mbit" burst 4kb latency 2s)
+
+	hosts_run "$1" tc qdisc add dev eth0 "${bucket[@]}" &&
+		hosts_run 0 tc qdisc add dev "link$1" "${bucket[@]}"
+}
+
+# --delay is one way between two hosts, and --rate is what each may send, and receive.
 hosts_up() {
 	local delay=0 rate=0 n
 
@@ -102,8 +110,7 @@ hosts_up() {
 	for ((n = 1; n <= $#; n++)); do
 		hosts_make "$n" --mount-proc && hosts_link "$n" || return
 		[[ $delay == 0 ]] || hosts_delay "$n" "$(awk "BEGIN { print $delay / 2 }")" || return
-		[[ $rate == 0 ]] || hosts_run "$n" tc qdisc add dev eth0 root tbf rate "${rate}mbit" \
-			burst 8kb latency 1s || return
+		[[ $rate == 0 ]] || hosts_limit "$n" "$rate" || return
 		hosts_list+=${hosts_list:+,}host$n:${!n}
 		hosts_ranks=$((hosts_ranks + ${!n}))
 	done

@@ -8,7 +8,7 @@
 
 #include "mpi/finalize.h"
 
-#define MOST 700001 /* more pieces than the window holds, and the last one short */
+#define MOST 600011 /* more pieces than the window holds, and the last one short */
 
 static unsigned char input[8 * MOST + 1], ours[8 * MOST + 1], theirs[8 * MOST];
 

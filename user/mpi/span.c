@@ -13,7 +13,7 @@
 #define WINDOW 4 /* stages */
 #define MAX_LANES 8
 /* A piece stays in the cache, but still gives each machine a worthwhile part of it. */
-#define PIECE_BYTES (256UL << 10)
+#define PIECE_BYTES (512UL << 10)
 #define PIECE_BYTES_PER_MACHINE (64UL << 10)
 
 struct span {
@@ -105,12 +105,22 @@ static struct reduction piece_of(const struct cut *cut, size_t index)
 	return piece;
 }
 
-static int advance_all(struct span *span)
+/* Runs the plan in @slot to its end, and meanwhile begins the next rounds of the later ones. */
+static int finish(struct span *span, unsigned int slot)
 {
 	int error = 0;
 
-	for (int i = 0; i < WINDOW && !error; i++)
-		error = transit_advance(&span->transits[i], false);
+	while (!error && !transit_done(&span->transits[slot])) {
+		bool tended = false;
+
+		/* MPI sees a last round through by itself. */
+		for (unsigned int i = 0; i < WINDOW && !error; i++)
+			if (i != slot && span->transits[i].round + 1 < span->transits[i].rounds) {
+				error = transit_advance(&span->transits[i], false);
+				tended = true;
+			}
+		error = error ?: transit_advance(&span->transits[slot], !tended);
+	}
 	return error;
 }
 
@@ -124,18 +134,16 @@ static int begin_piece(struct span *span, const struct cut *cut, size_t index)
 	piece.send = piece.recv;
 	if (!error && lane == span->lane)
 		error = transit_start(&span->transits[slot], &span->route, slot, cut->algo, &piece);
-	return error ?: advance_all(span);
+	return error;
 }
 
 static int end_piece(struct span *span, const struct cut *cut, size_t index)
 {
 	unsigned int lane = index % span->lanes, slot = index / span->lanes % WINDOW;
 	struct reduction piece = piece_of(cut, index);
-	int error = 0;
-
 	/* Each lane ends its piece of the stage before any waits for another's. */
-	while (!error && !lane && !transit_done(&span->transits[slot]))
-		error = advance_all(span);
+	int error = lane ? 0 : finish(span, slot);
+
 	return error ?:
 		       sluice_broadcast(span->group, piece.recv,
 					piece.count * sluice_type_size(piece.type), lane,

@@ -5,13 +5,18 @@
  * take a piece each in a "stage". Several stages are under way at once, so the network carries one
  * while shared memory works on those before and after it.
  */
+#include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
 #include "span.h"
 
 #define WINDOW 4 /* stages */
 #define MAX_LANES 8
+/* Among this few machines, vectors that are this short in all are simply sent to everyone. */
+#define MAX_EXCHANGERS 8
+#define EXCHANGE_BYTES (16UL << 10)
 /* A piece stays in the cache, but still gives each machine a worthwhile part of it. */
 #define PIECE_BYTES (512UL << 10)
 #define PIECE_BYTES_PER_MACHINE (64UL << 10)
@@ -150,15 +155,48 @@ static int end_piece(struct span *span, const struct cut *cut, size_t index)
 					SLUICE_FOREVER);
 }
 
-int span_allreduce(struct span *span, const struct reduction *reduction)
+/* No plan gets by with one latency, since it takes each rank's whole vector to every other. */
+static int exchange(struct span *span, const struct reduction *own)
 {
+	const struct route *route = &span->route;
+	size_t size = own->count * sluice_type_size(own->type);
+	MPI_Request requests[2 * MAX_EXCHANGERS];
+	_Alignas(64) char vectors[EXCHANGE_BYTES];
+	int count = 0, error = 0;
+
+	memcpy(vectors + route->rank * size, own->recv, size);
+	for (unsigned int i = 1; i < route->size && !error; i++) {
+		unsigned int peer = (route->rank + i) % route->size;
+
+		error = PMPI_Isend(own->recv, size, MPI_BYTE, peer, WINDOW, route->comm,
+				   &requests[count++]) ||
+			PMPI_Irecv(vectors + peer * size, size, MPI_BYTE, peer, WINDOW, route->comm,
+				   &requests[count++]);
+	}
+	while (count && !error)
+		error = PMPI_Wait(&requests[--count], MPI_STATUS_IGNORE);
+	for (unsigned int i = 1; i < route->size && !error; i++)
+		sluice_reduce_local(own->recv, i == 1 ? vectors : own->recv, vectors + i * size,
+				    own->count, own->type, own->op);
+	return error ? -EIO : 0;
+}
+
+static int allreduce_short(struct span *span, const struct reduction *whole, size_t size)
+{
+	int error = sluice_reduce(span->group, whole->send, whole->recv, whole->count, whole->type,
+				  whole->op, 0, SLUICE_FOREVER);
+
+	if (!error && !span->lane)
+		error = exchange(span, whole);
+	return error ?: sluice_broadcast(span->group, whole->recv, size, 0, SLUICE_FOREVER);
+}
+
+static int allreduce_long(struct span *span, const struct reduction *whole)
+{
+	struct cut cut = cut_up(span, whole);
 	size_t begun = 0, ended = 0;
-	struct cut cut;
 	int error = 0;
 
-	if (!reduction->count)
-		return 0;
-	cut = cut_up(span, reduction);
 	while (!error && ended < cut.pieces) {
 		/* A whole stage must have ended before its slot is used again. */
 		if (begun < cut.pieces && begun / span->lanes < ended / span->lanes + WINDOW)
@@ -167,4 +205,13 @@ int span_allreduce(struct span *span, const struct reduction *reduction)
 			error = end_piece(span, &cut, ended++);
 	}
 	return error;
+}
+
+int span_allreduce(struct span *span, const struct reduction *reduction)
+{
+	size_t size = reduction->count * sluice_type_size(reduction->type);
+
+	if (span->route.size <= MAX_EXCHANGERS && size * span->route.size <= EXCHANGE_BYTES)
+		return allreduce_short(span, reduction, size);
+	return allreduce_long(span, reduction);
 }

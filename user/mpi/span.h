@@ -15,7 +15,7 @@ struct span *span_create(MPI_Comm comm, MPI_Comm machine, sluice_group *group);
 /* Leaves the group to the caller. NULL is allowed. */
 void span_free(struct span *span);
 
-/* Returns 0 or -errno. */
+/* The count is not 0. Returns 0 or -errno. */
 int span_allreduce(struct span *span, const struct reduction *reduction);
 
 #endif

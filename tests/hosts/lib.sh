@@ -85,7 +85,8 @@ hosts_limit() {
 		hosts_run 0 tc qdisc add dev "link$1" "${bucket[@]}"
 }
 
-# --delay is one way between two hosts, and --rate is what each may send, and receive.
+# --delay is one way between two hosts. It is rounded up to an even number, as each of two relays
+# holds packets for whole milliseconds. --rate is what each host may send, and receive.
 hosts_up() {
 	local delay=0 rate=0 n
 
@@ -109,7 +110,7 @@ hosts_up() {
 	EOF
 	for ((n = 1; n <= $#; n++)); do
 		hosts_make "$n" --mount-proc && hosts_link "$n" || return
-		[[ $delay == 0 ]] || hosts_delay "$n" "$(awk "BEGIN { print $delay / 2 }")" || return
+		[[ $delay == 0 ]] || hosts_delay "$n" $(((delay + 1) / 2)) || return
 		[[ $rate == 0 ]] || hosts_limit "$n" "$rate" || return
 		hosts_list+=${hosts_list:+,}host$n:${!n}
 		hosts_ranks=$((hosts_ranks + ${!n}))

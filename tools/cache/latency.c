@@ -89,7 +89,7 @@ static void read_result(struct report *report, const struct curve *curve)
 	bool memory = caches && top > last_level(&report->lab->hardware);
 
 	report->found = table_new(columns, ARRAY_SIZE(columns));
-	report_say(report, "A load takes ");
+	report_say(report, "At best, a load takes ");
 	for (size_t i = 0; i < caches; i++)
 		add_level(report, i, curve->x[plateaus[i].last], plateaus[i].time);
 	table_text(report->found, memory ? "memory" : "beyond");

@@ -31,33 +31,78 @@ static double trial(struct lab *lab, void *context, uint64_t count)
 	return (double)count * lines;
 }
 
-static void sweep_sizes(struct lab *lab, struct report *report, struct chase *chase)
+/* Each size twice: read on the writer's CPU, then on another. */
+static size_t size_of(size_t index)
 {
-	static const char *const names[] = { "the same CPU", "another CPU" };
-	size_t count = 2 * g_bit_storage(chase->size / FIRST_SIZE), line = lab_line(lab);
-	g_autofree struct handover *cases = g_new(struct handover, count);
+	return (size_t)FIRST_SIZE << index / 2;
+}
 
-	for (size_t i = 0; i < count; i++)
-		cases[i] = (struct handover){ .chase = chase,
-					      .writer = lab->cpus[0],
-					      .reader = lab->cpus[i % 2] };
-	for (unsigned int round = 0; round < lab->rounds; round++) {
-		chase_clear(chase);
-		for (size_t i = 0; i < count; i++) {
-			chase_grow(chase, ((size_t)FIRST_SIZE << i / 2) / line, line);
-			sample_take(lab, &cases[i].sample, TRIAL, trial, &cases[i]);
-		}
-	}
+static void sample_sizes(struct lab *lab, struct chase *chase, struct handover *cases, size_t count)
+{
+	chase_clear(chase);
 	for (size_t i = 0; i < count; i++) {
-		size_t size = (size_t)FIRST_SIZE << i / 2;
+		cases[i].chase = chase;
+		cases[i].writer = lab->cpus[0];
+		cases[i].reader = lab->cpus[i % 2];
+		chase_grow(chase, size_of(i) / lab_line(lab), lab_line(lab));
+		sample_take(lab, &cases[i].sample, TRIAL, trial, &cases[i]);
+	}
+}
 
-		table_integer(report->rows, size);
-		table_integer(report->rows, cases[i].writer);
-		table_integer(report->rows, cases[i].reader);
-		table_real(report->rows, sample_median(&cases[i].sample));
+static void sample_pairs(struct lab *lab, struct chase *chase, struct handover *pairs, size_t count)
+{
+	chase_clear(chase);
+	chase_grow(chase, PAIR_SIZE / PAIR_STRIDE, PAIR_STRIDE);
+	for (size_t i = 0; i < count; i++) {
+		pairs[i].chase = chase;
+		pairs[i].writer = lab->cpus[i / lab->cpu_count];
+		pairs[i].reader = lab->cpus[i % lab->cpu_count];
+		sample_take(lab, &pairs[i].sample, PAIR_TRIAL, trial, &pairs[i]);
+	}
+}
+
+static void add_cells(struct table *table, const struct handover *handover)
+{
+	table_integer(table, handover->writer);
+	table_integer(table, handover->reader);
+	table_real(table, sample_median(&handover->sample));
+}
+
+static void report_sizes(struct report *report, const struct handover *cases, size_t count)
+{
+	static const struct column columns[] = {
+		{ "size", "SIZE", COLUMN_SIZE, 0 },
+		{ "writer", "WRITER", COLUMN_NUMBER, 0 },
+		{ "reader", "READER", COLUMN_NUMBER, 0 },
+		{ "seconds", "LOAD", COLUMN_TIME, 0 },
+	};
+	struct table *rows = report_table(report, columns);
+
+	report->chart = plot_lines("Reading what was just written",
+				   (struct plot_axis){ "size", PLOT_BYTES, true },
+				   (struct plot_axis){ "time of a load", PLOT_SECONDS, true });
+	for (size_t i = 0; i < count; i++) {
+		table_integer(rows, size_of(i));
+		add_cells(rows, &cases[i]);
 		report_end_row(report, &cases[i].sample);
-		plot_point_spread(report->chart, names[i % 2], size,
+		plot_point_spread(report->chart, i % 2 ? "another CPU" : "the same CPU", size_of(i),
 				  sample_spread(&cases[i].sample));
+	}
+}
+
+static void report_pairs(struct report *report, const struct handover *pairs, size_t count)
+{
+	static const struct column columns[] = {
+		{ "writer", "WRITER", COLUMN_NUMBER, 0 },
+		{ "reader", "READER", COLUMN_NUMBER, 0 },
+		{ "seconds", "LATENCY", COLUMN_TIME, 0 },
+		{ "spread", "SPREAD", COLUMN_PERCENT, 1 },
+	};
+
+	report->found = table_new(columns, ARRAY_SIZE(columns));
+	for (size_t i = 0; i < count; i++) {
+		add_cells(report->found, &pairs[i]);
+		table_real(report->found, sample_scatter(&pairs[i].sample));
 	}
 }
 
@@ -83,55 +128,23 @@ static void read_result(struct report *report, const struct handover *pairs, siz
 		   farthest->reader, sample_median(&farthest->sample) / own);
 }
 
-static void sweep_pairs(struct lab *lab, struct report *report, struct chase *chase)
-{
-	static const struct column columns[] = {
-		{ "writer", "WRITER", COLUMN_NUMBER, 0 },
-		{ "reader", "READER", COLUMN_NUMBER, 0 },
-		{ "seconds", "LATENCY", COLUMN_TIME, 0 },
-		{ "spread", "SPREAD", COLUMN_PERCENT, 1 },
-	};
-	size_t cpus = lab->cpu_count, count = cpus * cpus;
-	g_autofree struct handover *pairs = g_new(struct handover, count);
-
-	chase_clear(chase);
-	chase_grow(chase, PAIR_SIZE / PAIR_STRIDE, PAIR_STRIDE);
-	for (size_t i = 0; i < count; i++)
-		pairs[i] = (struct handover){ .chase = chase,
-					      .writer = lab->cpus[i / cpus],
-					      .reader = lab->cpus[i % cpus] };
-	for (size_t i = 0; i < lab->rounds * count; i++)
-		sample_take(lab, &pairs[i % count].sample, PAIR_TRIAL, trial, &pairs[i % count]);
-	report->found = table_new(columns, ARRAY_SIZE(columns));
-	for (size_t i = 0; i < count; i++) {
-		table_integer(report->found, pairs[i].writer);
-		table_integer(report->found, pairs[i].reader);
-		table_real(report->found, sample_median(&pairs[i].sample));
-		table_real(report->found, sample_scatter(&pairs[i].sample));
-	}
-	read_result(report, pairs, count);
-}
-
 void locality_experiment(struct lab *lab, struct report *report)
 {
-	static const struct column columns[] = {
-		{ "size", "SIZE", COLUMN_SIZE, 0 },
-		{ "writer", "WRITER", COLUMN_NUMBER, 0 },
-		{ "reader", "READER", COLUMN_NUMBER, 0 },
-		{ "seconds", "LOAD", COLUMN_TIME, 0 },
-	};
+	size_t top = lab->max_size ?: lab->hardware.emulated ? EMULATED_TOP : USUAL_TOP;
+	size_t case_count = 2 * g_bit_storage(top / FIRST_SIZE);
+	size_t pair_count = lab->cpu_count * lab->cpu_count;
+	g_autofree struct handover *cases = g_new0(struct handover, case_count);
+	g_autofree struct handover *pairs = g_new0(struct handover, pair_count);
 	struct chase chase;
 
-	report_table(report, columns);
-	report->chart = plot_lines("Reading what was just written",
-				   (struct plot_axis){ "size", PLOT_BYTES, true },
-				   (struct plot_axis){ "time of a load", PLOT_SECONDS, true });
-	chase_init(&chase, lab,
-		   lab->max_size		  ?:
-			   lab->hardware.emulated ? EMULATED_TOP :
-						    USUAL_TOP,
-		   true);
-	sweep_sizes(lab, report, &chase);
-	sweep_pairs(lab, report, &chase);
+	chase_init(&chase, lab, top, true);
+	/* Both in each round, so that they agree even if a hypervisor moves the CPUs meanwhile. */
+	for (unsigned int round = 0; round < lab->rounds; round++) {
+		sample_sizes(lab, &chase, cases, case_count);
+		sample_pairs(lab, &chase, pairs, pair_count);
+	}
 	chase_destroy(&chase);
+	report_sizes(report, cases, case_count);
+	report_pairs(report, pairs, pair_count);
+	read_result(report, pairs, pair_count);
 }

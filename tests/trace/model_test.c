@@ -128,6 +128,19 @@ TEST_F(trace, a_wait_is_shared_among_those_who_had_the_cpu)
 	EXPECT_EQ(1, self->model->latencies[15]);
 }
 
+TEST_F(trace, a_hog_stands_out_from_a_crowd)
+{
+	FOLLOW(10);
+	EVENT(0, 0, .tid = 10);
+	PREEMPT(0, 1, 20);
+	for (unsigned int i = 0; i < 50; i++)
+		PREEMPT(0, 41 + i, 100 + i);
+	PREEMPT(0, 91, 10);
+	replay(self, 91);
+	EXPECT_EQ(40, blamed(thread_account(self->model, 10), PART_PREEMPTED, 20));
+	EXPECT_EQ(50, blamed(thread_account(self->model, 10), PART_PREEMPTED, 0));
+}
+
 TEST_F(trace, a_waker_may_come_before_the_sleep)
 {
 	const struct account *sleeper;

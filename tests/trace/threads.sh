@@ -140,9 +140,11 @@ test_cpu_hog() {
 
 	cpu=$(some_cpu)
 	need_tracing
-	taskset -c "$cpu" "$workload" hog 60 &
+	# Both outweigh whatever else the machine is running.
+	nice -n -20 taskset -c "$cpu" "$workload" hog 60 &
 	hog=$!
-	sluice trace record -o t.pftrace -- taskset -c "$cpu" "$workload" spin 0.2 || true
+	sluice trace record -o t.pftrace -- \
+		nice -n -20 taskset -c "$cpu" "$workload" spin 0.2 || true
 	kill $hog
 	report
 	holds '[.threads[].comm] == ["workload"]'

@@ -2,6 +2,7 @@
 #include "account.h"
 
 #define MAX_RIVALS 16
+#define CROWD_TURNS 128 /* searched for long ones, once there are too many rivals to add up */
 
 const char *const part_names[NR_PARTS] = {
 	[PART_RUNNING] = "running", [PART_DEPENDENCIES] = "dependencies",
@@ -88,7 +89,8 @@ static void charge_wait(struct model *model, struct cause_key key, const struct 
 			uint64_t from, uint64_t to)
 {
 	uint64_t oldest = cpu->turns - MIN(cpu->turns, CPU_HISTORY);
-	uint64_t end = to, rest = to - from, least = 0;
+	uint64_t end = to, rest = to - from, large = rest / MAX_RIVALS;
+	bool crowd = false;
 	struct rivals rivals;
 
 	rivals.count = 0;
@@ -96,15 +98,20 @@ static void charge_wait(struct model *model, struct cause_key key, const struct 
 		const struct turn *turn = &cpu->history[(number - 1) % CPU_HISTORY];
 		uint64_t start = CLAMP(turn->start, from, end);
 
-		if (!add_rival(&rivals, turn->thread, end - start))
-			break;
+		if (!crowd && !add_rival(&rivals, turn->thread, end - start)) {
+			crowd = true;
+			oldest = MAX(oldest, number - MIN(number, CROWD_TURNS));
+		}
+		if (crowd && end - start >= large) {
+			key.thread = turn->thread;
+			account_charge(model, key, end - start);
+			rest -= end - start;
+		}
 		end = start;
 	}
-	if (rivals.count > MAX_RIVALS / 2)
-		least = rest / MAX_RIVALS;
 	for (unsigned int i = 0; i < rivals.count; i++) {
 		key.thread = rivals.threads[i];
-		if (rivals.times[i] < least || key.thread == &model->others)
+		if (rivals.count > MAX_RIVALS / 2 && rivals.times[i] < large)
 			continue;
 		account_charge(model, key, rivals.times[i]);
 		rest -= rivals.times[i];

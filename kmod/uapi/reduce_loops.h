@@ -92,13 +92,17 @@ static inline VECTOR_INLINE vs16 half_extreme(vs16 a, vs16 b, int greatest, __s1
 #endif
 
 /* f32 has over twice the precision of either 16-bit float, so rounding twice changes nothing. */
-#define WIDENED(name, type, op)                                                  \
-	static inline VECTOR_INLINE vec name##_widened(vec left, vec right)      \
-	{                                                                        \
-		struct vec_wide a = type##_widen(left), b = type##_widen(right); \
-                                                                                 \
-		return type##_narrow(a.low op b.low, a.high op b.high);          \
-	}
+static inline VECTOR_INLINE vec wide_sum(struct vec_wide a, struct vec_wide b,
+					 vec (*narrow)(vf32, vf32))
+{
+	return narrow(a.low + b.low, a.high + b.high);
+}
+
+static inline VECTOR_INLINE vec wide_prod(struct vec_wide a, struct vec_wide b,
+					  vec (*narrow)(vf32, vf32))
+{
+	return narrow(a.low * b.low, a.high * b.high);
+}
 
 /* clang-format off */
 LOOP(and_bits, vec, a & b)
@@ -131,14 +135,10 @@ LOOP(max_s64, vs64, vec_select(a < b, b, a))
 LOOP(min_u64, vu64, vec_select(a < b, a, b))
 LOOP(max_u64, vu64, vec_select(a < b, b, a))
 
-WIDENED(sum_f16, f16, +)
-LOOP(sum_f16, vec, sum_f16_widened(a, b))
-WIDENED(prod_f16, f16, *)
-LOOP(prod_f16, vec, prod_f16_widened(a, b))
-WIDENED(sum_bf16, bf16, +)
-LOOP(sum_bf16, vec, sum_bf16_widened(a, b))
-WIDENED(prod_bf16, bf16, *)
-LOOP(prod_bf16, vec, prod_bf16_widened(a, b))
+LOOP(sum_f16, vec, wide_sum(f16_widen(a), f16_widen(b), f16_narrow))
+LOOP(prod_f16, vec, wide_prod(f16_widen(a), f16_widen(b), f16_narrow))
+LOOP(sum_bf16, vec, wide_sum(bf16_widen(a), bf16_widen(b), bf16_narrow))
+LOOP(prod_bf16, vec, wide_prod(bf16_widen(a), bf16_widen(b), bf16_narrow))
 LOOP(sum_f32, vf32, a + b)
 LOOP(prod_f32, vf32, a * b)
 LOOP(sum_f64, vf64, a + b)

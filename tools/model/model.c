@@ -205,6 +205,9 @@ static void draw_lines(const struct request *request, struct plot *by_size, stru
 		struct sluice_cost cost = cost_of(*algo, request->ranks);
 		const char *name = sluice_algo_name(*algo);
 
+		/* It would hide the ring's line. */
+		if (*algo == SLUICE_ALGO_DIRECT && algo != request->first)
+			continue;
 		for (uint64_t bytes = 8; bytes <= MAX(request->bytes, 1 << 30); bytes *= 2)
 			plot_point(by_size, name, (double)bytes,
 				   predict(&request->machine, &cost, (double)bytes));

@@ -45,6 +45,8 @@ test_bad_usage_and_input() {
 	exits 2 sluice map -k echo < <(printf 'a\nb\0c\nd\n')
 	equal "$out" a
 	matches "$err" 'input 2 has a NUL byte: use -0'
+	exits 2 sluice map echo < <(printf 'a\rb\r')
+	matches "$err" 'end in CR alone'
 	exits 2 sluice map echo < <(yes | tr -d '\n')
 	matches "$err" 'input 1 is longer than'
 	equal "$(head -c 131071 /dev/zero | tr '\0' x | sluice map printf %s | wc -c)" 131071

@@ -135,6 +135,9 @@ static int cut(struct input *input, size_t stop, const char **out)
 		return refuse(input, "is longer than an argument can be (128 KiB)");
 	if (input->delimiter && length && text[length - 1] == '\r')
 		length--;
+	if (input->delimiter && !input->number && stop == input->end && memchr(text, '\r', length))
+		return refuse(input,
+			      "has lines that end in CR alone: convert them with tr '\\r' '\\n'");
 	text[length] = '\0';
 	if (input->delimiter && !input->number && !strncmp(text, BYTE_ORDER_MARK, 3))
 		text += 3;

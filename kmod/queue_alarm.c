@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* A queue's deadlines share one timer, so that each is small and rings under the queue's mutex. */
-#include "compat.h"
 #include "task.h"
 
 static void ring_alarms(struct work_struct *work)

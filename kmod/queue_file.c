@@ -5,7 +5,6 @@
 #include <linux/module.h>
 #include <linux/uaccess.h>
 
-#include "compat.h"
 #include "task.h"
 
 union arguments {

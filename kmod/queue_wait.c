@@ -6,7 +6,6 @@
 #include <linux/completion.h>
 #include <linux/uaccess.h>
 
-#include "compat.h"
 #include "task.h"
 
 struct waiter {

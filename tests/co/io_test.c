@@ -88,7 +88,7 @@ IO_TEST(timeouts_and_errors, 1)
 	close(fds[1]);
 
 	fds[0] = open("/proc/self/exe", O_RDONLY);
-	CHECK(sluice_co_read(fds[0], bytes, 4, 0) == 4 && !memcmp(bytes, "\177ELF", 4));
+	CHECK(sluice_co_read(fds[0], bytes, 4, LONG) == 4 && !memcmp(bytes, "\177ELF", 4));
 	close(fds[0]);
 }
 

@@ -10,4 +10,3 @@ $(B)/tests/train/number_test: private LIBS += -lcsv
 $(B)/tests/train/number_test: $(call objects,$(TRAIN_READER))
 
 FUZZ_train_reader := $(TRAIN_READER) tools/train/share.c
-$(B)/obj/tests/fuzz/train_%: PKGS += glib-2.0

@@ -53,7 +53,7 @@ test_other_modes_fail_clearly() {
 		sleep 0.1
 		kill -KILL "${workers[1]}"
 		finish 1
-		matches "$err" '^sluice train: lost worker [123] of 3: .*(SIGKILL|Killed|signal 9|ended)'
+		matches "$err" '^sluice train: lost a worker: .*(SIGKILL|Killed|signal 9|ended)'
 		[[ ! -e model ]]
 		eventually gone "${workers[@]}"
 	done
@@ -79,7 +79,7 @@ test_async_survives() {
 	kill -KILL "${workers[2]}"
 	equal "$(head -n 1 model)" 'solver_type L2R_LR'
 	finish 0
-	matches "$err" 'lost worker [123]: .*a new one takes over its rows'
+	matches "$err" 'lost a worker: .*a new one takes over its rows'
 	reached "$least"
 	holds '.workers_lost == 2 and .training.rows == 400'
 }

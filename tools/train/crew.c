@@ -90,18 +90,16 @@ static int catch_up(struct crew *crew, struct member *member)
 
 static void replace(struct crew *crew, struct member *member, const char *reason)
 {
-	unsigned int number = member - crew->members + 1;
 	int error;
 
 	do {
 		if (!modes[crew->job.mode].survives_death)
-			abandon(EXIT_FAILURE,
-				"lost worker %u of %u: %s (only --mode async survives that)",
-				number, crew->job.workers, reason);
+			abandon(EXIT_FAILURE, "lost a worker: %s (only --mode async survives that)",
+				reason);
 		if (++member->deaths > MAX_DEATHS)
-			abandon(EXIT_FAILURE, "lost worker %u too many times: %s", number, reason);
+			abandon(EXIT_FAILURE, "one share has lost too many workers: %s", reason);
 		progress_clear();
-		complain("lost worker %u: %s; a new one takes over its rows", number, reason);
+		complain("lost a worker: %s; a new one takes over its rows", reason);
 		member->id = add_workers(crew, 1);
 		error = catch_up(crew, member);
 	} while (error == -ESRCH || error == -EOWNERDEAD);
@@ -201,8 +199,7 @@ int crew_check(struct crew *crew)
 	if (!member)
 		return -1;
 	if (stat.error != -EOWNERDEAD)
-		abandon(EXIT_FAILURE, "worker %td failed: %s", member - crew->members + 1,
-			stat.reason);
+		abandon(EXIT_FAILURE, "a worker failed: %s", stat.reason);
 	replace(crew, member, stat.reason);
 	return member - crew->members;
 }

@@ -15,7 +15,7 @@ MAKEFLAGS += $(if $(findstring jobserver,$(shell echo "$$MAKEFLAGS")),,-j$(shell
 
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wmissing-prototypes -Wno-unused-parameter
-INCLUDES := -D_GNU_SOURCE -DSLUICE_VERSION='"$(VERSION)"' -Iuser/include -Ikmod
+INCLUDES := -D_GNU_SOURCE -DSLUICE_VERSION='"$(VERSION)"' -Iuser/include
 # Added for some targets: flags, pkg-config names, and libraries that have none.
 FLAGS :=
 PKGS :=

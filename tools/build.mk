@@ -15,7 +15,7 @@ COMMON_LIBS := -ljson-c -lunistring
 BUILTIN_SOURCES := $(filter-out tools/libexec.c tools/common/% $(LIBEXEC:%=tools/%/%), \
 	$(call sources,tools))
 
-$(B)/obj/tools/%: INCLUDES += -Itools
+$(B)/obj/tools/%: INCLUDES += -Itools -Ikmod
 $(B)/obj/tools/%: PKGS += glib-2.0
 
 $(COMMON): $(call objects,$(call sources,tools/common))

@@ -7,13 +7,6 @@
 
 #include "commands.h"
 
-#pragma weak chan_command
-#pragma weak task_command
-#pragma weak run_command
-#pragma weak worker_command
-#pragma weak map_command
-#pragma weak mpi_command
-
 static int execute(int argc, char **argv)
 {
 	char *path = libexec_path(must_format("sluice-%s", strrchr(argv[0], ' ') + 1));

@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/*
- * What the module and the library both say about tasks. The numbers are part of the ABI.
- * sluice.h stands alone, so it repeats all of this under the same guard; a test compares the two.
- */
+/* What the module and sluice.h both say about tasks. The numbers are part of the ABI. */
 #ifndef SLUICE_UAPI_TASK_H
 #define SLUICE_UAPI_TASK_H
 
@@ -119,4 +116,4 @@ struct sluice_queue_stats {
 	__u32 slots;	    /* commands that those who stay can run at once */
 };
 
-#endif /* SLUICE_UAPI_TASK_H */
+#endif

@@ -43,14 +43,4 @@ test_help_has_examples() {
 	done
 }
 
-test_the_public_header_repeats_the_abi() {
-	abi() {
-		sed -n '/^#ifndef SLUICE_UAPI_TASK_H/,/^#endif .. SLUICE_UAPI_TASK_H/p'
-	}
-
-	matches "$(abi <"$top/kmod/uapi/task.h")" 'struct sluice_task_result'
-	diff <(abi <"$top/kmod/uapi/task.h") \
-		<(find "$top/user/include" -name '*.h' -exec cat {} + | abi)
-}
-
 run_tests

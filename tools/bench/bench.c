@@ -1,11 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "commands.h"
 
-#pragma weak bench_allreduce_command
-#pragma weak bench_chan_command
-#pragma weak bench_task_command
-#pragma weak bench_trace_command
-
 static const struct command *const benchmarks[] = {
 	&bench_allreduce_command,
 	&bench_chan_command,

@@ -143,8 +143,7 @@ static void list_commands(FILE *to, const struct command *const *commands, size_
 	fprintf(to, "Usage: %s COMMAND [ARGUMENT...]\n%.*s\n\nCommands:\n", command_name,
 		(int)(last - doc), doc);
 	for (size_t i = 0; i < count; i++)
-		if (commands[i])
-			fprintf(to, "  %-14s %s\n", commands[i]->name, commands[i]->summary);
+		fprintf(to, "  %-14s %s\n", commands[i]->name, commands[i]->summary);
 	if (*last)
 		fprintf(to, "\n%s\n", last + 1);
 }
@@ -161,7 +160,7 @@ int command_dispatch(const struct command *const *commands, size_t count, const 
 		return EXIT_SUCCESS;
 	}
 	for (size_t i = 0; i < count; i++)
-		if (commands[i] && !strcmp(argv[1], commands[i]->name))
+		if (!strcmp(argv[1], commands[i]->name))
 			return run_as(commands[i], must_format("%s %s", command_name, argv[1]),
 				      argc - 1, argv + 1);
 	die(EXIT_USAGE, "no command '%s'; '%s --help' lists them", argv[1], command_name);

@@ -39,7 +39,8 @@ install -m 644 $(B)/libsluice.so '$(libdir)/libsluice.so.$(VERSION)'
 ln -sf libsluice.so.$(VERSION) '$(libdir)/$(SONAME)'
 ln -sf $(SONAME) '$(libdir)/libsluice.so'
 $(call fill,tools/install/sluice.pc.in,$(libdir)/pkgconfig/sluice.pc)
-tools/install/headers '$(prefix)/include'
+$(call put,$(prefix)/include,user/include/sluice.h)
+$(call put,$(prefix)/include/sluice,user/include/sluice/task.h)
 for file in $(notdir $(call drop_ins,$1)); do \
 	$(call put,$(libexec),$(B)/$$file) && ln -sfr '$(libexec)'/$$file '$(libdir)' || exit; \
 done

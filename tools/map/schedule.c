@@ -323,11 +323,9 @@ static void await_event(struct master *master, bool idle_worker)
 
 static unsigned int default_jobs(sluice_pool *pool)
 {
-	cpu_set_t cpus;
-
 	if (sluice_pool_ranks(pool) > 1)
 		return sluice_pool_ranks(pool);
-	return sched_getaffinity(0, sizeof(cpus), &cpus) ? CPU_SETSIZE : CPU_COUNT(&cpus);
+	return sluice_cpus();
 }
 
 static int open_input(void)

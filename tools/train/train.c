@@ -204,15 +204,12 @@ static const struct argp argp = {
 static unsigned int default_workers(const struct settings *settings)
 {
 	uint64_t useful = settings->training.file.size / BYTES_PER_WORKER + 1;
-	cpu_set_t cpus;
 
 	if (sluice_pool_ranks(pool) > 1)
 		return MIN(sluice_pool_ranks(pool), MAX_WORKERS);
 	if (settings->scaling || settings->job.straggler > 1)
 		useful = MAX_WORKERS;
-	return MIN(useful, sched_getaffinity(0, sizeof(cpus), &cpus) ?
-				   MAX_WORKERS :
-				   (unsigned int)CPU_COUNT(&cpus));
+	return MIN(useful, sluice_cpus());
 }
 
 /* A straggler is set beside a run without one, and each count of workers beside one worker. */

@@ -9,13 +9,6 @@
 #include "ring.h"
 #include "worker.h"
 
-static unsigned int usable_cpus(void)
-{
-	cpu_set_t cpus;
-
-	return sched_getaffinity(0, sizeof(cpus), &cpus) ? SLUICE_MAX_THREADS : CPU_COUNT(&cpus);
-}
-
 /* The child's one thread goes on as a plain thread, and the other coroutines are not its own. */
 static void enter_child(void)
 {
@@ -138,7 +131,7 @@ int sluice_co_run(unsigned int threads, sluice_co_fn *first, void *arg)
 	error = sluice_co_create(first, arg, &co);
 	if (error)
 		return error;
-	error = init_run(&run, threads ?: usable_cpus());
+	error = init_run(&run, threads ?: sluice_cpus());
 	if (!error) {
 		sluice_overflow_catch();
 		error = run_workers(&run, co);

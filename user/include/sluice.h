@@ -37,6 +37,9 @@ int sluice_module_status(void);
 /* The clock of all timeouts, CLOCK_MONOTONIC, in nanoseconds. */
 int64_t sluice_now(void);
 
+/* How many CPUs the calling thread may run on. */
+unsigned int sluice_cpus(void);
+
 /*
  * Channels: first-in, first-out queues of messages, for any number of putters and takers.
  *

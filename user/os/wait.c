@@ -28,6 +28,14 @@ int64_t sluice_now(void)
 	return now.tv_sec * 1000000000LL + now.tv_nsec;
 }
 
+/* The call fails only where there are more than a cpu_set_t can hold. */
+unsigned int sluice_cpus(void)
+{
+	cpu_set_t cpus;
+
+	return sched_getaffinity(0, sizeof(cpus), &cpus) ? CPU_SETSIZE : CPU_COUNT(&cpus);
+}
+
 /* A peer that last rang from this CPU cannot run while we spin on it. */
 static bool peer_runs_elsewhere(const struct sluice_wait *wait)
 {
@@ -63,14 +71,6 @@ static bool spin_until(const struct sluice_wait *wait)
 	}
 }
 
-/* Where a thread has other CPUs it should sleep, since a wake-up is what moves it to an idle one. */
-static bool confined_to_one_cpu(void)
-{
-	cpu_set_t cpus;
-
-	return !sched_getaffinity(0, sizeof(cpus), &cpus) && CPU_COUNT(&cpus) == 1;
-}
-
 /*
  * To yield to a peer on this CPU costs half of what a sleep and a wake-up do, unless a third
  * process takes the turn and keeps it for milliseconds. So a slow yield rules out more for a while.
@@ -84,7 +84,8 @@ static bool yield_until(const struct sluice_wait *wait, int64_t now)
 
 	if (now >= policy.review) {
 		policy.review = now + YIELD_REVIEW_NS;
-		policy.allowed = confined_to_one_cpu();
+		/* With other CPUs it should sleep: a wake-up is what moves it to an idle one. */
+		policy.allowed = sluice_cpus() == 1;
 	}
 	for (int i = 0; i < MAX_YIELDS && policy.allowed; i++) {
 		sched_yield();

@@ -191,11 +191,7 @@ void sluice_pool_destroy(sluice_pool *pool, int64_t timeout)
 
 static unsigned int default_count(const sluice_pool *pool)
 {
-	cpu_set_t cpus;
-
-	if (pool->site.ranks > 1)
-		return pool->site.ranks;
-	return sched_getaffinity(0, sizeof(cpus), &cpus) ? SLUICE_MAX_WORKERS : CPU_COUNT(&cpus);
+	return pool->site.ranks > 1 ? (unsigned int)pool->site.ranks : sluice_cpus();
 }
 
 /* Connects at once, so that a shortage of descriptors is this call's error. Frees @birth. */

@@ -136,7 +136,8 @@ static int run_create(int argc, char **argv)
 		{ "capacity", OPTION_CAPACITY, "N", 0,
 		  "messages that it holds; with 0, a put waits for a take (1024)", 0 },
 		{ "max-size", OPTION_MAX_SIZE, "BYTES", 0, "the largest message (64k)", 0 },
-		{ "stream", OPTION_STREAM, 0, 0, "bytes flow as in a pipe, for reads of any size", 0 },
+		{ "stream", OPTION_STREAM, 0, 0, "bytes flow as in a pipe, for reads of any size",
+		  0 },
 		{ "mode", OPTION_MODE, "MODE", 0, "who may read and write it (0600)", 0 },
 		{},
 	};
@@ -164,11 +165,11 @@ static int run_close(int argc, char **argv)
 		{ "error", OPTION_ERROR, "TEXT", 0, "make takers fail, with this reason", 0 },
 		{},
 	};
-	struct chan_request request =
-		chan_parse(options, "NAME",
-			   "End a channel: puts fail, and takers get what is buffered and then the end.\v"
-			   "Example:\n  sluice chan close jobs --error 'disk full'",
-			   argc, argv);
+	struct chan_request request = chan_parse(
+		options, "NAME",
+		"End a channel: puts fail, and takers get what is buffered and then the end.\v"
+		"Example:\n  sluice chan close jobs --error 'disk full'",
+		argc, argv);
 	struct sluice_chan_stat stat;
 	sluice_chan *chan = chan_open(request.name, SLUICE_CHAN_WRONLY, &stat);
 	int error = sluice_chan_close(chan, request.error);
@@ -282,11 +283,12 @@ static const struct command *const commands[] = {
 
 static int run(int argc, char **argv)
 {
-	return command_dispatch(commands, ARRAY_SIZE(commands),
-				"Named channels: devices in /dev/sluice that any program can use.\v"
-				"Example:\n  sluice chan create jobs\n  sluice chan put jobs one two\n"
-				"  sluice chan take jobs -n 2",
-				argc, argv);
+	return command_dispatch(
+		commands, ARRAY_SIZE(commands),
+		"Named channels: devices in /dev/sluice that any program can use.\v"
+		"Example:\n  sluice chan create jobs\n  sluice chan put jobs one two\n"
+		"  sluice chan take jobs -n 2",
+		argc, argv);
 }
 
 const struct command chan_command = { "chan", "make and use named channels", run };

@@ -15,8 +15,9 @@
 
 #define READ_SIZE 65536
 
-static const struct argp_option nul_option = { "null", OPTION_NUL, 0, 0,
-					       "lines end with NUL, not newline", 0 };
+static const struct argp_option nul_option = {
+	"null", OPTION_NUL, 0, 0, "lines end with NUL, not newline", 0
+};
 
 /* A channel being filled, and the part of a line that is not yet in it. */
 struct feed {
@@ -113,14 +114,17 @@ static int run_put(int argc, char **argv)
 {
 	const struct argp_option options[] = {
 		nul_option,
-		{ "timeout", OPTION_TIMEOUT, "T", 0, "exit 124 after waiting this long for room", 0 },
+		{ "timeout", OPTION_TIMEOUT, "T", 0, "exit 124 after waiting this long for room",
+		  0 },
 		{},
 	};
-	struct feed feed = { .request = chan_parse(
-				     options, "NAME [MESSAGE...]",
-				     "Put each MESSAGE or, with none, each line of standard input.\v"
-				     "Example:\n  find . -print0 | sluice chan put jobs -0",
-				     argc, argv) };
+	struct feed feed = {
+		.request =
+			chan_parse(options, "NAME [MESSAGE...]",
+				   "Put each MESSAGE or, with none, each line of standard input.\v"
+				   "Example:\n  find . -print0 | sluice chan put jobs -0",
+				   argc, argv)
+	};
 	bool arguments = *feed.request.rest;
 	int result;
 
@@ -155,7 +159,8 @@ static int run_take(int argc, char **argv)
 	const struct argp_option options[] = {
 		{ "count", OPTION_COUNT, "COUNT", 0, "stop after this many messages", 0 },
 		nul_option,
-		{ "timeout", OPTION_TIMEOUT, "T", 0, "exit 124 after waiting this long for one", 0 },
+		{ "timeout", OPTION_TIMEOUT, "T", 0, "exit 124 after waiting this long for one",
+		  0 },
 		{},
 	};
 	struct chan_request request = chan_parse(

@@ -134,10 +134,10 @@ int sluice_chan_fd(sluice_chan *chan);
 struct sluice_chan_stat {
 	size_t capacity;
 	size_t max_size;
-	size_t length; /* messages buffered */
-	unsigned int flags; /* SLUICE_CHAN_STREAM */
-	unsigned int participants; /* handles that have used the shared ring */
-	int closed; /* 0, or the error that takers get at the end */
+	size_t length;			    /* messages buffered */
+	unsigned int flags;		    /* SLUICE_CHAN_STREAM */
+	unsigned int participants;	    /* handles that have used the shared ring */
+	int closed;			    /* 0, or the error that takers get at the end */
 	char reason[SLUICE_MAX_REASON + 1]; /* the text that it was closed with */
 };
 

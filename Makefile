@@ -47,7 +47,8 @@ say = @printf '  %-7s %s\n' $1 $(or $2,$@); mkdir -p $(@D)
 
 define link
 $(call say,LD)
-$(Q)$(CC) $(CFLAGS) $(LDFLAGS) $(LINK) -Wl,--as-needed -o $@ $(filter %.o,$^) $(filter %.a,$^) \
+$(Q)$(CC) $(CFLAGS) $(LDFLAGS) $(LINK) -Wl,--as-needed -o $@ $(filter %.o,$^) \
+	-Wl,--start-group $(filter %.a,$^) -Wl,--end-group \
 	$(LIBS) $(call pkg_config,--libs) -luring -lm -pthread
 endef
 

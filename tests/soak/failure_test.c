@@ -3,8 +3,6 @@
  * Each allocation and each copy of the module fails in turn. The call must say so, succeed when it
  * is made again, and leave nothing behind. Needs the debug kernel.
  */
-#include <poll.h>
-
 #include "chaos.h"
 #include "module.h"
 
@@ -88,8 +86,8 @@ static int fail_each(void (*scenario)(void), uid_t uid, bool (*tidy)(void))
 static void use_channels(void)
 {
 	static char message[9000] = "first", got[sizeof(message)];
-	sluice_chan *mapped, *writer, *reader, *idle[5];
-	struct sluice_case cases[ARRAY_SIZE(idle)];
+	sluice_chan *mapped, *writer, *reader, *idle;
+	struct sluice_case cases[5]; /* more than the module has room for on its stack */
 	struct sluice_chan_stat stat;
 	ssize_t result;
 
@@ -107,9 +105,9 @@ static void use_channels(void)
 		CHECK(RETRY(sluice_chan_take(i < 30 ? mapped : reader, &n, sizeof(n), 0)) &&
 		      n == i);
 
-	RETRY(sluice_chan_create(NULL, 1, 8, 0, &idle[0]));
+	RETRY(sluice_chan_create(NULL, 1, 8, 0, &idle));
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
-		cases[i] = sluice_case_take(idle[0], got, 8);
+		cases[i] = sluice_case_take(idle, got, 8);
 	result = sluice_select(cases, ARRAY_SIZE(cases), 20 * MS);
 	CHECK(result == -ETIMEDOUT || !get_number(FAIL_NTH));
 }

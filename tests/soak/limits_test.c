@@ -188,19 +188,14 @@ FIXTURE_VARIANT(limit)
 	int cpu_seconds;
 };
 
-#define LIMIT(name, ...)                 \
-	FIXTURE_VARIANT_ADD(limit, name) \
-	{                                \
-		name, __VA_ARGS__        \
-	}
-LIMIT(exceed_channel_sizes, "16M", 2);
-LIMIT(exceed_task_sizes, "16M", 2);
-LIMIT(fill_seats, "32M", 20);
-LIMIT(fill_buffers, "64M", 20);
-LIMIT(fill_names, "256M", 200);
-LIMIT(fill_queues, "32M", 20);
-LIMIT(fill_tasks, "1G", 200);
-LIMIT(fill_bytes, "64M", 20);
+FIXTURE_VARIANT_ADD(limit, exceed_channel_sizes){ exceed_channel_sizes, "16M", 2 };
+FIXTURE_VARIANT_ADD(limit, exceed_task_sizes){ exceed_task_sizes, "16M", 2 };
+FIXTURE_VARIANT_ADD(limit, fill_seats){ fill_seats, "32M", 20 };
+FIXTURE_VARIANT_ADD(limit, fill_buffers){ fill_buffers, "64M", 20 };
+FIXTURE_VARIANT_ADD(limit, fill_names){ fill_names, "256M", 200 };
+FIXTURE_VARIANT_ADD(limit, fill_queues){ fill_queues, "32M", 20 };
+FIXTURE_VARIANT_ADD(limit, fill_tasks){ fill_tasks, "1G", 200 };
+FIXTURE_VARIANT_ADD(limit, fill_bytes){ fill_bytes, "64M", 20 };
 
 /* A million tasks take long under emulation, so only a soak goes all the way. */
 FIXTURE_SETUP(limit)

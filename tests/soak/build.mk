@@ -36,7 +36,7 @@ soak-fuzz: | $(B)/linux need-fuzz
 		CFLAGS='$(call sanitize,$(SANITIZE_address)) -fsanitize=fuzzer-no-link' fuzzers
 	$(Q)tests/fuzz/run
 
-sanitized: $$(filter-out %.ko %-asan %/root $(B)/tests/mpi/% $(B)/tests/soak/%, \
+sanitized: $$(filter-out %.ko %-asan arm64-tests %/root $(B)/tests/mpi/% $(B)/tests/soak/%, \
 	$$(ALL) $$(LIBRARIES) $$(TEST_PROGRAMS))
 
 soak-address soak-thread: soak-%:

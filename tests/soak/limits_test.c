@@ -197,9 +197,11 @@ FIXTURE_VARIANT_ADD(limit, fill_queues){ fill_queues, "32M", 20 };
 FIXTURE_VARIANT_ADD(limit, fill_tasks){ fill_tasks, "1G", 200 };
 FIXTURE_VARIANT_ADD(limit, fill_bytes){ fill_bytes, "64M", 20 };
 
-/* A million tasks take long under emulation, so only a soak goes all the way. */
+/* Thousands of devices or a million tasks are slow to emulate: only a soak goes all the way. */
 FIXTURE_SETUP(limit)
 {
+	if (soak() == 1 && variant->reach == fill_names)
+		SKIP(return, "slow: make soak-module runs it");
 	if (soak() == 1)
 		ASSERT_TRUE(put_text(PARAMETERS "max_tasks", "20000"));
 }

@@ -62,7 +62,8 @@ static void add_up(volatile unsigned long *count)
 	sluice_queue *queue;
 	int buffer;
 
-	CHECK(!sluice_queue_open(0, &queue));
+	/* On the user's own queue, the random commands would cancel these tasks. */
+	CHECK(EVENTUALLY(!sluice_queue_open(SLUICE_QUEUE_PRIVATE, &queue)));
 	buffer = sluice_queue_add_buffer(queue, words, sizeof(words));
 	for (int i = 0; i < WORDS; i++)
 		words[1][i] = i;

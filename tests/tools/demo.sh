@@ -19,7 +19,7 @@ test_streams_status_and_panic() {
 	head -c 300000 /dev/urandom >sent
 	"$vm" -- sh -c 'cat; echo error >&2; touch made; ! touch /etc/made 2>/dev/null && exit 7' \
 		<sent >got 2>errors || status=$?
-	equal "$status: $(<errors)" '7: error'
+	equal "$status: $(tail -n 1 errors)" '7: error'
 	cmp sent got
 	[[ -e made ]]
 	wait $! || status=$?

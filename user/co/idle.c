@@ -182,7 +182,7 @@ static int64_t plan_rest(struct worker *worker, int64_t now)
 	int64_t deadline = SLUICE_NEVER, alarm = sluice_load(&run->alarms.earliest);
 
 	if (!run->lookout) {
-		run->lookout = worker;
+		sluice_store(&run->lookout, worker);
 		run->brisk = true;
 	}
 	if (run->lookout == worker)

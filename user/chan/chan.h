@@ -13,7 +13,8 @@ struct sluice_chan {
 	struct sluice_link link;
 	uint64_t seat; /* the epoch in the high half, and the number in the low */
 	void *seat_token;
-	int holds; /* beside the first */
+	unsigned int cpus; /* this process's, when it took its seat */
+	int holds;	   /* beside the first */
 	int64_t next_patrol;
 	struct sluice_levels *levels; /* once sluice_chan_fd() has been called */
 };

@@ -75,8 +75,11 @@ static inline int sluice_chan_enter_stream(sluice_chan *chan, enum sluice_side s
 	const int64_t per_slot = 8, longest = 8000;
 	int64_t hold_off = chan->link.ring.shape.capacity * per_slot;
 
-	if (sluice_last_door == &chan->link.doors[side] && hold_off >= 16 * per_slot)
+	if (sluice_last_door == &chan->link.doors[side] && hold_off >= 16 * per_slot) {
 		wait->hold_off = hold_off < longest ? hold_off : longest;
+		wait->crowded = sluice_ring_seats_used(&chan->link.ring) - 1 >
+				sluice_load(&chan->cpus);
+	}
 	return sluice_chan_enter(chan, side, wait, door);
 }
 

@@ -58,8 +58,10 @@ int sluice_chan_sit(sluice_chan *chan)
 		return (uint16_t)before;
 	if (!sluice_chan_mapped(chan))
 		return -EACCES;
-	if (chan->link.kind != SLUICE_LINK_LOCAL)
+	if (chan->link.kind != SLUICE_LINK_LOCAL) {
+		sluice_store(&chan->cpus, sluice_cpus());
 		number = find_seat(chan, &token);
+	}
 	if (number < 0)
 		return number;
 	if (sluice_cas(&chan->seat, before, epoch << 32 | number))

@@ -104,6 +104,7 @@ struct sluice_wait {
 	bool patrol;	  /* return every SLUICE_PATROL_NS, to look for dead peers */
 	bool rivals;	  /* any other such waiter at a door could use what this one waits for */
 	int64_t hold_off; /* ns to leave the peer's cache lines alone before the first look */
+	bool crowded; /* peers outnumber CPUs, so one that is silent after that is not running */
 };
 
 /*

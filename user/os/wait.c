@@ -54,7 +54,7 @@ static bool spin_until(const struct sluice_wait *wait)
 	if (wait->hold_off) {
 		for (end = sluice_now() + wait->hold_off; sluice_now() < end;)
 			sluice_relax();
-		end += SPIN_NS;
+		end += wait->crowded ? 0 : SPIN_NS;
 	}
 	for (;;) {
 		int64_t now;

@@ -91,7 +91,7 @@ ssize_t sluice_chan_wait(sluice_chan *chan, int64_t timeout);
 
 /* Loops over the messages; @size, an ssize_t, is left with the error that ended them. */
 #define sluice_chan_for_each(size, chan, buffer, room) \
-	while (((size) = sluice_chan_take(chan, buffer, room, SLUICE_FOREVER)) >= 0)
+	for (; ((size) = sluice_chan_take(chan, buffer, room, SLUICE_FOREVER)) >= 0;)
 
 /*
  * Batches wait for the first message only, and return how many they moved. Take sets the iov_len of

@@ -25,7 +25,7 @@ LIBS :=
 GET_PACKAGES := tools/setup/packages
 PACKAGES_build := gcc libc6-dev pkgconf liburing-dev
 PACKAGES_module := gcc-12 busybox-static kmod pahole xz-utils libelf1
-PACKAGES_test := jq python3 xz-utils
+PACKAGES_test := jq mount python3 xz-utils
 PACKAGES_bench := jq
 PACKAGES_lint := clang-format clang-tidy shellcheck sparse perl
 

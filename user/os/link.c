@@ -143,10 +143,12 @@ static int adopt_memfd(struct sluice_link *link)
 static int adopt_device(struct sluice_link *link)
 {
 	struct sluice_ioc_stat stat;
-	int memfd, error;
+	int memfd, error = sluice_link_stat(link, &stat);
 
-	if (sluice_link_stat(link, &stat) ||
-	    !sluice_ring_lay_out(&link->ring, &stat.shape, SLUICE_SEATS))
+	/* Files that are no channel refuse the ioctl in many ways; these two are a channel's own. */
+	if (error == -ENOMEM || error == -EFAULT)
+		return error;
+	if (error || !sluice_ring_lay_out(&link->ring, &stat.shape, SLUICE_SEATS))
 		return -EBADMSG;
 	memfd = call(link->fd, SLUICE_IOC_RING, NULL);
 	link->kind = memfd == -EACCES ? SLUICE_LINK_ONE_WAY : SLUICE_LINK_MODULE;

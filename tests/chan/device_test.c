@@ -38,10 +38,18 @@ TEST(names)
 	EXPECT_EQ(-EINVAL, sluice_chan_create("a!b", 1, 1, 0, &again));
 }
 
+/* With root's group, which may open the control device. */
+static void leave_root(void)
+{
+	CHECK(!setresuid(NOBODY, NOBODY, NOBODY));
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+}
+
 static void open_or_create(long number)
 {
 	sluice_chan *chan;
 
+	leave_root();
 	CHECK(!sluice_chan_create(NAME, 8, 8, SLUICE_CHAN_OPEN, &chan) && !put(chan, number, 0));
 }
 
@@ -57,6 +65,44 @@ TEST(all_who_open_or_create_meet)
 		EXPECT_TRUE(succeeds(racers[i]));
 	ASSERT_EQ(0, sluice_chan_open(NAME, 0, &chan));
 	EXPECT_EQ(8, stat_of(chan).length);
+}
+
+static void keep_creating(void)
+{
+	leave_root();
+	for (;;) {
+		sluice_chan *chan;
+
+		if (!sluice_chan_create(NAME, 1, 8, 0, &chan))
+			sluice_chan_free(chan);
+	}
+}
+
+static void open_each_at_once(void)
+{
+	leave_root();
+	for (int met = 0; met < 50 * soak(); met++) {
+		sluice_chan *chan;
+		int error;
+
+		do
+			error = sluice_chan_open(NAME, 0, &chan);
+		while (error == -ENOENT);
+		CHECK(!error && sluice_chan_mapped(chan));
+		sluice_chan_free(chan);
+		sluice_chan_unlink(NAME);
+	}
+}
+
+/* A new node is root's for a moment. */
+TEST(an_open_during_creation_has_the_owners_rights)
+{
+	pid_t maker;
+
+	sluice_chan_unlink(NAME);
+	maker = CHILD(keep_creating());
+	EXPECT_TRUE(succeeds(CHILD(open_each_at_once())));
+	slay(maker);
 }
 
 static void put_as_a_stranger(void)

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -165,6 +166,25 @@ int sluice_link_adopt(struct sluice_link *link, int fd)
 	return finish(link, sluice_region_size(fd) < 0 ? adopt_device(link) : adopt_memfd(link));
 }
 
+/*
+ * devtmpfs makes a node as root's, and then gives it to its owner. It keeps the folder locked over
+ * both steps, so a refusal is final only after a read of the folder.
+ */
+static int open_node(const char *path, int access)
+{
+	int fd = open(path, access | O_CLOEXEC), folder;
+	struct dirent64 entry;
+
+	if (fd >= 0 || errno != EACCES)
+		return fd;
+	folder = open(SLUICE_DEVICE_FOLDER, O_RDONLY | O_CLOEXEC);
+	if (folder >= 0) {
+		getdents64(folder, &entry, sizeof(entry));
+		close(folder);
+	}
+	return open(path, access | O_CLOEXEC);
+}
+
 int sluice_link_open(struct sluice_link *link, const char *name, int access)
 {
 	char path[sizeof(SLUICE_DEVICE_FOLDER) + SLUICE_NAME_SIZE] = SLUICE_DEVICE_FOLDER "/";
@@ -174,11 +194,11 @@ int sluice_link_open(struct sluice_link *link, const char *name, int access)
 		return error;
 	if (*name == '.' || !strcmp(path, SLUICE_CONTROL_PATH))
 		return -EINVAL;
-	fd = open(path, access | O_CLOEXEC);
+	fd = open_node(path, access);
 	if (fd < 0 && errno == EACCES && access == O_RDWR)
-		fd = open(path, O_RDONLY | O_CLOEXEC);
+		fd = open_node(path, O_RDONLY);
 	if (fd < 0 && errno == EACCES && access == O_RDWR)
-		fd = open(path, O_WRONLY | O_CLOEXEC);
+		fd = open_node(path, O_WRONLY);
 	if (fd >= 0)
 		return sluice_link_adopt(link, fd);
 	error = -errno;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* Sizes, times and users' bytes, as the command reads and shows them. */
+/* Sizes, times, figures and users' bytes, as the command reads and shows them. */
+#include "common/spread.h"
 #include "common/text.h"
 #include "helpers.h"
 
@@ -41,6 +42,16 @@ TEST(bytes_stay_text)
 	EXPECT_STREQ("\xc3\xa9\n\\xff", valid);
 	free(printable);
 	free(valid);
+}
+
+TEST(quartiles)
+{
+	static const double values[] = { 7, 1, 3, 11, 5 };
+	struct spread odd = spread_of(values, 5), even = spread_of(values, 4);
+
+	EXPECT_TRUE(odd.min == 1 && odd.low == 3 && odd.median == 5 && odd.high == 7);
+	EXPECT_TRUE(even.min == 1 && even.low == 2.5 && even.median == 5 && even.high == 8);
+	EXPECT_TRUE(median_of(values, 1) == 7);
 }
 
 TEST_HARNESS_MAIN

@@ -10,7 +10,10 @@
 #include <sluice.h>
 
 #include "command.h"
+#include "output.h"
 #include "text.h"
+
+struct output_options output_options;
 
 static const char *command_name = "sluice";
 

@@ -8,7 +8,7 @@
  *
  *	plot_point(chart, "ring", 4096, 1.2e-6);
  *	plot_print(chart, stdout);
- *	error = plot_save(chart, "allreduce.svg");
+ *	plot_finish(chart, EXIT_FAILURE);
  *
  * A series or a category appears when it is first named. All text is copied, and may hold any
  * bytes. A value that its axis cannot show (NaN, infinite, or not positive on a logarithmic axis)
@@ -69,5 +69,8 @@ void plot_print(const struct plot *plot, FILE *out);
 /* Each writes an SVG file and returns 0 or -errno. A page has two columns; @title may be NULL. */
 int plot_save(struct plot *plot, const char *path);
 int plot_save_page(struct plot *const *plots, size_t count, const char *title, const char *path);
+/* Each saves to the file that --plot named, if it was given, or dies with @status. */
+void plot_finish(struct plot *plot, int status);
+void plot_finish_page(struct plot *const *plots, size_t count, const char *title, int status);
 
 #endif

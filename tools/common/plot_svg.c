@@ -4,6 +4,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "command.h"
+#include "output.h"
 #include "plot_data.h"
 #include "svg.h"
 
@@ -385,4 +387,18 @@ int plot_save_page(struct plot *const *plots, size_t count, const char *title, c
 int plot_save(struct plot *plot, const char *path)
 {
 	return plot_save_page(&plot, 1, NULL, path);
+}
+
+void plot_finish_page(struct plot *const *plots, size_t count, const char *title, int status)
+{
+	const char *path = output_options.plot;
+	int error = path ? plot_save_page(plots, count, title, path) : 0;
+
+	if (error)
+		die_errno(status, error, "cannot write %s", path);
+}
+
+void plot_finish(struct plot *plot, int status)
+{
+	plot_finish_page(&plot, 1, NULL, status);
 }

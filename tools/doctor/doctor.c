@@ -4,15 +4,15 @@
 #include <errno.h>
 #include <glib.h>
 #include <liburing.h>
-#include <linux/perf_event.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <sluice.h>
 
 #include "commands.h"
+#include "common/counter.h"
+#include "common/output.h"
 #include "common/table.h"
 
 /* Each returns NULL if the thing works, and otherwise the cause and the mend. */
@@ -59,19 +59,16 @@ static const char *check_bpf(void)
 
 static const char *check_counters(void)
 {
-	struct perf_event_attr event = { .type = PERF_TYPE_HARDWARE,
-					 .size = sizeof(event),
-					 .config = PERF_COUNT_HW_CACHE_MISSES,
-					 .exclude_kernel = 1 };
-	int fd = syscall(SYS_perf_event_open, &event, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+	struct counter counter = counter_parse("cache-misses");
+	struct perf_event_attr attr = counter_attr(&counter);
+	int fd;
 
-	if (fd >= 0) {
-		close(fd);
-		return NULL;
-	}
-	if (errno == EACCES || errno == EPERM)
-		return "counters are forbidden: use sudo, or set the sysctl kernel.perf_event_paranoid to 2";
-	return "there is no PMU, as in most VMs: use --event page-faults, or sluice cache sim";
+	attr.exclude_kernel = true;
+	fd = counter_open(&attr, 0, -1);
+	if (fd < 0)
+		return counter_trouble(fd);
+	close(fd);
+	return NULL;
 }
 
 static bool on_path(const char *name)
@@ -107,20 +104,10 @@ static const struct {
 	{ "Valgrind", "cache sim -- CMD", check_valgrind },
 };
 
-static error_t parse_option(int key, char *arg, struct argp_state *state)
-{
-	if (key != 'j')
-		return ARGP_ERR_UNKNOWN;
-	*(bool *)state->input = true;
-	return 0;
-}
-
 static int run(int argc, char **argv)
 {
-	static const struct argp_option options[] = { { "json", 'j', 0, 0, "print JSON", 0 }, {} };
 	static const struct argp argp = {
-		.options = options,
-		.parser = parse_option,
+		.children = json_option,
 		.doc = "Say what works on this machine, and how to mend what does not. Exit 1 only if nothing can work.\v"
 		       "Example:\n  sluice doctor",
 	};
@@ -132,9 +119,8 @@ static int run(int argc, char **argv)
 	};
 	struct table *table = table_new(columns, ARRAY_SIZE(columns));
 	int status = EXIT_SUCCESS;
-	bool json = false;
 
-	argp_parse(&argp, argc, argv, 0, NULL, &json);
+	argp_parse(&argp, argc, argv, 0, NULL, NULL);
 	for (size_t i = 0; i < ARRAY_SIZE(checks); i++) {
 		const char *mend = checks[i].try();
 
@@ -145,7 +131,7 @@ static int run(int argc, char **argv)
 		if (mend && !i)
 			status = EXIT_FAILURE;
 	}
-	table_finish(table, "checks", json);
+	table_finish(table, "checks", output_options.json);
 	return status;
 }
 

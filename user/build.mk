@@ -5,6 +5,7 @@ LIB_OBJECTS := $(call objects,$(LIB_SOURCES))
 EXAMPLES := $(patsubst user/%.c,$(B)/%,$(wildcard user/examples/*.c))
 SONAME := libsluice.so.0
 ALL += $(EXAMPLES)
+LIBRARIES += $(B)/public/libsluice.a
 
 ifdef AS_USER
 LIBURING := $(shell tools/setup/liburing $(CC) $(CPPFLAGS))
@@ -19,6 +20,13 @@ $(B)/obj/user/%: FLAGS += -fPIC -fvisibility=hidden -fno-semantic-interposition
 $(B)/libsluice.a: $(LIB_OBJECTS)
 	$(call say,AR)
 	$(Q)rm -f $@ && $(AR) rcs $@ $^
+
+# The archive to install. Hidden names would still clash with a program's own, so they get a prefix.
+$(B)/public/libsluice.a: $(B)/libsluice.a
+	$(call say,OBJCOPY)
+	$(Q)nm -gP --defined-only $< | \
+		awk 'NF > 1 && /^[a-z]/ && !/^sluice_/ { print $$1, "sluice__" $$1 }' >$@.names
+	$(Q)objcopy --redefine-syms=$@.names $< $@
 
 # Never unloaded: the library's own threads and fork handlers may outlive a dlclose().
 $(B)/libsluice.so: private LINK := -shared -Wl,-soname,$(SONAME),-z,nodelete,-Bsymbolic-functions \

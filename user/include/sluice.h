@@ -374,6 +374,11 @@ int sluice_pool_create(const struct sluice_function *functions, unsigned int fla
 /* Removes every worker, as below, and frees the pool. Its futures and channels fail. */
 void sluice_pool_destroy(sluice_pool *pool, int64_t timeout);
 
+/*
+ * The MPI whose mpirun or srun started this process: "openmpi" or "mpich", or instead what
+ * $SLUICE_MPI says. NULL if none did, or if that says "off".
+ */
+const char *sluice_launcher(void);
 /* How many ranks @pool spans or, for NULL, the next pool would: 1 unless under mpirun or srun. */
 int sluice_pool_ranks(const sluice_pool *pool);
 /* The rank that houses the process @id: they take turns, so it is (@id - 1) % ranks. */

@@ -32,11 +32,11 @@ static int number_in(const char *variable)
 	return end == text || *end || number < 0 || number > INT_MAX ? -1 : number;
 }
 
-struct launch launch_detect(void)
+static struct launch read_environment(void)
 {
 	const char *choice = secure_getenv(CHOICE) ?: "";
 
-	if (PMPI_Init || !strcmp(choice, "off"))
+	if (!strcmp(choice, "off"))
 		return (struct launch){ .ranks = 1 };
 	for (size_t i = 0; i < ARRAY_SIZE(launchers); i++) {
 		struct launch launch = { number_in(launchers[i].rank),
@@ -47,6 +47,16 @@ struct launch launch_detect(void)
 			return launch;
 	}
 	return (struct launch){ .ranks = 1 };
+}
+
+const char *sluice_launcher(void)
+{
+	return read_environment().mpi;
+}
+
+struct launch launch_detect(void)
+{
+	return PMPI_Init ? (struct launch){ .ranks = 1 } : read_environment();
 }
 
 void launch_claim(void)

@@ -4,6 +4,7 @@
 #define SLUICE_TESTS_CHAN_HELPERS_H
 
 #include "../helpers.h"
+#include "soak/sanitizer.h"
 
 static inline sluice_chan *new_chan(size_t capacity, size_t max_size)
 {

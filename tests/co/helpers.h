@@ -29,6 +29,9 @@
 		sluice_co_sleep(MS / 10);                         \
 	}
 
+/* Many coroutines. ThreadSanitizer takes each for a thread, and slows down with their square. */
+#define THOUSANDS(n) ((n) * (UNDER_TSAN ? 30 : 1000))
+
 #define LOAD(variable) __atomic_load_n(&(variable), __ATOMIC_SEQ_CST)
 #define ADD(variable, n) __atomic_add_fetch(&(variable), n, __ATOMIC_SEQ_CST)
 

@@ -121,21 +121,22 @@ IO_TEST(a_read_that_times_out_loses_no_byte, 1)
 /* More than either of the ring's queues holds. */
 IO_TEST(thousands_of_reads_complete_or_are_cancelled, 1)
 {
-	static sluice_co *readers[5000];
-	static char bytes[5000];
+	static sluice_co *readers[THOUSANDS(5)];
+	static char bytes[THOUSANDS(5)];
+	const int all = THOUSANDS(5), cancelled = all / 10;
 	int fds[2];
 
 	memset(bytes, 'x', sizeof(bytes));
 	CHECK(!pipe(fds));
-	for (int i = 0; i < 5000; i++)
+	for (int i = 0; i < all; i++)
 		readers[i] = spawn(reading_byte, fds[0]);
 	sluice_co_sleep(MS);
-	for (int i = 0; i < 500; i++)
+	for (int i = 0; i < cancelled; i++)
 		sluice_co_cancel(readers[i]);
-	for (int i = 0; i < 500; i++)
+	for (int i = 0; i < cancelled; i++)
 		CHECK(join(readers[i]) == -ECANCELED);
-	CHECK(write(fds[1], bytes, 4500) == 4500);
-	for (int i = 500; i < 5000; i++)
+	CHECK(write(fds[1], bytes, all - cancelled) == all - cancelled);
+	for (int i = cancelled; i < all; i++)
 		CHECK(join(readers[i]) == 'x');
 	close(fds[0]);
 	close(fds[1]);

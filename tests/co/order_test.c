@@ -25,7 +25,7 @@ static long turn;
 static void *taking_turns(void *place)
 {
 	for (int round = 0; round < 3; round++) {
-		CHECK(turn++ % 5000 == (long)place);
+		CHECK(turn++ % THOUSANDS(5) == (long)place);
 		sluice_co_yield();
 	}
 	return NULL;
@@ -33,9 +33,9 @@ static void *taking_turns(void *place)
 
 CO_TEST_ON(a_long_queue_keeps_its_order, 1, 1)
 {
-	for (int i = 0; i < 5000; i++)
+	for (int i = 0; i < THOUSANDS(5); i++)
 		detach(taking_turns, i);
-	UNTIL(turn == 15000);
+	UNTIL(turn == 3L * THOUSANDS(5));
 }
 
 static void *noting_message(void *chan)
@@ -94,20 +94,20 @@ static void *waking_at(void *offset)
 
 CO_TEST(sleepers_overlap_and_none_wakes_early)
 {
-	sluice_co *sleepers[2000], *long_ones[2000];
+	sluice_co *sleepers[THOUSANDS(2)], *long_ones[THOUSANDS(2)];
 	unsigned int seed = 1;
 
 	epoch = sluice_now();
-	for (int i = 0; i < 2000; i++) {
+	for (int i = 0; i < THOUSANDS(2); i++) {
 		sleepers[i] = spawn(waking_at, rand_r(&seed) % (30 * MS));
 		long_ones[i] = spawn(sleeping, 100 * LONG + rand_r(&seed));
 	}
 	sluice_co_yield();
-	for (int i = 0; i < 2000; i++) {
-		sluice_co_cancel(long_ones[i * 7 % 2000]);
+	for (int i = 0; i < THOUSANDS(2); i++) {
+		sluice_co_cancel(long_ones[i * 7 % THOUSANDS(2)]);
 		CHECK(!join(sleepers[i]));
 	}
-	for (int i = 0; i < 2000; i++)
+	for (int i = 0; i < THOUSANDS(2); i++)
 		CHECK(join(long_ones[i]) == -ECANCELED);
 }
 
@@ -288,7 +288,7 @@ static void *summing_tree(void *leaves)
 CO_TEST_ON(a_tree_adds_up, 1, 4)
 {
 	for (int round = 0; round < 2 * soak(); round++)
-		CHECK(join(spawn(summing_tree, 3001)) == 3001);
+		CHECK(join(spawn(summing_tree, THOUSANDS(3) + 1)) == THOUSANDS(3) + 1);
 }
 
 /* More values than there are registers that a callee must save, of both kinds. */

@@ -4,6 +4,7 @@
 #define SLUICE_TESTS_POOL_RIG_H
 
 #include "helpers.h"
+#include "soak/sanitizer.h"
 
 #include "functions.h"
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * What Valgrind and AddressSanitizer must know about stacks. Both are found at run time, so they
- * work on a program that links the ordinary build of the library.
+ * What Valgrind and the sanitizers must know about stacks. They are found at run time, so they work
+ * on a program that links the ordinary build of the library.
  */
 #include <pthread.h>
 
@@ -24,7 +24,7 @@ static uintptr_t ask_valgrind(uintptr_t code, uintptr_t first, uintptr_t second)
 __attribute__((constructor(101))) static void find_checkers(void)
 {
 	sluice_checked = __sanitizer_start_switch_fiber || __lsan_register_root_region ||
-			 ask_valgrind(RUNNING_ON_VALGRIND, 0, 0);
+			 __tsan_switch_to_fiber || ask_valgrind(RUNNING_ON_VALGRIND, 0, 0);
 }
 
 /* Notes where the calling thread's own stack is. */
@@ -32,6 +32,8 @@ void sluice_checker_adopt(struct fiber *home)
 {
 	pthread_attr_t attributes;
 
+	if (__tsan_get_current_fiber)
+		home->race_context = __tsan_get_current_fiber();
 	if (pthread_getattr_np(pthread_self(), &attributes))
 		return;
 	pthread_attr_getstack(&attributes, (void **)&home->bottom, &home->size);
@@ -56,6 +58,8 @@ void sluice_checker_begin(struct fiber *fiber)
 	fiber->fake_stack = NULL;
 	fiber->checker_id = ask_valgrind(STACK_REGISTER, (uintptr_t)fiber->bottom,
 					 (uintptr_t)(fiber + 1));
+	if (__tsan_create_fiber)
+		fiber->race_context = __tsan_create_fiber(0);
 }
 
 void sluice_checker_end(struct fiber *fiber, struct fiber *to)
@@ -63,12 +67,21 @@ void sluice_checker_end(struct fiber *fiber, struct fiber *to)
 	ask_valgrind(STACK_DEREGISTER, fiber->checker_id, 0);
 	if (__sanitizer_start_switch_fiber)
 		__sanitizer_start_switch_fiber(NULL, to->bottom, to->size);
+	if (__tsan_switch_to_fiber) {
+		__tsan_switch_to_fiber(to->race_context, 0);
+		__tsan_destroy_fiber(fiber->race_context);
+	}
 }
 
 void sluice_checker_leave(struct fiber *from, struct fiber *to)
 {
 	if (__sanitizer_start_switch_fiber)
 		__sanitizer_start_switch_fiber(&from->fake_stack, to->bottom, to->size);
+	if (__tsan_switch_to_fiber) {
+		/* Stands for the store in the switch itself, which is in assembly. */
+		__tsan_release(&from->sp);
+		__tsan_switch_to_fiber(to->race_context, 0);
+	}
 }
 
 void sluice_checker_arrive(struct fiber *fiber)

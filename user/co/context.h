@@ -13,6 +13,7 @@ struct fiber {
 	char *bottom;
 	size_t size;
 	void *fake_stack;     /* AddressSanitizer's */
+	void *race_context;   /* ThreadSanitizer's */
 	uintptr_t checker_id; /* Valgrind's */
 } __attribute__((aligned(16)));
 

@@ -13,13 +13,19 @@ static __always_inline void occupy(struct worker *worker, struct fiber *fiber, s
 	worker->current = co;
 }
 
-/* Makes @co, or the home if that is NULL, the worker's current one, and says where it resumes. */
+/* Here a @co that is NULL stands for the worker's home. */
+static __always_inline struct fiber *fiber_of(struct worker *worker, struct sluice_co *co)
+{
+	return co ? co->fiber : &worker->home;
+}
+
+/* Makes @co the worker's current one, and says where it resumes. */
 static __always_inline void *resume(struct worker *worker, struct sluice_co *co)
 {
-	struct fiber *fiber = co ? co->fiber : &worker->home;
-	void *sp = fiber->sp;
+	struct fiber *fiber = fiber_of(worker, co);
+	void *sp = sluice_load(&fiber->sp);
 
-	fiber->sp = NULL;
+	sluice_store(&fiber->sp, NULL);
 	fiber->worker = worker;
 	worker->current = co;
 	return sp;
@@ -27,9 +33,12 @@ static __always_inline void *resume(struct worker *worker, struct sluice_co *co)
 
 static __always_inline void go_to(struct worker *worker, struct fiber *from, struct sluice_co *co)
 {
+	struct fiber *to = fiber_of(worker, co);
+	void *sp = resume(worker, co);
+
 	if (unlikely(sluice_checked))
-		sluice_checker_leave(from, co ? co->fiber : &worker->home);
-	sluice_context_swap(&from->sp, resume(worker, co));
+		sluice_checker_leave(from, to);
+	sluice_context_swap(&from->sp, sp);
 	if (unlikely(sluice_checked))
 		sluice_checker_arrive(from);
 }

@@ -113,14 +113,15 @@ static __attribute__((noinline)) bool forked(void)
 	return !sluice_worker;
 }
 
-/* Runs one coroutine after another on @fiber, for as long as the next has no stack of its own. */
-void *sluice_fiber_main(struct fiber *fiber)
+/*
+ * Runs one coroutine after another on @fiber, for as long as the next has no stack of its own.
+ * Returns where to resume, in the fiber *@to.
+ */
+static inline void *use_fiber(struct fiber *fiber, struct fiber **to)
 {
 	struct worker *worker;
 	struct sluice_co *next;
 
-	if (unlikely(sluice_checked))
-		sluice_checker_arrive(fiber);
 	for (;;) {
 		run_body(fiber->co);
 		if (unlikely(forked()))
@@ -138,9 +139,22 @@ void *sluice_fiber_main(struct fiber *fiber)
 		occupy(worker, fiber, next);
 	}
 	stack_put(&worker->run->stacks, &worker->stacks, fiber);
-	if (unlikely(sluice_checked))
-		sluice_checker_end(fiber, next ? next->fiber : &worker->home);
+	*to = fiber_of(worker, next);
 	return resume(worker, next);
+}
+
+/* To ThreadSanitizer this would begin in one fiber and return in another. */
+__attribute__((no_sanitize("thread"))) void *sluice_fiber_main(struct fiber *fiber)
+{
+	struct fiber *to;
+	void *sp;
+
+	if (unlikely(sluice_checked))
+		sluice_checker_arrive(fiber);
+	sp = use_fiber(fiber, &to);
+	if (unlikely(sluice_checked))
+		sluice_checker_end(fiber, to);
+	return sp;
 }
 
 static void empty_inbox(struct run *run)

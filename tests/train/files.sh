@@ -74,12 +74,31 @@ test_csv_forms() {
 	done
 	same_after clean.csv "sed 's/\([^,]*\),\([^,]*\)/\2,\1/; s/label/sick/'" --label sick
 	same_after clean.csv "sed 's/$/,\"x, y\",z/'" --ignore 5 --ignore z
+	same_after clean.csv "sed 's/$/,\"x; y\",a|b/'" --ignore 5 --ignore 6
+}
+
+test_a_first_row_that_looks_like_a_header() {
+	local text
+
+	for text in 'y,a,b,c\n0,1,2,3\n1,5,3,2\n0,2,2,2\n' 'y,a,b,c\n1,2,3,4\n0,5,3,2\n1,2,2,2\n' \
+		'kind,a\ntarget,1\ndecoy,5\ndecoy,6\n' 'target,1\ndecoy,5\ntarget,2\n'; do
+		printf '%b' "$text" >rows.csv
+		exits 0 sluice train rows.csv --json
+		holds '.rows == 3'
+	done
+	printf '%s\n' 1,2,3,4 0,5,3,2 1,2,2,2 >rows.csv
+	exits 0 sluice train rows.csv
+	matches "$err" 'is taken as the header'
+	refuses 'y,a,b,c\n1,,,\n0,5,3,2\n1,2,2,2\n' 'line 2: .* is missing'
 }
 
 test_pipes() {
 	clean_files
 	equal "$(weights - <clean.svm)" "$expected"
 	equal "$(tac clean.svm | weights -)" "$expected"
+	equal "$(iconv -t UTF-16 clean.svm | weights -)" "$expected"
+	sed '1i1 1:99' clean.svm >longer.svm
+	equal "$({ read -r && weights -; } <longer.svm)" "$expected"
 	equal "$(weights <(cat clean.csv) --test <(cat clean.csv))" "$expected"
 }
 
@@ -151,6 +170,7 @@ test_files_without_rows() {
 	refuses 'label,a\n' 'bad: has no rows'
 	refuses '1\n0\n' 'bad: has no features'
 	refuses '\x1f\x8b\x08' 'is compressed'
+	refuses '\xff\xfe1\0\0\xd8 \0' 'cannot be read: Invalid byte sequence'
 	refuses 'PK\x03\x04' 'save the table as CSV'
 	exits 2 sluice train /dev/zero
 	matches "$err" 'is not text'

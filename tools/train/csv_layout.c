@@ -36,20 +36,19 @@ static size_t filled_cells(const GPtrArray *record)
 	return count;
 }
 
-/* The comma comes last, since it may be a decimal mark among any of the others. */
-static char find_separator(const struct block *head)
+static bool any_number(const char *cell, double *value)
 {
-	static const char separators[] = "\t;|,";
-	size_t lines[sizeof(separators)] = {}, most = 0, i;
+	return csv_number(cell, '.', value) || csv_number(cell, ',', value);
+}
 
-	for (const char *at = head->text; at < head->text + head->size; at = next_line(at))
-		for (i = 0; separators[i]; i++) {
-			lines[i] += !!memchr(at, separators[i], line_end(at) - at);
-			most = MAX(most, lines[i]);
-		}
-	for (i = 0; separators[i + 1] && lines[i] * 4 <= most * 3; i++)
-		;
-	return separators[i];
+static bool has_number(const GPtrArray *record)
+{
+	double value;
+
+	for (size_t i = 0; i < record->len; i++)
+		if (any_number(cell_at(record, i), &value))
+			return true;
+	return false;
 }
 
 static void take_sample(struct sample *sample, const struct block *head, char separator)
@@ -65,6 +64,35 @@ static void take_sample(struct sample *sample, const struct block *head, char se
 			sample->records[sample->count++] = g_steal_pointer(&record);
 		}
 	}
+}
+
+static void drop_sample(struct sample *sample)
+{
+	while (sample->count)
+		g_ptr_array_unref(sample->records[--sample->count]);
+}
+
+/*
+ * The first that parts about as many lines into cells, with a number among them, as any does. The
+ * comma comes last, since it may be a decimal mark among the others.
+ */
+static char find_separator(const struct block *head)
+{
+	static const char separators[] = "\t;|,";
+	size_t rows[sizeof(separators)] = {}, most = 0, i;
+	struct sample sample = {};
+
+	for (i = 0; separators[i]; i++) {
+		if (memchr(head->text, separators[i], head->size))
+			take_sample(&sample, head, separators[i]);
+		for (size_t row = 0; row < sample.count; row++)
+			rows[i] += sample.records[row]->len > 1 && has_number(sample.records[row]);
+		most = MAX(most, rows[i]);
+		drop_sample(&sample);
+	}
+	for (i = 0; separators[i + 1] && rows[i] * 4 <= most * 3; i++)
+		;
+	return separators[i];
 }
 
 static size_t find_name(char *const *names, size_t count, const char *name)
@@ -84,29 +112,58 @@ static size_t find_label_name(char *const *names, size_t count)
 	return column;
 }
 
-/* A row with one bad cell is still data, so that it is refused and not skipped. */
-static bool is_data(const GPtrArray *record, size_t usual_cells)
+static bool counts_up(const GPtrArray *record)
 {
-	size_t numbers = 0, counting = 0;
-	size_t label = find_label_name((char **)record->pdata, record->len);
 	double value, next = 0;
+	size_t numbers = 0;
 
 	for (size_t i = 0; i < record->len; i++) {
 		const char *cell = cell_at(record, i);
 
-		if (!csv_number(cell, '.', &value) && !csv_number(cell, ',', &value))
+		if (!any_number(cell, &value))
 			continue;
-		counting += strspn(cell, "0123456789") == strlen(cell) &&
-			    (value == next || (!numbers && value == 1));
+		if (cell[strspn(cell, "0123456789")] || (value != next && (numbers || value != 1)))
+			return false;
 		next = value + 1;
 		numbers++;
 	}
-	if (counting == numbers && counting >= COUNTING_HEADER)
+	return numbers >= COUNTING_HEADER;
+}
+
+/* A class may be called "y" or "target" too, but then the word comes again in its column. */
+static bool names_label(const struct sample *sample, size_t row)
+{
+	const GPtrArray *record = sample->records[row];
+	size_t column = find_label_name((char **)record->pdata, record->len);
+
+	if (column == NO_COLUMN || strlen(cell_at(record, column)) == 1)
 		return false;
-	/* Columns may be named by numbers. A lone y may be a class, though, so it proves nothing. */
-	if (label != NO_COLUMN && strlen(cell_at(record, label)) > 1)
-		return false;
-	return numbers && *cell_at(record, 0) != '#' && filled_cells(record) * 2 > usual_cells;
+	while (++row < sample->count)
+		if (!g_ascii_strcasecmp(cell_at(sample->records[row], column),
+					cell_at(record, column)))
+			return false;
+	return true;
+}
+
+/*
+ * Columns may be named by numbers, but below a full header any number is data. A row with bad or
+ * missing cells must be data too, so that it is refused and not skipped.
+ */
+static void find_data(struct sample *sample, size_t usual_cells)
+{
+	bool below_header = false;
+
+	for (sample->first = 0; sample->first < sample->count; sample->first++) {
+		const GPtrArray *record = sample->records[sample->first];
+		size_t cells = filled_cells(record);
+
+		if (has_number(record) && *cell_at(record, 0) != '#' &&
+		    (below_header || (cells * 2 > usual_cells && !counts_up(record) &&
+				      !names_label(sample, sample->first))))
+			return;
+		/* A column of row numbers has no name. */
+		below_header |= cells + !*cell_at(record, 0) >= MAX(usual_cells, 2);
+	}
 }
 
 /* Of the records above the data: the fullest, and the first such that names a label. */
@@ -151,8 +208,7 @@ static bool find_columns(struct csv_layout *csv, struct sample *sample, struct f
 	size_t usual = usual_cell_count(sample), shift;
 	const GPtrArray *header;
 
-	while (sample->first < sample->count && !is_data(sample->records[sample->first], usual))
-		sample->first++;
+	find_data(sample, usual);
 	if (sample->first == sample->count)
 		return fault_set(fault, "has no rows of numbers");
 	header = find_header(sample, usual);
@@ -160,6 +216,8 @@ static bool find_columns(struct csv_layout *csv, struct sample *sample, struct f
 	csv->roles = g_new0(int, csv->width);
 	if (!header)
 		return true;
+	csv->header_guessed = counts_up(header) &&
+			      find_label_name((char **)header->pdata, header->len) == NO_COLUMN;
 	/* R writes no name above the row names. */
 	shift = header->len + 1 == usual && filled_cells(header) == header->len &&
 		!strcmp(cell_at(sample->records[sample->first], 0), "1") &&
@@ -335,7 +393,6 @@ bool csv_start(struct reader *reader, const struct block *head, const struct csv
 		for (const char *at = head->text; at < data; at = next_line(at))
 			reader->lines_before++;
 	}
-	for (size_t i = 0; i < sample.count; i++)
-		g_ptr_array_unref(sample.records[i]);
+	drop_sample(&sample);
 	return ok;
 }

@@ -29,11 +29,9 @@ static int open_for_workers(const char *name, struct input_file *file, struct fa
 		fault_errno(fault);
 		return -1;
 	}
-	if (!S_ISREG(status.st_mode)) {
-		int pipe = fd;
-
-		fd = source_spool(pipe, fault);
-		close(pipe);
+	/* Standard input may be a file of which the shell has read a part. */
+	if (!S_ISREG(status.st_mode) || lseek(fd, 0, SEEK_CUR) > 0) {
+		fd = source_spool(fd, NULL, fault);
 		if (fd < 0)
 			return -1;
 		fstat(fd, &status);
@@ -44,10 +42,15 @@ static int open_for_workers(const char *name, struct input_file *file, struct fa
 	return fd;
 }
 
-static void explain_guess(const struct dataset *dataset)
+static void explain_guesses(const struct dataset *dataset)
 {
 	const struct csv_layout *csv = &dataset->reader.csv;
 
+	if (csv->header_guessed)
+		complain(
+			"%s: the row that counts 1, 2, 3... is taken as the header; if it is data, "
+			"put a header above it",
+			dataset->name);
 	if (csv->label_guessed && csv->names)
 		complain("the label is column %zu (%s); --label names another", csv->label + 1,
 			 csv->names[csv->label]);
@@ -74,5 +77,5 @@ void dataset_open(struct dataset *dataset, const struct csv_options *csv,
 	if (!reader->csv.width && (*csv->label || *csv->ignore))
 		abandon(EXIT_USAGE, "%s is LIBSVM, and --label and --ignore are for CSV",
 			dataset->name);
-	explain_guess(dataset);
+	explain_guesses(dataset);
 }

@@ -53,7 +53,7 @@ struct csv_layout {
 	int *roles;
 	char **names; /* NULL without a header */
 	size_t label;
-	bool label_guessed;
+	bool label_guessed, header_guessed;
 	bool two_classes; /* so a label may be a word */
 };
 

@@ -16,11 +16,14 @@ static bool progress_shown;
 
 void progress_show(const char *format, ...)
 {
+	static const char *last_format;
 	static int64_t last;
 	va_list arguments;
 
-	if (sluice_now() - last < PROGRESS_INTERVAL)
+	/* Another kind of line shows at once. */
+	if (format == last_format && sluice_now() - last < PROGRESS_INTERVAL)
 		return;
+	last_format = format;
 	last = sluice_now();
 	if (!isatty(STDERR_FILENO))
 		return;

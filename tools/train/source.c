@@ -4,7 +4,6 @@
 #include <glib.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -12,6 +11,7 @@
 #include "source.h"
 
 #define SNIFF_BYTES 512
+#define COPY_BYTES 65536
 
 /* What a file's first bytes say: its encoding, or why it cannot be read. */
 static const struct signature {
@@ -23,6 +23,8 @@ static const struct signature {
 	{ "\x1f\x8b", NULL, "is compressed: pipe it through zcat, and give - as the file" },
 	{ "BZh9", NULL, "is compressed: pipe it through bzcat, and give - as the file" },
 	{ "\3757zXZ", NULL, "is compressed: pipe it through xzcat, and give - as the file" },
+	{ "\x28\xb5\x2f\xfd", NULL,
+	  "is compressed: pipe it through zstdcat, and give - as the file" },
 	{ "PK\3\4", NULL, "is a workbook or a zip archive: save the table as CSV" },
 };
 
@@ -55,33 +57,52 @@ static const struct signature *sniff(const char *head, size_t size)
 	return memchr(head, 0, MIN(size, SNIFF_BYTES)) ? &binary : &plain;
 }
 
-static bool write_all(int fd, const char *bytes, size_t size)
-{
-	for (ssize_t done; size; bytes += done, size -= done) {
-		done = write(fd, bytes, size);
-		if (done < 0)
-			return false;
-	}
-	return true;
-}
-
-/* Lines cannot be found from the middle of UTF-16, so the file becomes a copy in UTF-8. */
-static bool convert(struct source *source, const char *encoding, struct fault *fault)
+static bool copy_text(GIOChannel *from, FILE *to, struct fault *fault)
 {
 	g_autoptr(GError) error = NULL;
-	g_autoptr(GMappedFile) file = g_mapped_file_new_from_fd(source->fd, false, &error);
-	g_autofree char *text = NULL;
+	char bytes[COPY_BYTES];
+	GIOStatus status;
 	size_t size;
 
-	if (file)
-		text = g_convert(g_mapped_file_get_contents(file) + source->start,
-				 source->size - source->start, "UTF-8", encoding, NULL, &size,
-				 &error);
-	if (!text)
-		return fault_set(fault, "is not valid %s: %s", encoding, error->message);
-	close(source->fd);
-	*source = (struct source){ .fd = memfd_create("text", MFD_CLOEXEC), .size = size };
-	return (source->fd >= 0 && write_all(source->fd, text, size)) || fault_errno(fault);
+	for (bool first = true; !ferror(to); first = false) {
+		status = g_io_channel_read_chars(from, bytes, sizeof(bytes), &size, &error);
+		if (status == G_IO_STATUS_EOF)
+			break;
+		if (status != G_IO_STATUS_NORMAL)
+			return fault_set(fault, "cannot be read: %s",
+					 error ? error->message : strerror(EAGAIN));
+		/* /dev/zero must not fill the disk first. */
+		if (first && sniff(bytes, size)->refusal)
+			return fault_set(fault, "%s", sniff(bytes, size)->refusal);
+		fwrite(bytes, 1, size, to);
+	}
+	return !(ferror(to) || fflush(to)) ||
+	       fault_set(fault, "cannot be copied to %s: %s", g_get_tmp_dir(), strerror(errno));
+}
+
+int source_spool(int from, const char *encoding, struct fault *fault)
+{
+	g_autoptr(GIOChannel) in = g_io_channel_unix_new(from);
+	g_autoptr(GError) error = NULL;
+	g_autofree char *path = NULL;
+	int fd = -1;
+	FILE *out;
+
+	g_io_channel_set_close_on_unref(in, true);
+	g_io_channel_set_buffer_size(in, COPY_BYTES);
+	if (g_io_channel_set_encoding(in, encoding, &error) == G_IO_STATUS_NORMAL)
+		fd = g_file_open_tmp("sluice-train-XXXXXX", &path, &error);
+	if (fd < 0) {
+		fault_set(fault, "%s", error->message);
+		return -1;
+	}
+	unlink(path);
+	g_io_channel_set_buffered(in, encoding != NULL);
+	out = fdopen(fd, "w");
+	fd = (out ? copy_text(in, out, fault) : fault_errno(fault)) ? dup(fd) : -1;
+	if (out)
+		fclose(out);
+	return fd;
 }
 
 static bool examine(struct source *source, struct fault *fault)
@@ -103,7 +124,12 @@ static bool examine(struct source *source, struct fault *fault)
 	source->size = status.st_size;
 	if (source->size <= source->start)
 		return fault_set(fault, "is empty");
-	return !signature->encoding || convert(source, signature->encoding, fault);
+	if (!signature->encoding)
+		return true;
+	/* Lines cannot be found from the middle of UTF-16, so a copy in UTF-8 takes its place. */
+	lseek(source->fd, 0, SEEK_SET);
+	source->fd = source_spool(source->fd, signature->encoding, fault);
+	return source->fd >= 0 && examine(source, fault);
 }
 
 bool source_adopt(struct source *source, int fd, struct fault *fault)
@@ -126,38 +152,6 @@ void source_close(struct source *source)
 {
 	close(source->fd);
 	source->fd = -1;
-}
-
-static bool copy_text(int from, int to, struct fault *fault)
-{
-	char bytes[65536];
-	ssize_t size;
-
-	for (bool first = true; (size = read(from, bytes, sizeof(bytes))) > 0; first = false) {
-		if (first && sniff(bytes, size)->refusal)
-			return fault_set(fault, "%s", sniff(bytes, size)->refusal);
-		if (!write_all(to, bytes, size))
-			return fault_set(fault, "cannot be copied to %s: %s", g_get_tmp_dir(),
-					 strerror(errno));
-	}
-	return !size || fault_errno(fault);
-}
-
-int source_spool(int pipe, struct fault *fault)
-{
-	g_autoptr(GError) error = NULL;
-	g_autofree char *path = NULL;
-	int fd = g_file_open_tmp("sluice-train-XXXXXX", &path, &error);
-
-	if (fd < 0) {
-		fault_set(fault, "%s", error->message);
-		return -1;
-	}
-	unlink(path);
-	if (copy_text(pipe, fd, fault))
-		return fd;
-	close(fd);
-	return -1;
 }
 
 uint64_t source_line_start(const struct source *source, uint64_t offset)

@@ -32,8 +32,11 @@ bool source_adopt(struct source *source, int fd, struct fault *fault);
 bool source_open(struct source *source, const char *path, struct fault *fault);
 void source_close(struct source *source);
 
-/* Copies a pipe into a nameless temporary file, and returns its descriptor or -1. */
-int source_spool(int pipe, struct fault *fault);
+/*
+ * Copies the rest of @from into a nameless temporary file, as UTF-8 if it has an @encoding. Closes
+ * @from, and returns the copy's descriptor or -1.
+ */
+int source_spool(int from, const char *encoding, struct fault *fault);
 
 /* The first offset from @offset on at which a line starts, or the file's size. */
 uint64_t source_line_start(const struct source *source, uint64_t offset);

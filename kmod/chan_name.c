@@ -126,8 +126,8 @@ int sluice_name_add(struct sluice_chan *chan, umode_t mode)
 	name->device.class = &name_class;
 	name->device.type = &name_type;
 
-	/* Prefixed, or udev would take a channel named "kvm" or "tun" for that, and set its mode. */
-	err = dev_set_name(&name->device, "sluice-%s", chan->name) ?: publish(name);
+	/* The node's path, for the reason in control.c. Nor can udev then take "kvm" for that. */
+	err = dev_set_name(&name->device, "sluice/%s", chan->name) ?: publish(name);
 	if (err)
 		put_device(&name->device);
 	return err;

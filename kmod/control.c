@@ -23,9 +23,13 @@ static const struct file_operations control_fops = {
 	.compat_ioctl = compat_ptr_ioctl,
 };
 
+/*
+ * If devtmpfs cannot copy the node's name it uses the device's, with '/' for '!'. Any other name
+ * would leave a stray node, and a plain "sluice" one where the folder must go.
+ */
 static struct miscdevice control_device = {
 	.minor = MISC_DYNAMIC_MINOR,
-	.name = "sluice",
+	.name = "sluice!control",
 	.nodename = "sluice/control",
 	.mode = 0660,
 	.fops = &control_fops,

@@ -16,7 +16,7 @@ field() {
 
 test_echo_and_cat() {
 	fresh
-	[[ -c $dev && -d /sys/class/sluice/sluice-c ]]
+	[[ -c $dev && -d '/sys/class/sluice/sluice!c' ]]
 	echo one >$dev
 	echo two >$dev
 	sluice chan put c three -- '-f  our'

@@ -20,11 +20,19 @@
 
 /* The harness allows a test 30 s, too little for a soak. tests/run has a limit of its own. */
 #undef TEST_TIMEOUT_DEFAULT
-#define TEST_TIMEOUT_DEFAULT 3000
+#define TEST_TIMEOUT_DEFAULT 86400
+
+/* tests/run raises it for a kernel with checkers. */
+static int slowness;
+
+__attribute__((constructor(200))) static void read_slowness(void)
+{
+	slowness = atoi(getenv("SLUICE_SLOWNESS") ?: "1");
+}
 
 #define MS 1000000LL
 /* For what must happen: long enough for a busy emulator. */
-#define LONG (20000 * MS)
+#define LONG (20000 * MS * slowness)
 
 /* An assertion for children and helpers, where the harness's do not work. */
 #define CHECK(condition)                                                                  \

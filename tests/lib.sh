@@ -41,7 +41,7 @@ exits() {
 
 # eventually CMD...: wait for CMD to succeed.
 eventually() {
-	local end=$((SECONDS + 60))
+	local end=$((SECONDS + 60 * ${SLUICE_SLOWNESS:-1}))
 
 	until "$@"; do
 		((SECONDS < end)) || fail "line ${BASH_LINENO[0]}: '$*' never held"

@@ -255,21 +255,13 @@ int __init sluice_queue_init(void)
 	epoch = get_random_u64();
 	sluice_operations_init();
 
-	/* CPU-intensive, so that the scheduler shares a CPU between a lane and all else. */
-	sluice_lane_wq = alloc_workqueue("sluice", WQ_PERCPU | WQ_CPU_INTENSIVE, WQ_MAX_ACTIVE);
-	if (!sluice_lane_wq) {
-		ret = -ENOMEM;
-		goto free_tasks;
-	}
 	ret = cpuhp_setup_state(CPUHP_AP_ONLINE_DYN, "sluice:online", cpu_arrives, cpu_leaves);
-	if (ret >= 0) {
-		hotplug_state = ret;
-		return 0;
+	if (ret < 0) {
+		sluice_tasks_exit();
+		return ret;
 	}
-	destroy_workqueue(sluice_lane_wq);
-free_tasks:
-	sluice_tasks_exit();
-	return ret;
+	hotplug_state = ret;
+	return 0;
 }
 
 void sluice_queue_exit(void)
@@ -280,6 +272,5 @@ void sluice_queue_exit(void)
 	scoped_guard(mutex, &queues_lock)
 		list_for_each_entry_safe(queue, next, &queues, link)
 			queue_destroy(queue);
-	destroy_workqueue(sluice_lane_wq);
 	sluice_tasks_exit();
 }

@@ -36,6 +36,12 @@ static struct sluice_account *find_or_add(kuid_t uid)
 	account = kvzalloc(struct_size(account, turns, nr_cpu_ids), GFP_KERNEL_ACCOUNT);
 	if (!account)
 		return NULL;
+	/* CPU-intensive, so that the scheduler shares a CPU between a lane and all else. */
+	account->workqueue = alloc_workqueue("sluice", WQ_PERCPU | WQ_CPU_INTENSIVE, WQ_MAX_ACTIVE);
+	if (!account->workqueue) {
+		kvfree(account);
+		return NULL;
+	}
 	account->uid = uid;
 	for (unsigned int cpu = 0; cpu < nr_cpu_ids; cpu++)
 		mutex_init(&account->turns[cpu]);
@@ -63,6 +69,7 @@ void sluice_account_put(struct sluice_account *account)
 		return;
 	WARN_ON_ONCE(atomic_long_read(&account->tasks) || atomic_long_read(&account->bytes));
 	list_del(&account->link);
+	destroy_workqueue(account->workqueue);
 	kvfree(account);
 }
 

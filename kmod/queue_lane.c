@@ -12,7 +12,6 @@
  * lock, so no lane is started on a CPU, or goes on there, once its workqueue has been unbound.
  */
 struct cpumask sluice_usable_cpus;
-struct workqueue_struct *sluice_lane_wq;
 
 static bool line_admits(const struct sluice_line *line, unsigned int cpu)
 {
@@ -101,7 +100,7 @@ void sluice_lanes_dispatch(struct sluice_queue *queue)
 
 		if (lane) {
 			__cpumask_clear_cpu(lane->cpu, queue->idle_lanes);
-			queue_work_on(lane->cpu, sluice_lane_wq, &lane->work);
+			queue_work_on(lane->cpu, queue->account->workqueue, &lane->work);
 		}
 	}
 }

@@ -39,6 +39,7 @@ struct sluice_account {
 	unsigned int queues;
 	atomic_long_t tasks;
 	atomic_long_t bytes;
+	struct workqueue_struct *workqueue; /* for the user's lanes: no other user can fill it */
 	struct mutex turns[]; /* for each CPU: held by the user's one lane that is runnable there */
 };
 
@@ -290,7 +291,6 @@ int sluice_write_words(u64 __user *to, const u64 *from, size_t count);
 
 /* queue_lane.c */
 extern struct cpumask sluice_usable_cpus;
-extern struct workqueue_struct *sluice_lane_wq;
 void sluice_lanes_init(struct sluice_queue *queue);
 void sluice_lanes_dispatch(struct sluice_queue *queue);
 void sluice_lane_interrupt(struct sluice_lane *lane);

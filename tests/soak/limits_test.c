@@ -9,6 +9,7 @@
 
 #define CGROUP "/sys/fs/cgroup/limits"
 #define PARAMETERS "/sys/module/sluice/parameters/"
+#define MANY_QUEUES 520
 
 /* The kernel kills a process that needs more than this to be refused. */
 static void cap(const char *memory, rlim_t cpu_seconds)
@@ -16,8 +17,18 @@ static void cap(const char *memory, rlim_t cpu_seconds)
 	CHECK(put_text("/sys/fs/cgroup/cgroup.subtree_control", "+memory"));
 	CHECK(!mkdir(CGROUP, 0755) || errno == EEXIST);
 	CHECK(put_text(CGROUP "/memory.max", memory) && put_text(CGROUP "/cgroup.procs", "0"));
+	cpu_seconds *= slowness;
 	CHECK(!setrlimit(RLIMIT_CPU, &(struct rlimit){ cpu_seconds, cpu_seconds }));
 	CHECK(!setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 8192, 8192 }));
+}
+
+static bool set_parameter(const char *name, long value)
+{
+	char path[64], text[24];
+
+	snprintf(path, sizeof(path), PARAMETERS "%s", name);
+	snprintf(text, sizeof(text), "%ld", value);
+	return put_text(path, text);
 }
 
 static void *untouched(size_t size)
@@ -135,6 +146,18 @@ static void fill_queues(void)
 	CHECK(sluice_queue_open(SLUICE_QUEUE_PRIVATE, &(sluice_queue *){ NULL }) == -EDQUOT);
 }
 
+/* More lanes on one CPU than a workqueue runs at once, as several users together could have. */
+static void fill_workqueue(void)
+{
+	struct sluice_task task = { SLUICE_TASK_SLEEP, SLUICE_TASK_PINNED,
+				    .sleep.time = INT64_MAX };
+	sluice_queue *queue;
+
+	for (int i = 0; i < MANY_QUEUES; i++)
+		CHECK(!sluice_queue_open(SLUICE_QUEUE_PRIVATE, &queue) &&
+		      !sluice_queue_submit(queue, &task, 1, NULL));
+}
+
 static void fill_tasks(void)
 {
 	static struct sluice_task tasks[1000];
@@ -194,6 +217,7 @@ FIXTURE_VARIANT_ADD(limit, fill_seats){ fill_seats, "32M", 20 };
 FIXTURE_VARIANT_ADD(limit, fill_buffers){ fill_buffers, "64M", 20 };
 FIXTURE_VARIANT_ADD(limit, fill_names){ fill_names, "256M", 200 };
 FIXTURE_VARIANT_ADD(limit, fill_queues){ fill_queues, "32M", 20 };
+FIXTURE_VARIANT_ADD(limit, fill_workqueue){ fill_workqueue, "128M", 20 };
 FIXTURE_VARIANT_ADD(limit, fill_tasks){ fill_tasks, "1G", 200 };
 FIXTURE_VARIANT_ADD(limit, fill_bytes){ fill_bytes, "64M", 20 };
 
@@ -203,7 +227,9 @@ FIXTURE_SETUP(limit)
 	if (soak() == 1 && variant->reach == fill_names)
 		SKIP(return, "slow: make soak-module runs it");
 	if (soak() == 1)
-		ASSERT_TRUE(put_text(PARAMETERS "max_tasks", "20000"));
+		ASSERT_TRUE(set_parameter("max_tasks", 20000));
+	if (variant->reach == fill_workqueue)
+		ASSERT_TRUE(set_parameter("max_queues", MANY_QUEUES));
 }
 
 FIXTURE_TEARDOWN(limit)

@@ -67,6 +67,7 @@ static int write_message(struct sluice_chan *chan, struct iov_iter *from, u32 si
 	int err;
 
 	for (;;) {
+		/* Not only after a failed copy: its hole would take up room until takers pass. */
 		if (fault_in_iov_iter_readable(from, size))
 			return -EFAULT;
 		err = reserve(chan, size, deadline, &claim);
@@ -88,6 +89,13 @@ static int write_message(struct sluice_chan *chan, struct iov_iter *from, u32 si
 	return err;
 }
 
+static int write_piece(struct sluice_chan *chan, struct iov_iter *from, ktime_t deadline)
+{
+	u32 size = min_t(size_t, iov_iter_count(from), chan->ring.shape.max_size);
+
+	return write_message(chan, from, size, deadline);
+}
+
 ssize_t sluice_chan_write(struct sluice_chan *chan, struct iov_iter *from, ktime_t deadline)
 {
 	const struct sluice_shape *shape = &chan->ring.shape;
@@ -100,8 +108,7 @@ ssize_t sluice_chan_write(struct sluice_chan *chan, struct iov_iter *from, ktime
 		return write_message(chan, from, total, deadline) ?: total;
 	}
 	while (!err && iov_iter_count(from))
-		err = write_message(chan, from, min_t(size_t, iov_iter_count(from), shape->max_size), deadline) ?:
-			      pause_to_retry();
+		err = write_piece(chan, from, deadline) ?: pause_to_retry();
 	return (ssize_t)(total - iov_iter_count(from)) ?: err;
 }
 

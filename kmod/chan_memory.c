@@ -143,13 +143,25 @@ static int copy_part(void *ring, size_t size, struct iov_iter *iter)
 	return copied == size ? 0 : -EFAULT;
 }
 
+/* A folio that is in memory already is had without its lock. */
+static struct folio *get_bulk_folio(struct address_space *mapping, pgoff_t index)
+{
+	struct folio *folio = filemap_get_folio(mapping, index);
+
+	if (!IS_ERR(folio)) {
+		if (folio_test_uptodate(folio))
+			return folio;
+		folio_put(folio);
+	}
+	return shmem_read_folio(mapping, index);
+}
+
 static int copy_bulk(struct sluice_chan *chan, u64 offset, size_t size, struct iov_iter *iter)
 {
 	int err = 0;
 
 	while (size && !err) {
-		struct folio *folio = shmem_read_folio(chan->memfd->f_mapping,
-						       offset >> PAGE_SHIFT);
+		struct folio *folio = get_bulk_folio(chan->memfd->f_mapping, offset >> PAGE_SHIFT);
 		size_t part = min_t(size_t, size, PAGE_SIZE - offset_in_page(offset));
 
 		if (IS_ERR(folio))

@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: MIT
+BENCH_device := $(B)/tests/bench/device/flow

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "chan.h"
+#include "common/output.h"
 #include "common/table.h"
 #include "common/text.h"
 
@@ -39,9 +40,6 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		break;
 	case OPTION_STREAM:
 		request->stream = true;
-		break;
-	case OPTION_JSON:
-		request->json = true;
 		break;
 	case OPTION_NUL:
 		request->delimiter = '\0';
@@ -76,15 +74,13 @@ struct chan_request chan_parse(const struct argp_option *options, const char *ar
 	int next;
 
 	argp_parse(&argp, argc, argv, 0, &next, &request);
-	if (arguments) {
-		request.name = argv[next++];
-		if (!request.name)
-			die(EXIT_USAGE, "which channel? Give its name");
-		if (!strncmp(request.name, FOLDER, strlen(FOLDER)))
-			request.name += strlen(FOLDER);
-	}
-	request.rest = argv + next;
-	if (*request.rest && !(arguments && strstr(arguments, "...")))
+	request.name = argv[next];
+	if (!request.name)
+		die(EXIT_USAGE, "which channel? Give its name");
+	if (!strncmp(request.name, FOLDER, strlen(FOLDER)))
+		request.name += strlen(FOLDER);
+	request.rest = argv + next + 1;
+	if (*request.rest && !strstr(arguments, "..."))
 		die(EXIT_USAGE, "unexpected argument '%s'", *request.rest);
 	return request;
 }
@@ -248,16 +244,16 @@ static void list_one(struct table *table, const char *name)
 
 static int run_ls(int argc, char **argv)
 {
-	static const struct argp_option options[] = {
-		{ "json", OPTION_JSON, 0, 0, "print JSON", 0 },
-		{},
+	static const struct argp argp = {
+		.doc = "List the named channels.\vExample:\n  sluice chan ls",
+		.children = json_option,
 	};
-	struct chan_request request = chan_parse(
-		options, NULL, "List the named channels.\vExample:\n  sluice chan ls", argc, argv);
 	struct table *table = table_new(columns, ARRAY_SIZE(columns));
 	struct dirent **entries;
-	int count = scandir(FOLDER, &entries, NULL, alphasort);
+	int count;
 
+	argp_parse(&argp, argc, argv, 0, NULL, NULL);
+	count = scandir(FOLDER, &entries, NULL, alphasort);
 	if (count < 0) {
 		need_module(EXIT_FAILURE);
 		die_errno(EXIT_FAILURE, errno, "cannot list " FOLDER);
@@ -267,7 +263,7 @@ static int run_ls(int argc, char **argv)
 		free(entries[i]);
 	}
 	free(entries);
-	table_finish(table, "channels", request.json);
+	table_finish(table, "channels", output_options.json);
 	return EXIT_SUCCESS;
 }
 

@@ -12,7 +12,6 @@ enum {
 	OPTION_COUNT = 'n',
 	OPTION_CAPACITY = 0x100,
 	OPTION_ERROR,
-	OPTION_JSON,
 	OPTION_MAX_SIZE,
 	OPTION_MODE,
 	OPTION_STREAM,
@@ -26,14 +25,13 @@ struct chan_request {
 	size_t max_size;
 	unsigned int mode;
 	bool stream;
-	bool json;
 	char delimiter;
 	int64_t count;
 	int64_t timeout;
 	const char *error;
 };
 
-/* @arguments is as in the usage line, and says whether a name, and more than that, may be given. */
+/* @arguments is as in the usage line, and says whether more than a name may be given. */
 struct chan_request chan_parse(const struct argp_option *options, const char *arguments,
 			       const char *doc, int argc, char **argv);
 sluice_chan *chan_open(const char *name, unsigned int flags, struct sluice_chan_stat *stat);

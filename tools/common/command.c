@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
+#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdio_ext.h>
@@ -131,9 +132,21 @@ static void check_output(void)
 	_exit(EXIT_FAILURE);
 }
 
+/*
+ * A channel or a log would take the number of a closed standard stream, and get its traffic. What
+ * stands in is open the wrong way, so that it fails as the closed one would.
+ */
+static void reserve_standard_streams(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", fd ? O_RDONLY : O_WRONLY) != fd)
+			die_errno(EXIT_FAILURE, errno, "cannot open /dev/null");
+}
+
 int command_main(const struct command *command, const char *name, int argc, char **argv)
 {
 	argp_err_exit_status = EXIT_USAGE;
+	reserve_standard_streams();
 	atexit(check_output);
 	return run_as(command, name, argc, argv);
 }
@@ -151,6 +164,12 @@ static void list_commands(FILE *to, const struct command *const *commands, size_
 		fprintf(to, "\n%s\n", last + 1);
 }
 
+static bool asks_for_help(const char *word)
+{
+	return !strcmp(word, "--help") || !strcmp(word, "-h") || !strcmp(word, "-?") ||
+	       !strcmp(word, "help");
+}
+
 int command_dispatch(const struct command *const *commands, size_t count, const char *doc, int argc,
 		     char **argv)
 {
@@ -158,7 +177,7 @@ int command_dispatch(const struct command *const *commands, size_t count, const 
 		list_commands(stderr, commands, count, doc);
 		return EXIT_USAGE;
 	}
-	if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "-?")) {
+	if (asks_for_help(argv[1])) {
 		list_commands(stdout, commands, count, doc);
 		return EXIT_SUCCESS;
 	}

@@ -32,19 +32,35 @@ static int why_unwritable(const char *path)
 	return error;
 }
 
+/* A slip such as `--plot app.trace` must not cost the user that file. */
+static bool holds_other_data(const char *path)
+{
+	const char *suffix = strrchr(path, '.');
+	struct stat status;
+
+	return !stat(path, &status) && S_ISREG(status.st_mode) && status.st_size &&
+	       strcasecmp(suffix ?: "", ".svg");
+}
+
+/* Now, and not after minutes of measuring. */
+static void check_plot(const char *path)
+{
+	int error = why_unwritable(path);
+
+	if (error)
+		die_errno(argp_err_exit_status, error, "cannot write %s", path);
+	if (holds_other_data(path))
+		die(argp_err_exit_status, "--plot: %s exists and is not named .svg, so it is left alone", path);
+}
+
 static error_t parse_option(int key, char *arg, struct argp_state *state)
 {
-	int error;
-
 	switch (key) {
 	case OPTION_JSON:
 		output_options.json = true;
 		return 0;
 	case OPTION_PLOT:
-		/* Now, and not after minutes of measuring. */
-		error = why_unwritable(arg);
-		if (error)
-			die_errno(argp_err_exit_status, error, "cannot write %s", arg);
+		check_plot(arg);
 		output_options.plot = arg;
 		return 0;
 	default:

@@ -2,7 +2,6 @@
 #include "map.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -145,14 +144,6 @@ static void hand_over_if_spanning(char **argv)
 	die_errno(EXIT_FAILURE, errno, "cannot run %s", path);
 }
 
-/* Otherwise one of the pool's descriptors would take the place of a closed one. */
-static void check_standard_streams(void)
-{
-	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", fd ? O_RDONLY : O_WRONLY) != fd)
-			exit(EXIT_FAILURE);
-}
-
 static int run(int argc, char **argv)
 {
 	const struct argp argp = { options, parse, "-- COMMAND...", doc, NULL, NULL, NULL };
@@ -163,7 +154,6 @@ static int run(int argc, char **argv)
 	hand_over_if_spanning(argv);
 	argp_parse(&argp, argc, argv, ARGP_IN_ORDER, NULL, NULL);
 	template_prepare(&map_options.command);
-	check_standard_streams();
 	map_stop_signals(&stop);
 	sigprocmask(SIG_BLOCK, &stop, NULL);
 	error = sluice_pool_create(map_functions, 0, &pool);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/element.h"
 #include "task.h"
 #include "uapi/reduce.h"
 
@@ -34,13 +35,6 @@ static const struct argp_option options[] = {
 	{ "chase", OPTION_CHASE, NULL, 0, "walk: follow pointers, in random order", 0 },
 	{ "write", OPTION_WRITE, NULL, 0, "walk: write each word too", 0 },
 	{}
-};
-
-static const char *const type_names[SLUICE_NR_TYPES] = {
-	"i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64", "f16", "bf16", "f32", "f64"
-};
-static const char *const op_names[SLUICE_NR_OPS] = {
-	"sum", "prod", "min", "max", "and", "or", "xor"
 };
 
 static const struct {

@@ -5,12 +5,9 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include "common/output.h"
 #include "common/table.h"
 #include "task.h"
-
-enum {
-	OPTION_JSON = 0x100
-};
 
 struct listing {
 	struct table *table;
@@ -18,25 +15,10 @@ struct listing {
 	double boot; /* the time of day at which the tasks' clock began */
 };
 
-static error_t parse(int key, char *arg, struct argp_state *state)
-{
-	if (key != OPTION_JSON)
-		return ARGP_ERR_UNKNOWN;
-	*(bool *)state->input = true;
-	return 0;
-}
-
 static bool wants_json(int argc, char **argv, const char *doc)
 {
-	static const struct argp_option options[] = {
-		{ "json", OPTION_JSON, NULL, 0, "print JSON, with times in seconds", 0 },
-		{},
-	};
-	bool json = false;
-
-	argp_parse(&(struct argp){ .options = options, .parser = parse, .doc = doc }, argc, argv, 0,
-		   NULL, &json);
-	return json;
+	argp_parse(&(struct argp){ .doc = doc, .children = json_option }, argc, argv, 0, NULL, NULL);
+	return output_options.json;
 }
 
 static void cell_if(struct table *table, bool known, int64_t value)
@@ -144,7 +126,7 @@ static int run_ls(int argc, char **argv)
 {
 	bool json = wants_json(
 		argc, argv,
-		"List your tasks, until they are cleared.\vExample:\n"
+		"List your tasks, until they are cleared. In JSON, times are in seconds.\vExample:\n"
 		"  sluice task ls --json | jq '.tasks[] | select(.state == \"failed\")'");
 	sluice_queue *queue = open_queue(EXIT_FAILURE);
 	struct listing listing = {};

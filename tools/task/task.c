@@ -1,29 +1,19 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
-#include <unistd.h>
 
 #include "task.h"
 
 #define SEPARATORS ", \t\r\n"
-
-void fill_standard_streams(void)
-{
-	for (int fd = 0; fd < 3; fd++)
-		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY) != fd)
-			die_errno(EXIT_FAILURE, errno, "cannot open /dev/null");
-}
 
 sluice_queue *open_queue(int status)
 {
 	sluice_queue *queue;
 	int err;
 
-	fill_standard_streams();
 	need_module(status);
 	err = sluice_queue_open(0, &queue);
 	if (err == -EDQUOT)

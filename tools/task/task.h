@@ -20,8 +20,6 @@ struct id_list {
 
 /* task.c */
 
-/* Opens /dev/null as any standard stream that is closed, so that no other file takes its place. */
-void fill_standard_streams(void);
 sluice_queue *open_queue(int status);
 /* This program, as a worker should be started. */
 const char *own_program(void);

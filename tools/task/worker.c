@@ -176,7 +176,6 @@ static int be_worker(const struct request *request)
 	unsigned int started;
 	int ready, err;
 
-	fill_standard_streams();
 	start_afresh();
 	ready = request->detach ? detach() : -1;
 	runner_init(0);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "plot_data.h"
+#include "text.h"
 
 #define SCREEN_WIDTH 80
 #define GUTTER 10
@@ -25,11 +26,6 @@ struct screen {
 	struct plot_scale x, y;
 	struct cell cells[ROWS][COLUMNS];
 };
-
-static int width_of(const char *text)
-{
-	return g_utf8_strlen(text, -1);
-}
 
 static const char *glyph_of(const struct plot *plot, const struct plot_series *series)
 {
@@ -59,7 +55,7 @@ static void put(const struct screen *screen, const struct plot_series *series, c
 static void print_key(const struct screen *screen, const struct plot_series *series,
 		      const char *glyph, const char *name, int *used)
 {
-	int width = width_of(name) + 4;
+	int width = text_width(name) + 4;
 
 	if (*used && *used + width > SCREEN_WIDTH) {
 		fputc('\n', screen->out);
@@ -187,9 +183,9 @@ static void print_lines(struct screen *screen)
 
 static void begin_bar(const struct screen *screen, const char *name, int gutter)
 {
-	g_autofree char *shown = g_utf8_substring(name, 0, MIN(width_of(name), gutter));
+	g_autofree char *shown = g_utf8_substring(name, 0, MIN(g_utf8_strlen(name, -1), gutter));
 
-	fprintf(screen->out, "%*s%s │", gutter + 2 - width_of(shown), "", shown);
+	fprintf(screen->out, "%*s%s │", MAX(gutter + 2 - text_width(shown), 0), "", shown);
 }
 
 static void end_bar(const struct screen *screen, double value)
@@ -233,7 +229,7 @@ static void print_bars(const struct screen *screen)
 	int gutter = 0;
 
 	for (size_t i = 0; i < categories->len; i++)
-		gutter = MAX(gutter, width_of(categories->pdata[i]));
+		gutter = MAX(gutter, text_width(categories->pdata[i]));
 	for (size_t i = 0; i < categories->len; i++)
 		print_category(screen, i, MIN(gutter, MAX_CATEGORY));
 }

@@ -137,7 +137,7 @@ double svg_text_width(const char *text)
 {
 	g_autofree char *printable = text_printable(text);
 
-	return 0.57 * SVG_FONT_SIZE * g_utf8_strlen(printable, -1);
+	return 0.57 * SVG_FONT_SIZE * text_width(printable);
 }
 
 const char *svg_colour(size_t index)

@@ -9,6 +9,7 @@
 #include <string.h>
 #include <unictype.h>
 #include <unistr.h>
+#include <uniwidth.h>
 
 #include "command.h"
 #include "text.h"
@@ -34,11 +35,22 @@ static bool is_control(ucs4_t c)
 	return uc_is_cntrl(c) || uc_is_property_bidi_control(c) || c == 0xfffe || c == 0xffff;
 }
 
+/* How much printable ASCII @bytes start with. That is most text, and needs no look-up. */
+static size_t plain_length(const char *bytes)
+{
+	size_t length = 0;
+
+	while (bytes[length] >= ' ' && bytes[length] <= '~')
+		length++;
+	return length;
+}
+
 static char *escape(const char *bytes, bool controls)
 {
-	size_t left = strlen(bytes);
-	char *text = must(malloc(4 * left + 1)), *end = text;
+	size_t plain = plain_length(bytes), left = strlen(bytes + plain);
+	char *text = must(malloc(plain + 4 * left + 1)), *end = mempcpy(text, bytes, plain);
 
+	bytes += plain;
 	while (left) {
 		ucs4_t c;
 		int length = u8_mbtoucr(&c, (const uint8_t *)bytes, left);
@@ -64,6 +76,13 @@ char *text_valid(const char *bytes)
 char *text_printable(const char *bytes)
 {
 	return escape(bytes, true);
+}
+
+int text_width(const char *printable)
+{
+	size_t plain = plain_length(printable);
+
+	return (int)plain + (printable[plain] ? u8_strwidth((const uint8_t *)printable + plain, "UTF-8") : 0);
 }
 
 /* Reads a number that is not negative, and returns what follows it; NULL if there is none. */

@@ -349,9 +349,11 @@ static void kill_at_random(struct __test_metadata *_metadata, int capacity, int 
 
 TEST(ten_thousand_random_kills)
 {
-	kill_at_random(_metadata, 0, 2000 * soak());
-	kill_at_random(_metadata, 1, 3000 * soak());
-	kill_at_random(_metadata, 5, 5000 * soak());
+	int tenth = (SANITIZED ? 100 : 1000) * soak();
+
+	kill_at_random(_metadata, 0, 2 * tenth);
+	kill_at_random(_metadata, 1, 3 * tenth);
+	kill_at_random(_metadata, 5, 5 * tenth);
 }
 
 TEST_HARNESS_MAIN

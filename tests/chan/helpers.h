@@ -3,14 +3,17 @@
 #ifndef SLUICE_TESTS_CHAN_HELPERS_H
 #define SLUICE_TESTS_CHAN_HELPERS_H
 
-#include "../helpers.h"
 #include "soak/sanitizer.h"
 
+#include "../helpers.h"
+
+/* A test need not free it. */
 static inline sluice_chan *new_chan(size_t capacity, size_t max_size)
 {
 	sluice_chan *chan;
 
 	CHECK(!sluice_chan_create(NULL, capacity, max_size, 0, &chan));
+	may_leak(chan);
 	return chan;
 }
 

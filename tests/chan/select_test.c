@@ -11,6 +11,7 @@ static sluice_cond *new_cond(void)
 	sluice_cond *cond;
 
 	CHECK(!sluice_cond_create(0, &cond));
+	may_leak(cond);
 	return cond;
 }
 
@@ -19,6 +20,7 @@ static sluice_timer *new_timer(int64_t delay, int64_t interval)
 	sluice_timer *timer;
 
 	CHECK(!sluice_timer_create(delay, interval, 0, &timer));
+	may_leak(timer);
 	return timer;
 }
 

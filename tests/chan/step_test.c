@@ -9,7 +9,7 @@
 
 #include "helpers.h"
 
-#ifdef __x86_64__
+#if defined(__x86_64__) && !SANITIZED
 
 #define SIZE 200
 #define MAX_STEPS 4000
@@ -297,7 +297,7 @@ TEST(in_close)
 
 TEST(every_instruction)
 {
-	SKIP(return, "the breakpoints are x86-64's");
+	SKIP(return, SANITIZED ? "the steps would be the sanitizer's" : "the breakpoints are x86-64's");
 }
 
 #endif

@@ -89,11 +89,11 @@ TEST(other_faults_go_to_the_program)
 TEST(the_size_can_be_set)
 {
 	frame_size = 1000;
-	EXPECT_EQ(0, sluice_co_run(1, descend_beside_another, (void *)230));
+	EXPECT_EQ(0, sluice_co_run(1, descend_beside_another, (void *)(SANITIZED ? 180L : 230L)));
 	EXPECT_EQ(-EINVAL, sluice_co_set_stack_size(4096));
 	EXPECT_EQ(-EINVAL, sluice_co_set_stack_size(SIZE_MAX));
 	EXPECT_EQ(0, sluice_co_set_stack_size((8 << 20) + 1));
-	EXPECT_EQ(0, sluice_co_run(2, descend_beside_another, (void *)7500));
+	EXPECT_EQ(0, sluice_co_run(2, descend_beside_another, (void *)(SANITIZED ? 6000L : 7500L)));
 }
 
 /* The number after @label in a file of /proc. */
@@ -155,6 +155,8 @@ TEST(a_million_live_at_two_pages_each)
 {
 	char *page = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
+	if (SANITIZED)
+		SKIP(return, "under a sanitizer each guard is a mapping");
 	if (madvise(page, 1, GUARD_INSTALL) || !access(page, F_OK) || errno != EFAULT)
 		SKIP(return, "no MADV_GUARD_INSTALL");
 	if (figure("/proc/meminfo", "MemAvailable:") * 1024 < MILLION * 2 * getpagesize())
@@ -187,6 +189,8 @@ TEST(with_older_guards_the_limit_is_a_clear_error)
 {
 	char text[1000];
 
+	if (UNDER_TSAN)
+		SKIP(return, "ThreadSanitizer allows fewer coroutines");
 	if (figure("/proc/sys/vm/max_map_count", "") > 200000)
 		SKIP(return, "vm.max_map_count has been raised");
 	if (!forbid(SYS_madvise, GUARD_INSTALL, EINVAL))
@@ -195,7 +199,7 @@ TEST(with_older_guards_the_limit_is_a_clear_error)
 	EXPECT_NE(NULL, strstr(text, "raise vm.max_map_count"));
 }
 
-CO_TEST_ON(memory_goes_back_after_a_burst, 1, 1)
+static void burst_twice(void)
 {
 	long before = bytes_in_use(), peak;
 
@@ -209,6 +213,13 @@ CO_TEST_ON(memory_goes_back_after_a_burst, 1, 1)
 		for (int i = 0; !round && bytes_in_use() - before > (peak - before) / 2; i++)
 			CHECK(!sluice_co_sleep(50 * MS) && i < 400);
 	}
+}
+
+TEST(memory_goes_back_after_a_burst)
+{
+	if (SANITIZED)
+		SKIP(return, "a sanitizer keeps memory of its own");
+	EXPECT_EQ(0, sluice_co_run(1, call, burst_twice));
 }
 
 TEST_HARNESS_MAIN

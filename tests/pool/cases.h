@@ -17,6 +17,7 @@ static void run_case(struct __test_metadata *_metadata, sluice_pool *pool, case_
 	count = sluice_pool_workers(pool, ids, SIZE_OF(ids));
 	for (int i = 0; i < count; i++) {
 		ASSERT_TRUE(EVENTUALLY(ask(pool, ids[i], "kept", NULL) == 0));
+		ASSERT_EQ(0, ask(pool, ids[i], "leaked", NULL));
 		ASSERT_EQ(0, sluice_pool_remove(pool, ids[i], LONG));
 	}
 	ASSERT_TRUE(EVENTUALLY(
@@ -36,6 +37,7 @@ FIXTURE_SETUP(pool)
 FIXTURE_TEARDOWN(pool)
 {
 	sluice_pool_destroy(self->pool, 0);
+	EXPECT_FALSE(has_leaked());
 }
 
 /* MPI starts only once in a job, so under mpirun this is the test to ask for. */

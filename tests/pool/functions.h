@@ -143,6 +143,11 @@ static int kept(struct sluice_call *call)
 	return give(call, stat.kept + stat.held + stat.shared_bytes);
 }
 
+static int leaked(struct sluice_call *call)
+{
+	return give(call, has_leaked());
+}
+
 static int heap_in_use(struct sluice_call *call)
 {
 	return give(call, mallinfo2().uordblks + mallinfo2().hblkhd);
@@ -256,5 +261,5 @@ static const struct sluice_function functions[] = {
 	ROW(measure),	 ROW(relay),	 ROW(join),    ROW(hoard),    ROW(refuse),
 	ROW(crash),	 ROW(hang),	 ROW(count),   ROW(kept),     ROW(heap_in_use),
 	ROW(colleagues), ROW(factorial), ROW(produce), ROW(take_one), ROW(bind_and_crash),
-	ROW(set_gate),	 ROW(drop_gate), ROW(uneven),  ROW(churn),    {},
+	ROW(set_gate),	 ROW(drop_gate), ROW(uneven),  ROW(churn), ROW(leaked),  {},
 };

@@ -8,10 +8,15 @@
 
 #define WORKER 2
 
-/* The emulator takes some thirty times as long over the same work. */
+/* The emulator and the sanitizers take ten to thirty times as long over the same work. */
+static bool slow(void)
+{
+	return SANITIZED || getenv("SLUICE_VM");
+}
+
 static int64_t scaled(int64_t count)
 {
-	return (getenv("SLUICE_VM") ? count / 32 : count) * soak();
+	return (slow() ? count / 32 : count) * soak();
 }
 
 static sluice_pool *pool_of(unsigned int workers)
@@ -85,7 +90,7 @@ TEST(a_million_calls_leak_nothing)
 
 TEST(a_gibibyte_is_passed_and_then_given_back)
 {
-	int64_t size = (getenv("SLUICE_VM") ? 1 << 24 : 1 << 30) + 1;
+	int64_t size = (slow() ? 1 << 24 : 1 << 30) + 1;
 	sluice_pool *pool = pool_of(2);
 	sluice_future *made = start(pool, WORKER, "pattern", NUMBER(size));
 

@@ -3,8 +3,9 @@
 #ifndef SLUICE_TESTS_POOL_RIG_H
 #define SLUICE_TESTS_POOL_RIG_H
 
-#include "helpers.h"
 #include "soak/sanitizer.h"
+
+#include "helpers.h"
 
 #include "functions.h"
 

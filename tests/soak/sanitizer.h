@@ -9,10 +9,23 @@
 #define UNDER_TSAN 0
 #endif
 
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#include <unistd.h>
+
 #define SANITIZED 1
+#define has_leaked() __lsan_do_recoverable_leak_check()
+#define may_leak(object) __lsan_ignore_object(object)
+
+/*
+ * The harness, if it is included after this, ends each test with _exit(), which looks for no leaks.
+ * A test leads a process group. Its children lack its other threads, and would find false ones.
+ */
+#define _exit(status) _exit(getpid() == getpgrp() && has_leaked() ? 1 : (status))
 #else
-#define SANITIZED 0
+#define SANITIZED UNDER_TSAN
+#define has_leaked() 0
+#define may_leak(object) ((void)(object))
 #endif
 
 #endif

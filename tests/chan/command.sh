@@ -79,6 +79,27 @@ test_stream() {
 	cat sent sent - <<<end | cmp - got
 }
 
+test_count_on_a_stream_is_of_lines() {
+	fresh --stream
+	seq 8 12 | sluice chan put c
+	equal "$(sluice chan take c -n 3)" $'8\n9\n10'
+	equal "$(sluice chan take c -n 1)" 11
+}
+
+test_closed_standard_streams() {
+	fresh
+	sluice chan put c one two
+	exits 1 sh -c 'sluice chan take c -n 1 >&-'
+	exits 1 sh -c 'sluice chan put c <&-'
+	equal "$(field length)" 1
+}
+
+test_a_bound_command_may_read_the_terminal() {
+	fresh
+	script -qec 'sluice chan bind c -- head -n 1' /dev/null >/dev/null <<<typed
+	equal "$(sluice chan take c)" typed
+}
+
 test_bind() {
 	fresh
 	sluice chan bind c -- printf '%s\n' a 'b c'
@@ -88,7 +109,7 @@ test_bind() {
 	exits 1 sluice chan bind c -- sh -c 'echo partial; exit 3'
 	exits 1 sluice chan take c
 	equal "$out" partial
-	matches "$err" 'sh exited with status 3'
+	matches "$err" 'sh failed: exit 3'
 
 	fresh
 	sluice chan bind c -- sh -c 'echo started; exec sleep 1000' &

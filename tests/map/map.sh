@@ -10,6 +10,10 @@ is_gone() {
 	[[ ! -e /proc/$1 || $(cut -d ' ' -f 3 "/proc/$1/stat") == Z ]]
 }
 
+is_stopped() {
+	grep -q ') T ' "/proc/$1/stat"
+}
+
 has_lines() {
 	[[ -e $1 && $(wc -l <"$1") -ge $2 ]]
 }
@@ -39,6 +43,10 @@ test_bad_usage_and_input() {
 	exits 2 sluice map --resume true
 	exits 2 sluice map -j 0 true
 	exits 2 sluice map -j 2000 true
+	exits 2 sluice map --halt now,fail=1 true
+	matches "$err" 'write --halt=now'
+	exits 2 script -qec 'sluice map echo ::: a b' /dev/null </dev/null
+	matches "$out" 'inputs come from standard input'
 	exits 2 sluice map -a nowhere true
 	exits 2 sluice map -a . true
 	matches "$err" 'Is a directory'
@@ -94,7 +102,7 @@ test_memory_is_flat() {
 	many=$(seq 1000000 | peak_kib sluice map --dry-run echo)
 	equal "$(<bytes)" 11888896
 	((many < few + 2048))
-	many=$(seq $((2000 * ${SLUICE_SOAK:-1})) | peak_kib sluice map -k --joblog log echo)
+	many=$(seq $((2000 * ${SLUICE_SOAK:-1})) | peak_kib sluice map -j 2 -k --joblog log echo)
 	((many < few + 4096))
 	many=$(echo 1G | peak_kib sluice map head -c {} /dev/zero)
 	equal "$(<bytes)" $((1 << 30))
@@ -112,15 +120,15 @@ test_a_full_disk_is_an_error() {
 }
 
 test_head_ends_it_quietly() {
-	exits 0 bash -c 'yes | sluice map echo | head -n 1'
+	exits 0 bash -c 'yes 2>/dev/null | sluice map echo | head -n 1'
 	equal "$out|$err" 'y|'
 }
 
 test_failures_are_listed_at_the_end() {
 	exits 1 sluice map -k sh -c 'echo "$0"; eval "$0"' <<<$'exit 3\ntrue\nkill -9 $$ #\e[31m'
-	matches "$err" '2 of 3 failed:.*#1 .*: exit status 3.*#3 .*\\x1b.*: killed by signal 9'
+	matches "$err" '2 of 3 failed:.*#1 .*: exit 3.*#3 .*\\x1b.*: killed by SIGKILL'
 	exits 1 sluice map no-such-program <<<x
-	matches "$err" 'command not found.*exit status 127'
+	matches "$err" 'command not found.*exit 127'
 }
 
 test_retries() {
@@ -179,6 +187,19 @@ test_a_killed_worker_fails_only_its_job() {
 	exits 0 sluice map --retries 1 sh -c '! mkdir once || { kill -9 $PPID; sleep 1000; }' <<<x
 }
 
+# The master is held up, so that the output of job 29 is still with the worker when job 30 is due.
+test_a_killed_worker_loses_no_earlier_output() {
+	cat >job <<-'EOF'
+		case $1 in
+		29) kill -STOP "$master"; (sleep 0.2; kill -CONT "$master") >&- 2>&- & seq 2000 ;;
+		30) kill -9 $PPID; sleep 1000 ;;
+		esac
+	EOF
+	exits 1 sh -c 'export master=$$; seq 31 >inputs; exec sluice map -j 1 -a inputs sh job'
+	equal "$out" "$(seq 2000)"
+	matches "$err" '1 of 31 failed'
+}
+
 # Once the keeper has reaped the worker and sleeps again, it has told the master.
 test_a_killed_idle_worker_loses_nothing() {
 	local keeper
@@ -204,6 +225,24 @@ test_a_terminal_gets_a_progress_bar() {
 	wait $!
 	exits 0 sluice map sleep <<<0.3
 	equal "$err" ''
+}
+
+test_ctrl_z_suspends_the_commands() {
+	local command worker
+
+	mkfifo go
+	set -m
+	sluice map sh -c 'echo $$ $PPID >pids; exec cat "$0"' <<<go >seen &
+	set +m
+	eventually has_lines pids 1
+	read -r command worker <pids
+	kill -TSTP -- -$!
+	eventually is_stopped "$command"
+	eventually is_stopped "$worker"
+	kill -CONT -- -$!
+	echo resumed >go
+	eventually is_gone $!
+	equal "$(<seen)" resumed
 }
 
 test_ctrl_c_on_a_terminal() {

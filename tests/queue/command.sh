@@ -107,6 +107,19 @@ test_run_passes_on_signals() {
 	wait $! || status=$?
 	equal "$status" 42
 
+	mkfifo go
+	set -m
+	sluice run -- sh -c 'echo $$ >paused; exec cat go' >seen &
+	set +m
+	eventually test -s paused
+	eventually grep -q 'SigCgt:.*[89a-f]....$' /proc/$!/status
+	kill -TSTP $!
+	eventually grep -q ') T ' "/proc/$(<paused)/stat"
+	eventually grep -q ') T ' /proc/$!/stat
+	kill -CONT $!
+	echo resumed >go
+	eventually test -s seen
+
 	sluice run -- sh -c 'sleep 999 & echo $! >orphan; wait' &
 	eventually test -s orphan
 	kill -KILL $!
@@ -153,11 +166,21 @@ test_timeout_ends_a_deaf_group() {
 	[[ -z $out ]] || eventually gone "$out"
 }
 
+# A wait starts a worker, once the module has seen the last one go.
+wait_restarts() {
+	exits 124 sluice task wait --timeout 1ms "$1"
+	[[ -s pid ]]
+}
+
+has_no_worker() {
+	[[ $(sluice task queues) =~ Workers:\ +none ]]
+}
+
 test_a_workers_death() {
 	afresh
-	sluice run -- true
+	idle=$(sluice run -- sh -c 'echo $PPID')
 	later=$(submit --after "$(submit --delay 999 --kernel nop)" -- true)
-	kill -KILL "$(field $((later - 2)) worker)" || true
+	kill -KILL "$idle" || true # on a slow kernel it has left by now
 	equal "$(sluice run -- echo alive)" alive
 	equal "$(field "$later" state)" waiting
 
@@ -175,8 +198,7 @@ test_a_workers_death() {
 	rm pid
 	kill -KILL "$(field "$retried" worker)"
 	eventually gone "$first"
-	exits 124 sluice task wait --timeout 1ms "$retried"
-	eventually test -s pid
+	eventually wait_restarts "$retried"
 	equal "$(field "$retried" attempts)" 2
 	afresh
 }
@@ -184,12 +206,12 @@ test_a_workers_death() {
 test_an_idle_worker_leaves() {
 	afresh
 	timeout 60 sluice worker --idle 50ms
-	matches "$(sluice task queues)" 'Workers: +none'
+	eventually has_no_worker
 }
 
 test_a_full_disk_is_an_error() {
 	mkdir small && mount -t tmpfs -o size=64k,mode=700 tmpfs small
-	trap 'umount small' EXIT
+	trap 'umount --lazy small' EXIT
 	export SLUICE_SPOOL=small
 	id=$(submit -- sh -c 'head -c 1M /dev/zero; exit 0')
 	exits 125 sh -c "sluice task fetch $id >/dev/null"
@@ -225,6 +247,7 @@ test_kernel_tasks_and_tracepoints() {
 	tracing=/sys/kernel/tracing
 	[[ -d $tracing/events/sluice ]] || skip 'no tracefs'
 	afresh
+	echo mono >$tracing/trace_clock # the default one differs from CPU to CPU
 	: >$tracing/trace
 	echo 'sluice:sluice_task_*' >$tracing/set_event 2>/dev/null ||
 		echo 1 >$tracing/events/sluice/enable

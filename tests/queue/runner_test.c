@@ -102,6 +102,13 @@ TEST(a_deaf_command_is_killed)
 	EXPECT_FALSE(run.timed_out);
 }
 
+TEST(endings_in_words)
+{
+	EXPECT_EQ(0, strcmp(runner_ending(W_EXITCODE(3, 0)).text, "exit 3"));
+	EXPECT_EQ(0, strcmp(runner_ending(SIGSEGV | WCOREFLAG).text, "killed by SIGSEGV"));
+	EXPECT_EQ(0, strcmp(runner_ending(40).text, "killed by signal 40"));
+}
+
 TEST(the_group_dies_with_a_killed_parent)
 {
 	int ends[2];

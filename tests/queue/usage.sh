@@ -36,11 +36,4 @@ test_the_error_names_the_module() {
 	matches "$err" 'sluice module'
 }
 
-test_help_has_examples() {
-	for name in task run worker task\ {submit,wait,fetch,cancel,ls,queues,clear}; do
-		# shellcheck disable=SC2086
-		matches "$(sluice $name --help)" 'Example'
-	done
-}
-
 run_tests

@@ -40,6 +40,20 @@ test_full_disk() {
 	matches "$err" 'No space left'
 }
 
+test_a_bad_plot_path_is_refused_first() {
+	local model=(sluice model allreduce -n 4 --size 1k --plot)
+
+	echo precious >data
+	exits 2 "${model[@]}" data
+	equal "$out$(<data)" precious
+	exits 2 "${model[@]}" absent/plot.svg
+	matches "$out$err" '^sluice.*No such file'
+	exits 2 "${model[@]}" .
+	echo old >plot.svg
+	"${model[@]}" plot.svg
+	grep -q '<svg' plot.svg
+}
+
 test_doctor() {
 	SLUICE_BACKEND=portable sluice doctor --json >out
 	jq -e '.checks | all((.works == "yes") == (.mend == null))' out

@@ -69,7 +69,7 @@ struct chan_request chan_parse(const struct argp_option *options, const char *ar
 					.max_size = 65536,
 					.mode = 0600,
 					.delimiter = '\n',
-					.count = INT64_MAX,
+					.count = UNLIMITED,
 					.timeout = SLUICE_FOREVER };
 	int next;
 

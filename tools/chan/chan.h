@@ -18,6 +18,8 @@ enum {
 	OPTION_TIMEOUT,
 };
 
+#define UNLIMITED INT64_MAX
+
 struct chan_request {
 	const char *name;
 	char **rest; /* the arguments after the name */

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "chan.h"
@@ -56,7 +56,10 @@ static int put_bytes(struct feed *feed, const char *bytes, size_t size)
 
 		if (is_stream(&feed->stat) && part > feed->stat.max_size)
 			part = feed->stat.max_size;
-		error = sluice_chan_put(feed->chan, bytes, part, feed->request.timeout);
+		/* Under bind, Ctrl-Z has a handler. */
+		do
+			error = sluice_chan_put(feed->chan, bytes, part, feed->request.timeout);
+		while (error == -EINTR);
 		bytes += part;
 		size -= part;
 	} while (size && !error);
@@ -154,10 +157,19 @@ static ssize_t next_message(const struct chan_request *request, sluice_chan *cha
 	return sluice_chan_take(chan, buffer, room, request->timeout);
 }
 
+/* Returns the new size. What echo wrote to the device has its newline already. */
+static ssize_t end_line(char *message, ssize_t size, char delimiter)
+{
+	if (!size || !delimiter || message[size - 1] != delimiter)
+		message[size++] = delimiter;
+	return size;
+}
+
 static int run_take(int argc, char **argv)
 {
 	const struct argp_option options[] = {
-		{ "count", OPTION_COUNT, "COUNT", 0, "stop after this many messages", 0 },
+		{ "count", OPTION_COUNT, "COUNT", 0,
+		  "stop after this many messages, or lines of a stream", 0 },
 		nul_option,
 		{ "timeout", OPTION_TIMEOUT, "T", 0, "exit 124 after waiting this long for one",
 		  0 },
@@ -172,17 +184,23 @@ static int run_take(int argc, char **argv)
 	sluice_chan *chan = chan_open(request.name, 0, &stat);
 	char *buffer = must(malloc(stat.max_size + 1));
 
-	for (int64_t taken = 0; taken < request.count && !ferror(stdout); taken++) {
-		ssize_t size = next_message(&request, chan, buffer, stat.max_size);
-		/* What echo wrote to the device has its newline already. */
-		bool ended = size > 0 && buffer[size - 1] == '\n' && request.delimiter;
+	for (int64_t left = request.count; left && !ferror(stdout);) {
+		/* A stream's line has at least one byte, so none is taken that is not wanted. */
+		size_t room = is_stream(&stat) ? MIN(stat.max_size, (uint64_t)left) : stat.max_size;
+		ssize_t size = next_message(&request, chan, buffer, room);
 
 		if (size == -EPIPE)
 			break;
 		if (size < 0)
 			chan_fail(request.name, chan, size);
-		if (!ended && !is_stream(&stat))
-			buffer[size++] = request.delimiter;
+		if (is_stream(&stat)) {
+			left -= request.count == UNLIMITED ?
+					0 :
+					(int64_t)text_count(buffer, size, request.delimiter);
+		} else {
+			size = end_line(buffer, size, request.delimiter);
+			left--;
+		}
 		fwrite_unlocked(buffer, 1, size, stdout);
 	}
 	free(buffer);
@@ -192,7 +210,9 @@ static int run_take(int argc, char **argv)
 
 static int start_feeder(struct feed *feed, struct run *run)
 {
-	struct run_spec spec = { .argv = feed->request.rest, .fds = { 0, 1, 2 } };
+	struct run_spec spec = { .argv = feed->request.rest,
+				 .fds = { 0, 1, 2 },
+				 .may_use_terminal = true };
 	int ends[2], error;
 
 	if (pipe2(ends, O_CLOEXEC))
@@ -206,10 +226,7 @@ static int start_feeder(struct feed *feed, struct run *run)
 /* NULL if it succeeded. */
 static char *failure_of(const char *name, int status)
 {
-	if (WIFSIGNALED(status))
-		return must_format("%s was killed by signal %d (%s)", name, WTERMSIG(status),
-				   strsignal(WTERMSIG(status)));
-	return status ? must_format("%s exited with status %d", name, WEXITSTATUS(status)) : NULL;
+	return status ? must_format("%s failed: %s", name, runner_ending(status).text) : NULL;
 }
 
 static int run_bind(int argc, char **argv)

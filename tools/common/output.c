@@ -50,7 +50,8 @@ static void check_plot(const char *path)
 	if (error)
 		die_errno(argp_err_exit_status, error, "cannot write %s", path);
 	if (holds_other_data(path))
-		die(argp_err_exit_status, "--plot: %s exists and is not named .svg, so it is left alone", path);
+		die(argp_err_exit_status,
+		    "--plot: %s exists and is not named .svg, so it is left alone", path);
 }
 
 static error_t parse_option(int key, char *arg, struct argp_state *state)

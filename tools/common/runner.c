@@ -7,6 +7,7 @@
 #include <paths.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -15,6 +16,8 @@
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
+
+#include <sluice.h>
 
 #define SECOND 1000000000LL
 #define GRACE (2 * SECOND)
@@ -28,21 +31,55 @@ static sigset_t altered;
 static pid_t *guarded_groups;
 static unsigned int nr_guarded;
 
+static int64_t time_suspended;
+
 /* What a child reads, and writes, of its suspended parent's memory. */
 struct launch {
 	const struct run_spec *spec;
 	char **script_argv; /* room for the shell, the script and its arguments */
-	pid_t *guarded;
+	const struct run *run;
 	pid_t parent;
 	int error;
 };
 
+/* A command's time does not run while it is suspended. */
 static int64_t now(void)
 {
-	struct timespec time;
+	return sluice_now() - __atomic_load_n(&time_suspended, __ATOMIC_RELAXED);
+}
 
-	clock_gettime(CLOCK_MONOTONIC, &time);
-	return time.tv_sec * SECOND + time.tv_nsec;
+static void signal_guarded(int signal)
+{
+	for (unsigned int i = 0; i < nr_guarded; i++)
+		if (guarded_groups[i] > 0)
+			kill(-guarded_groups[i], signal);
+}
+
+/* Not by SIGSTOP: where no shell could continue this process, the kernel discards SIGTSTP. */
+void runner_suspend(void (*pass_on)(int signal))
+{
+	struct sigaction handler;
+	int64_t start = sluice_now();
+	sigset_t stop, old;
+
+	pass_on(SIGTSTP);
+	sigaction(SIGTSTP, &(struct sigaction){ .sa_handler = SIG_DFL }, &handler);
+	raise(SIGTSTP);
+	sigemptyset(&stop);
+	sigaddset(&stop, SIGTSTP);
+	pthread_sigmask(SIG_UNBLOCK, &stop, &old);
+	pthread_sigmask(SIG_SETMASK, &old, NULL);
+	sigaction(SIGTSTP, &handler, NULL);
+	pass_on(SIGCONT);
+	__atomic_add_fetch(&time_suspended, sluice_now() - start, __ATOMIC_RELAXED);
+}
+
+static void suspend_guarded(int signal)
+{
+	int saved = errno;
+
+	runner_suspend(signal_guarded);
+	errno = saved;
 }
 
 /* The pipe ends once the parent is gone and each child has noted its group and executed. */
@@ -58,9 +95,7 @@ static _Noreturn void stand_guard(int lifeline)
 	dup2(lifeline, 0);
 	closefrom(1);
 	if (read(0, &byte, 1) == 0)
-		for (unsigned int i = 0; i < nr_guarded; i++)
-			if (guarded_groups[i] > 0)
-				kill(-guarded_groups[i], SIGKILL);
+		signal_guarded(SIGKILL);
 	_exit(0);
 }
 
@@ -84,11 +119,14 @@ static int start_guard(unsigned int count)
 
 int runner_init(unsigned int guarded)
 {
+	const struct sigaction suspend = { .sa_handler = suspend_guarded, .sa_flags = SA_RESTART };
 	struct sigaction action;
 
 	/* If it were ignored, the kernel would discard the commands' statuses. */
 	if (!sigaction(SIGCHLD, NULL, &action) && action.sa_handler == SIG_IGN)
 		signal(SIGCHLD, SIG_DFL);
+	if (guarded && !sigaction(SIGTSTP, NULL, &action) && action.sa_handler == SIG_DFL)
+		sigaction(SIGTSTP, &suspend, NULL);
 
 	sigemptyset(&altered);
 	for (int number = 1; number < NSIG; number++)
@@ -178,16 +216,27 @@ static void report_exec_error(const char *name, int error)
 	(void)!writev(STDERR_FILENO, parts, sizeof(parts) / sizeof(*parts));
 }
 
+static bool leave_group(void)
+{
+	if (setpgid(0, 0))
+		return false;
+	/* Discard a Ctrl-Z that came for the old group, as its SIGCONT will not reach this one. */
+	signal(SIGTSTP, SIG_IGN);
+	signal(SIGTSTP, SIG_DFL);
+	return true;
+}
+
 static int set_up_child(const struct launch *launch)
 {
 	const struct run_spec *spec = launch->spec;
+	const struct run *run = launch->run;
 
-	if (setpgid(0, 0) || prctl(PR_SET_PDEATHSIG, SIGKILL))
+	if ((!run->shares_terminal && !leave_group()) || prctl(PR_SET_PDEATHSIG, SIGKILL))
 		return -errno;
 	if (getppid() != launch->parent)
 		return -ESRCH;
-	if (launch->guarded)
-		*launch->guarded = getpid();
+	if (run->guarded)
+		*run->guarded = getpid();
 	for (int fd = 0; fd < 3; fd++)
 		if (spec->fds[fd] != fd && dup2(spec->fds[fd], fd) < 0)
 			return -errno;
@@ -229,11 +278,16 @@ static int spawn(struct run *run, struct launch *launch)
 	return err;
 }
 
+static void signal_run(const struct run *run, int signal)
+{
+	kill(run->shares_terminal ? run->pid : -run->pid, signal);
+}
+
 /* The leader's zombie keeps the group's number from reuse, so it goes last. */
 static void reap(struct run *run)
 {
 	if (run->stopping)
-		kill(-run->pid, SIGKILL);
+		signal_run(run, SIGKILL);
 	if (run->guarded)
 		__atomic_store_n(run->guarded, 0, __ATOMIC_RELAXED);
 	if (run->pid < 0)
@@ -244,9 +298,16 @@ static void reap(struct run *run)
 	run->pid = -1;
 }
 
+static bool has_terminal(void)
+{
+	int terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+
+	return terminal >= 0 && !close(terminal);
+}
+
 int runner_start(struct run *run, const struct run_spec *spec)
 {
-	struct launch launch = { .spec = spec, .parent = getpid() };
+	struct launch launch = { .spec = spec, .run = run, .parent = getpid() };
 	size_t words = 0;
 	int err;
 
@@ -257,12 +318,12 @@ int runner_start(struct run *run, const struct run_spec *spec)
 	launch.script_argv = calloc(words + 2, sizeof(char *));
 	if (!launch.script_argv)
 		return -ENOMEM;
-	launch.guarded = claim_guard_slot();
-	*run = (struct run){ .pid = -1, .guarded = launch.guarded };
+	*run = (struct run){ .pid = -1, .guarded = claim_guard_slot() };
+	run->shares_terminal = spec->may_use_terminal && has_terminal();
 	if (spec->timeout > 0 && __builtin_add_overflow(now(), spec->timeout, &run->deadline))
 		run->deadline = 0;
 
-	err = nr_guarded && !launch.guarded ? -EAGAIN : spawn(run, &launch);
+	err = nr_guarded && !run->guarded ? -EAGAIN : spawn(run, &launch);
 	free(launch.script_argv);
 	if (err)
 		reap(run);
@@ -273,8 +334,8 @@ void runner_stop(struct run *run, int signal)
 {
 	if (run->pid < 0)
 		return;
-	kill(-run->pid, signal);
-	kill(-run->pid, SIGCONT);
+	signal_run(run, signal);
+	signal_run(run, SIGCONT);
 	if (!run->stopping)
 		run->deadline = now() + GRACE;
 	run->stopping = true;
@@ -292,7 +353,7 @@ static struct timespec *enforce_deadline(struct run *run, struct timespec *left)
 			return left;
 		}
 		if (run->stopping) {
-			kill(-run->pid, SIGKILL);
+			signal_run(run, SIGKILL);
 			run->deadline = 0;
 		} else {
 			run->timed_out = true;
@@ -325,4 +386,18 @@ int runner_wait(struct run *run, struct pollfd *fds, unsigned int count)
 		return ready;
 	reap(run);
 	return 0;
+}
+
+struct ending runner_ending(int status)
+{
+	const char *name = sigabbrev_np(WTERMSIG(status));
+	struct ending ending;
+
+	if (!WIFSIGNALED(status))
+		snprintf(ending.text, sizeof(ending.text), "exit %d", WEXITSTATUS(status));
+	else if (name)
+		snprintf(ending.text, sizeof(ending.text), "killed by SIG%s", name);
+	else
+		snprintf(ending.text, sizeof(ending.text), "killed by signal %d", WTERMSIG(status));
+	return ending;
 }

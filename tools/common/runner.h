@@ -15,15 +15,21 @@ struct run_spec {
 	char *const *envp; /* NULL: the caller's. Its PATH finds argv[0] */
 	int fds[3];	   /* its standard streams: each is its own number, or above 2 */
 	int64_t timeout;   /* nanoseconds, or 0; runner_wait() enforces it */
+	/*
+	 * If the caller has a terminal, the command stays in the caller's group, so that it can read
+	 * there. A stop then reaches only the command itself, and not its children.
+	 */
+	bool may_use_terminal;
 	/* NULL, or runs in the child after vfork(), and stops it by returning a negative errno. */
 	int (*prepare)(const void *arg);
 	const void *arg;
 };
 
 struct run {
-	pid_t pid;  /* and its process group */
+	pid_t pid;  /* and its process group, unless it @shares_terminal */
 	int pidfd;  /* readable once it has ended */
 	int status; /* as from waitpid(), once runner_wait() has returned 0 */
+	bool shares_terminal;
 	bool timed_out;
 	bool stopping;
 	int64_t deadline;
@@ -34,7 +40,8 @@ struct run {
  * Call once before the first run, after setting up signals, which commands get as they were by
  * default; only an ignored SIGHUP stays ignored. A command dies with the thread that started it.
  * If @guarded is not 0, a small process stays behind that also kills the whole groups of that many
- * concurrent runs when this process ends, even by SIGKILL. Returns 0 or a negative errno.
+ * concurrent runs when this process ends, even by SIGKILL; and Ctrl-Z suspends them with this
+ * process. Returns 0 or a negative errno.
  */
 int runner_init(unsigned int guarded);
 
@@ -56,5 +63,15 @@ int runner_wait(struct run *run, struct pollfd *fds, unsigned int count);
  * two seconds have passed. A timeout does this with SIGTERM.
  */
 void runner_stop(struct run *run, int signal);
+
+/* For a handler of SIGTSTP: suspends this process, and has @pass_on do the same to its commands. */
+void runner_suspend(void (*pass_on)(int signal));
+
+struct ending {
+	char text[32];
+};
+
+/* A status from waitpid() in words: "exit 3", or "killed by SIGSEGV". */
+struct ending runner_ending(int status);
 
 #endif

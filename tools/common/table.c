@@ -96,7 +96,8 @@ static void add_cell(struct table *table, struct cell cell)
 
 void table_text(struct table *table, const char *bytes)
 {
-	add_cell(table, bytes ? (struct cell){ CELL_TEXT, .text = must(strdup(bytes)) } : (struct cell){});
+	add_cell(table,
+		 bytes ? (struct cell){ CELL_TEXT, .text = must(strdup(bytes)) } : (struct cell){});
 }
 
 void table_integer(struct table *table, int64_t value)

@@ -82,7 +82,17 @@ int text_width(const char *printable)
 {
 	size_t plain = plain_length(printable);
 
-	return (int)plain + (printable[plain] ? u8_strwidth((const uint8_t *)printable + plain, "UTF-8") : 0);
+	return (int)plain +
+	       (printable[plain] ? u8_strwidth((const uint8_t *)printable + plain, "UTF-8") : 0);
+}
+
+size_t text_count(const char *bytes, size_t size, char byte)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < size; i++)
+		count += bytes[i] == byte;
+	return count;
 }
 
 /* Reads a number that is not negative, and returns what follows it; NULL if there is none. */

@@ -12,6 +12,8 @@ char *text_valid(const char *bytes);
 char *text_printable(const char *bytes);
 /* How many of a terminal's columns such a result takes. */
 int text_width(const char *printable);
+/* How often @byte is among @size @bytes. */
+size_t text_count(const char *bytes, size_t size, char byte);
 
 /* 4096, 4k, 4K, 4KiB, 1.5M; and 0.5, 500ms, 2m, in nanoseconds. 0, -EINVAL or -ERANGE. */
 int parse_size(const char *text, uint64_t *bytes);

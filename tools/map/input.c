@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "common/command.h"
+#include "common/text.h"
 
 #define READ_SIZE (64 * 1024)
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
@@ -23,8 +24,7 @@ struct tally {
 
 static void count(struct tally *tally, const char *bytes, size_t size, char delimiter)
 {
-	for (size_t i = 0; i < size; i++)
-		tally->ended += bytes[i] == delimiter;
+	tally->ended += (int64_t)text_count(bytes, size, delimiter);
 	tally->unended = bytes[size - 1] != delimiter;
 }
 

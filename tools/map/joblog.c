@@ -31,18 +31,20 @@ static const char specials[] = "\t\n\r\\", escapes[] = "tnr\\";
 /* The table is in a file, with open addressing, so that a log of any length takes no memory. */
 struct slot {
 	XXH128_hash_t hash;
-	uint64_t
-		count; /* 1 more than the successes that are left to claim; 0 if the slot is free */
+	uint64_t count; /* the successes left to claim, plus 1; 0 in a free slot */
 };
 
 static void write_escaped(FILE *to, const char *text)
 {
-	for (; *text; text++) {
-		const char *special = strchr(specials, *text);
+	for (;; text++) {
+		size_t plain = strcspn(text, specials);
 
-		if (special)
-			fputc('\\', to);
-		fputc(special ? escapes[special - specials] : *text, to);
+		fwrite(text, 1, plain, to);
+		text += plain;
+		if (!*text)
+			return;
+		fputc('\\', to);
+		fputc(escapes[strchr(specials, *text) - specials], to);
 	}
 }
 

@@ -54,11 +54,25 @@ static const char doc[] =
 	"Example:\n"
 	"  find . -name '*.log' | sluice map --joblog done.tsv --resume -- gzip -9 {}";
 
-static enum halt parse_halt(const char *text)
+static enum halt parse_halt(const char *text, const char *next_word)
 {
 	static const char *const names[] = { "soon", "now" };
 
+	/* GNU parallel's `--halt now,fail=1` would be taken for the command. */
+	for (size_t i = 0; !text && next_word && i < ARRAY_SIZE(names); i++)
+		if (strcspn(next_word, ",") == strlen(names[i]) &&
+		    !strncmp(next_word, names[i], strlen(names[i])))
+			die(EXIT_USAGE, "write --halt=%s, as one word", names[i]);
 	return HALT_SOON + (text ? option_choice("--halt", text, names) : 0);
+}
+
+/* Whoever types GNU parallel's ::: would wait for ever, unaware that we read the terminal. */
+static void refuse_inline_inputs(char *const *words)
+{
+	for (; *words; words++)
+		if (!strcmp(*words, ":::") && !map_options.input_path && isatty(STDIN_FILENO))
+			die(EXIT_USAGE,
+			    "inputs come from standard input, not after ':::': printf '%%s\\n' a b | sluice map ...");
 }
 
 static error_t parse(int key, char *text, struct argp_state *state)
@@ -85,7 +99,7 @@ static error_t parse(int key, char *text, struct argp_state *state)
 		o->timeout = option_time("--timeout", text);
 		break;
 	case HALT:
-		o->halt = parse_halt(text);
+		o->halt = parse_halt(text, state->argv[state->next]);
 		break;
 	case JOBLOG:
 		o->joblog = text;
@@ -107,6 +121,7 @@ static error_t parse(int key, char *text, struct argp_state *state)
 		break;
 	case ARGP_KEY_ARGS:
 		o->command.words = state->argv + state->next;
+		refuse_inline_inputs(o->command.words);
 		break;
 	case ARGP_KEY_NO_ARGS:
 		argp_error(state, "no command to run");

@@ -34,9 +34,9 @@ void map_stop_signals(sigset_t *set);
 
 /*
  * A trip to the master would add a tenth to a very short command. So while commands are that short,
- * a worker is sent its next order early, as a call of "follow". That is "start" if the call before
- * it reported success, and otherwise does nothing: the master knows as much, and takes the order
- * back. A command that turns out slow is reported on, unfinished, so that nothing waits behind it.
+ * a worker is sent its next order early, as a call of "follow". That is "start" if the report before
+ * it said @follows, and otherwise does nothing: the master then takes the order back. A command that
+ * turns out slow is reported on, unfinished, so that nothing waits behind it.
  */
 #define SHORT_NS 10000000
 
@@ -60,7 +60,7 @@ static inline bool outcome_is_success(const struct outcome *outcome)
 
 /* Their value, and that of "continue", which is called until the command has @ended. */
 struct report {
-	bool ended;
+	bool ended, follows;
 	struct outcome outcome;
 	uint32_t sizes[2]; /* of the standard output and error that follow */
 	char bytes[];

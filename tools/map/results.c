@@ -4,9 +4,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/runner.h"
 #include "common/text.h"
 
 static bool is_terminal[2];
@@ -67,17 +67,12 @@ static void print_output(struct results *results, struct job *job)
 
 static char *explain(const struct job *job)
 {
-	int status = job->outcome.status;
-
 	if (job->mishap)
 		return must(strdup(job->mishap));
 	if (job->outcome.timed_out)
 		return must_format("timed out after %s",
 				   format_time(map_options.timeout / 1e9).text);
-	if (WIFSIGNALED(status))
-		return must_format("killed by signal %d (%s)", WTERMSIG(status),
-				   strsignal(WTERMSIG(status)));
-	return must_format("exit status %d", WEXITSTATUS(status));
+	return must(strdup(runner_ending(job->outcome.status).text));
 }
 
 static void note_failure(struct results *results, const struct job *job, const char *command)

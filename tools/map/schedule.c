@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -203,8 +202,8 @@ static void note_mishap(struct job *job, sluice_future *future)
 					 .host = "-" };
 }
 
-/* Returns whether this try of the job has ended. */
-static bool read_report(struct job *job, sluice_future *future)
+/* Gives the output and the outcome to @job, and returns the rest. */
+static struct report read_report(struct job *job, sluice_future *future)
 {
 	const struct report *report;
 	const void *value;
@@ -215,13 +214,13 @@ static bool read_report(struct job *job, sluice_future *future)
 	while (size == -EINTR);
 	if (size < 0) {
 		note_mishap(job, future);
-		return true;
+		return (struct report){ .ended = true };
 	}
 	report = value;
 	spool_add(&job->streams[0], report->bytes, report->sizes[0]);
 	spool_add(&job->streams[1], report->bytes + report->sizes[0], report->sizes[1]);
 	job->outcome = report->outcome;
-	return report->ended;
+	return *report;
 }
 
 static void settle(struct master *master, struct job *job, bool cut)
@@ -273,16 +272,15 @@ static void take_report(struct master *master, size_t index)
 {
 	struct slot *slot = &master->slots[index];
 	struct job *job = slot->job;
-	bool ended = read_report(job, master->reports[index]);
-	bool succeeded = ended && outcome_is_success(&job->outcome);
+	struct report report = read_report(job, master->reports[index]);
 
 	sluice_future_free(master->reports[index]);
-	if (slot->next && !succeeded) {
+	if (slot->next && !report.follows) {
 		sluice_future_free(slot->next_report);
 		wait_again(master, slot->next);
 		slot->next = NULL;
 	}
-	if (!ended) {
+	if (!report.ended) {
 		slot->quick = false;
 		master->reports[index] = call(master, slot, "continue", NULL);
 		return;
@@ -291,8 +289,8 @@ static void take_report(struct master *master, size_t index)
 	master->results.counts.running -= !slot->next;
 	*slot = (struct slot){ .worker = slot->worker,
 			       .job = slot->next,
-			       .quick = succeeded && job->outcome.seconds * 1e9 < SHORT_NS };
-	if (succeeded)
+			       .quick = report.follows && job->outcome.seconds * 1e9 < SHORT_NS };
+	if (outcome_is_success(&job->outcome))
 		settle(master, job, false);
 	else
 		fail(master, job);

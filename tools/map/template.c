@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "common/command.h"
 
@@ -66,19 +67,22 @@ static void write_raw(FILE *to, const char *text, size_t length)
 
 static void write_quoted(FILE *to, const char *text, size_t length, const char *plain)
 {
-	bool open = false;
+	const char *end = text + length;
 
 	if (length && strspn(text, plain) >= length) {
 		write_raw(to, text, length);
 		return;
 	}
-	for (size_t i = 0; i < length; i++) {
-		if (open == (text[i] == '\''))
-			fputc('\'', to);
-		open = text[i] != '\'';
-		fprintf(to, open ? "%c" : "\"%c\"", text[i]);
+	if (!length)
+		fputs("''", to);
+	for (; text < end; text += length) {
+		char quote = *text == '\'' ? '"' : '\'';
+
+		length = *text == '\'' ? 1 : MIN(strcspn(text, "'"), (size_t)(end - text));
+		fputc(quote, to);
+		write_raw(to, text, length);
+		fputc(quote, to);
 	}
-	fputs(open ? "'" : length ? "" : "''", to);
 }
 
 static void quote_word(FILE *to, const char *text, size_t length)

@@ -16,6 +16,8 @@
 #include "map.h"
 
 #define BUFFER_SIZE (256 * 1024)
+/* A larger report stays here until it is fetched, and would be lost if the next command killed us. */
+#define SMALL_OUTPUT 3072
 /* How long a command's children, such as a `>(tee log)`, may go on writing once it has ended. */
 #define LINGER_NS 500000000
 /* Enough to empty a pipe of the largest size. */
@@ -195,8 +197,11 @@ static int continue_command(struct sluice_call *call)
 	} while (!read_streams() && !has_ended() && !slow);
 
 	report = must(sluice_return_space(call, sizeof(*report) + sizes[OUT] + sizes[ERR]));
-	*report = (struct report){ has_ended(), self.outcome, { sizes[OUT], sizes[ERR] } };
-	self.may_follow = report->ended && outcome_is_success(&self.outcome);
+	self.may_follow = has_ended() && outcome_is_success(&self.outcome) &&
+			  sizes[OUT] + sizes[ERR] <= SMALL_OUTPUT;
+	*report = (struct report){
+		has_ended(), self.may_follow, self.outcome, { sizes[OUT], sizes[ERR] }
+	};
 	memcpy(mempcpy(report->bytes, buffers[OUT], sizes[OUT]), buffers[ERR], sizes[ERR]);
 	return 0;
 }

@@ -17,7 +17,8 @@ struct listing {
 
 static bool wants_json(int argc, char **argv, const char *doc)
 {
-	argp_parse(&(struct argp){ .doc = doc, .children = json_option }, argc, argv, 0, NULL, NULL);
+	argp_parse(&(struct argp){ .doc = doc, .children = json_option }, argc, argv, 0, NULL,
+		   NULL);
 	return output_options.json;
 }
 

@@ -216,8 +216,10 @@ static int run_cancel(int argc, char **argv)
 	for (size_t i = list->count; i--;)
 		if (sluice_queue_cancel(queue, list->ids[i]) == -EALREADY && !request->all)
 			complain("task %" PRIu64 " had finished already", list->ids[i]);
-	if (sluice_queue_wait(queue, list->ids, list->count, CANCEL_PATIENCE) == -ETIMEDOUT)
-		die(EXIT_FAILURE, "told to stop, but still running; is a worker stopped?");
+	/* One at a time: a wait for many would fail at once if `sluice run` had cleared its own. */
+	for (size_t i = 0; i < list->count; i++)
+		if (sluice_queue_wait(queue, &list->ids[i], 1, CANCEL_PATIENCE) == -ETIMEDOUT)
+			die(EXIT_FAILURE, "told to stop, but still running; is a worker stopped?");
 	return EXIT_SUCCESS;
 }
 

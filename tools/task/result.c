@@ -4,7 +4,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 
+#include "common/runner.h"
 #include "task.h"
 
 const char *const kind_names[SLUICE_NR_TASK_KINDS] = {
@@ -41,11 +43,9 @@ struct phrase explain(const struct sluice_task_result *result)
 		return PHRASE("walked in %s", format_time((double)result->value / 1e9).text);
 	switch (result->reason) {
 	case SLUICE_REASON_EXIT:
-		return PHRASE("exit %d", result->code);
+		return PHRASE("%s", runner_ending(W_EXITCODE(result->code, 0)).text);
 	case SLUICE_REASON_SIGNAL:
-		if (sigabbrev_np(result->code))
-			return PHRASE("killed by SIG%s", sigabbrev_np(result->code));
-		return PHRASE("killed by signal %d", result->code);
+		return PHRASE("%s", runner_ending(W_EXITCODE(0, result->code)).text);
 	case SLUICE_REASON_ERROR:
 		return PHRASE("could not run: %s", strerror(result->code));
 	case SLUICE_REASON_SPOOL:

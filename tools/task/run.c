@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "common/runner.h"
 #include "task.h"
 
 static sluice_queue *queue;
@@ -39,16 +40,22 @@ static const struct argp argp = {
 	.children = (const struct argp_child[]){ { &task_options_argp, 0, NULL, 0 }, {} },
 };
 
-/* Returns false if the command has no process yet. It makes only system calls. */
-static bool signal_command(int number)
+/* 0 if the command has no process yet, and -1 if it has ended. It makes only system calls. */
+static pid_t command_group(void)
 {
 	struct sluice_task_result result;
 
 	if (sluice_queue_results(queue, &id, 1, &result) < 0 || result.state != SLUICE_TASK_RUNNING)
-		return true;
-	if (result.pid)
-		kill(-result.pid, number);
+		return -1;
 	return result.pid;
+}
+
+static void signal_command(int number)
+{
+	pid_t group = command_group();
+
+	if (group > 0)
+		kill(-group, number);
 }
 
 static void pass_on(int number)
@@ -56,10 +63,10 @@ static void pass_on(int number)
 	int saved = errno;
 
 	if (number == SIGTSTP) {
-		signal_command(SIGSTOP);
-		raise(SIGSTOP);
-		signal_command(SIGCONT);
-	} else if (!signal_command(number)) {
+		runner_suspend(signal_command);
+	} else if (command_group()) {
+		signal_command(number);
+	} else {
 		signal(number, SIG_DFL);
 		raise(number);
 	}

@@ -72,7 +72,7 @@ const volatile __u32 ring_slots; /* a power of two */
 const volatile __u32 nr_counters;
 
 __u64 start_time; /* 0 while the tracer is not listening */
-bool counter_failed[TRACE_MAX_COUNTERS];
+bool counter_failed[TRACE_MAX_COUNTERS], counter_moved[TRACE_MAX_COUNTERS];
 
 struct burst {
 	struct cpu *cpu;
@@ -128,6 +128,8 @@ static __always_inline void read_counters(struct cpu *cpu, __u64 *advance)
 			counter_failed[i] = true;
 			count = cpu->counts[i];
 		}
+		if (count && !counter_moved[i])
+			counter_moved[i] = true;
 		advance[i] = count - cpu->counts[i];
 		cpu->counts[i] = count;
 	}

@@ -12,9 +12,8 @@ FUZZ_cache_geometry := tools/cache/sim/geometry.c tools/common/text.c tools/comm
 $(B)/obj/tests/cache/% $(B)/obj/tests/fuzz/cache_%: PKGS += glib-2.0
 $(B)/tests/cache/%: private PKGS += glib-2.0
 
-$(B)/tests/cache/plot_test: private LIBS += -lunistring
-$(B)/tests/cache/plot_test: $(call objects,$(wildcard tools/common/plot*.c) \
-	$(addprefix tools/common/,svg.c text.c command.c))
+$(B)/tests/cache/plot_test: private LIBS += $(B)/libsluice.a $(COMMON_LIBS)
+$(B)/tests/cache/plot_test: $$(COMMON)
 $(B)/tests/cache/curve_test: $(call objects,tools/cache/curve.c)
 $(B)/tests/cache/kernels_test: $(call objects,tools/cache/kernels.c tools/cache/vectors.c)
 $(B)/tests/cache/trace_test: $(call objects,$(SIM_READER))

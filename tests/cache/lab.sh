@@ -37,9 +37,16 @@ test_counters_count_each_operation() {
 
 test_a_missing_counter_is_never_a_zero() {
 	sluice cache line --rounds 1 --json >line.json
-	jq -e '.rows[-1]."L1-dcache-load-misses" > 0 or
-		((.rows[0] | has("L1-dcache-load-misses") | not) and (.notes[0] | test("Not counted")))
-		' line.json
+	jq -e '[.rows[]."L1-dcache-load-misses"] as $counts | any($counts[]; . > 0) or
+		(all($counts[]; . == null) and any(.notes[]; test("Not counted")))' line.json
+}
+
+test_a_counter_that_never_advances() {
+	export LD_PRELOAD=$build/tests/trace/mock_pmu.so ASAN_OPTIONS+=:verify_asan_link_order=0
+	sluice cache line --rounds 1 --counters cycles,cache-misses --json >line.json 2>refusal ||
+		skip "$(<refusal)"
+	jq -e 'all(.rows[]; .cycles > 0 and ."cache-misses" == null) and
+		any(.notes[]; test("Not counted: cache-misses"))' line.json
 }
 
 test_one_cpu() {
@@ -56,12 +63,13 @@ test_wrong_usage() {
 	exits 2 sluice cache matmul -n 0
 	exits 2 sluice cache line --cpus 1-
 	exits 2 sluice cache line --counters nonsense
-	matches "$err" 'not one of cycles'
+	matches "$err" 'there are cache-misses'
 	exits 2 sluice cache tlb --via uring
 	matches "$err" 'latency, line, assoc and locality'
 	SLUICE_BACKEND=portable exits 1 sluice cache line --via uring
 	matches "$err" module
-	exits 1 sluice cache line --rounds 1 --plot absent/line.svg
+	exits 2 sluice cache line --plot absent/line.svg
+	exits 1 sluice cache line --rounds 1 --plot /dev/full
 }
 
 # has FUNCTION REGEX: its instructions, on one line, match.

@@ -12,9 +12,11 @@
 
 static inline void list_accesses(void *text, const struct access *accesses, size_t count)
 {
+	static const char letters[] = "?LSMI";
+
 	for (const struct access *at = accesses; at < accesses + count; at++)
-		g_string_append_printf(text, "%u%c%" PRIx64 ",%u ", at->core, "?LSMI"[at->kind],
-				       at -> address, at -> size);
+		g_string_append_printf(text, "%u%c%" PRIx64 ",%u ", at->core, letters[at->kind],
+				       at->address, at->size);
 }
 
 /* Returns the accesses as text, or the error. */

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 
 PACKAGES_test += libxml2-utils protobuf-compiler time util-linux
-TEST_PROGRAMS += $(B)/tests/trace/workload
+TEST_PROGRAMS += $(B)/tests/trace/workload $(B)/tests/trace/mock_pmu.so
 
 TRACE_READER := $(addprefix tools/trace/,reader.c round.c model.c account.c tasks.c) \
 	$(B)/gen/perfetto.pb-c.c
@@ -12,6 +12,11 @@ $(B)/obj/tests/trace/% $(B)/obj/tests/fuzz/recording_%: PKGS += glib-2.0
 
 # Its lines are what `trace misses` must find, whatever the user's flags.
 $(B)/obj/tests/trace/workload.o: FLAGS += -g
+
+$(B)/obj/tests/trace/mock_pmu.o: FLAGS += -fPIC -fno-sanitize=all
+$(B)/tests/trace/mock_pmu.so: private LINK := -shared -fno-sanitize=all
+$(B)/tests/trace/mock_pmu.so: $(B)/obj/tests/trace/mock_pmu.o
+	$(link)
 
 $(B)/tests/trace/model_test: private PKGS += glib-2.0 libprotobuf-c
 $(B)/tests/trace/model_test: \

@@ -46,6 +46,19 @@ start_recorder() {
 	eventually test -s t.pftrace
 }
 
+# start_hog COMMAND...: COMMAND runs a thread that never sleeps, $hog, until the test ends.
+start_hog() {
+	"$@" "$workload" hog 10000 &
+	hog=$!
+	trap 'kill $hog' EXIT
+	eventually grep -qx hog /proc/$hog/comm
+}
+
+# A filter for an account: the hog took the CPU from it for about as long as it ran.
+# shellcheck disable=SC2016,SC2034
+suffered_the_hog='.running as $ran | any(.causes[];
+	.part == "preempted" and .by == {tid: $hog, comm: "hog"} and .time > $ran / 4)'
+
 # The first CPU that this process may use.
 some_cpu() {
 	awk '/^Cpus_allowed_list/ { print $2 + 0 }' /proc/self/status

@@ -175,6 +175,24 @@ TEST_F(trace, time_across_a_loss_is_unknown)
 	EXPECT_EQ(0, thread_account(self->model, 10)->parts[PART_BLOCKED]);
 }
 
+/* A thread can be reaped while it is preempted on its way out. */
+TEST_F(trace, a_tid_may_be_reused_before_its_last_switch)
+{
+	const struct thread *first;
+
+	NOTE(0, NOTE_THREAD, .tid = 10, .flags = NOTE_FOLLOWED, .value = NR_STATES,
+	     .text = "first");
+	EVENT(0, 0, .tid = 10);
+	PREEMPT(0, 2, 20);
+	NOTE(3, NOTE_THREAD, .tid = 10, .value = NR_STATES, .text = "second");
+	PREEMPT(0, 3, 10);
+	replay(self, 50);
+	first = self->model->threads->pdata[0];
+	EXPECT_STREQ("first", first->comm);
+	EXPECT_EQ(2 * MS, first->account.parts[PART_RUNNING]);
+	EXPECT_EQ(3 * MS, account_total(&first->account));
+}
+
 /* Worker 10 spawns a shell, 11, which waits for its child, 12, which waits for thread 20. */
 TEST_F(trace, a_task_is_blocked_as_its_first_thread_to_wake)
 {

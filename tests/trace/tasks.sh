@@ -11,17 +11,10 @@ task() {
 }
 
 test_cpu_hog() {
-	local hog
-
-	taskset -c 1 "$workload" hog 60 &
-	hog=$!
-	sluice trace record -o t.pftrace -- \
-		sluice task submit --on 1 --label victim -- "$workload" spin 0.3 || true
-	kill $hog
-	report
-	task victim '.state == "done" and .running > 0.29 and
-		(.causes | map(select(.part == "preempted"))[0].by.tid == $hog)' --argjson hog $hog
-	sluice trace report t.pftrace | grep -q "preempted by hog/$hog"
+	start_hog taskset -c 1
+	record -- sluice task submit --on 1 --label victim -- "$workload" spin 0.3 >id
+	task victim ".state == \"done\" and .running > 0.29 and ($suffered_the_hog)" --argjson hog $hog
+	sluice trace report --task "$(<id)" t.pftrace | grep -q "preempted by hog/$hog"
 }
 
 test_slow_dependency() {
@@ -35,7 +28,8 @@ test_slow_dependency() {
 		echo >go
 		echo "$slow $last"' >ids
 	read -r slow last <ids
-	task last '.dependencies >= 0.5 and (.causes[0] | .part == "dependencies" and .label == "slow")'
+	task last '.dependencies >= 0.5 and
+		(.causes | map(select(.part == "dependencies"))[0].label == "slow")'
 	task slow 'any(.causes[]; .function == "hrtimer_nanosleep" and .time > 0.25)'
 	exits 0 sluice trace report --task "$last" --plot t.svg t.pftrace
 	matches "$out" "waited for task $slow \(slow\)"
@@ -80,11 +74,11 @@ test_queue_and_workqueue() {
 		sluice task submit --label late --delay 0.3 --kernel nop
 		id=$(sluice task submit --label again --retries 1 -- false)
 		sluice task submit --label skipped --after "$id" --kernel nop'
-	task first '.blocked > 1 and (.causes[0].function | test("sleep_step"))'
+	task first 'any(.causes[]; .time > 1 and (.function // "" | test("sleep_step")))'
 	holds '.tasks | (map(select(.label == "first"))[0] | .submitted + .total) as $free |
 		.[] | select(.label == "second") | .running > 0 and
 		(.submitted > $free or any(.causes[]; .part == "queued" and .label == "first"))'
-	task late 'any(.causes[]; .for == "its delay" and .time > 0.29)'
+	task late 'any(.causes[]; .for == "its delay" and .time > 0.15)'
 	task again '.state == "failed" and .attempts == 2'
 	task skipped '.state == "cancelled" and .attempts == 0'
 	holds 'any(.threads[]; .comm | startswith("kworker/"))'

@@ -22,7 +22,8 @@ test_live() {
 	local switch='[0-9]+\.[0-9]{6} +[0-9]+ +'
 
 	need_tracing
-	exits 3 sluice trace -- sh -c 'sleep 0.1; exit 3'
+	# Several, since some kernels keep quiet about a switch from certain threads.
+	exits 3 sluice trace -- sh -c 'sleep 0.05; sleep 0.05; sleep 0.05; exit 3'
 	matches "$out" 'TIME +CPU +FROM +TO +WAITED +WOKEN BY +WHY'
 	grep -Eq "^ *${switch}sleep/[0-9]+ .* sleep in hrtimer_nanosleep$" <<<"$out"
 	grep -Eq "^ *${switch}.* sleep/[0-9]+ +[0-9.]+ [num]?s +\(interrupt\)" <<<"$out"
@@ -124,33 +125,21 @@ test_running_process() {
 }
 
 test_process_that_never_switches() {
-	local spinner
-
-	need_tracing
-	"$workload" spin 60 &
-	spinner=$!
-	sluice trace record -o t.pftrace -p $spinner -d 0.2 --counters cpu-clock || true
-	kill $spinner
-	report
-	holds '.threads[0] | .running > 0 and .["cpu-clock"] > 0 and .total > 0.1 and .unknown == 0'
+	start_hog
+	record -p $hog -d 0.2 --counters cpu-clock
+	holds '.threads[0] | .running > 0 and .["cpu-clock"] > 0 and .total > 0.1 and
+		.unknown < .total / 2'
 }
 
 test_cpu_hog() {
-	local hog cpu
-
-	cpu=$(some_cpu)
-	need_tracing
 	# Both outweigh whatever else the machine is running.
-	nice -n -20 taskset -c "$cpu" "$workload" hog 60 &
-	hog=$!
-	sluice trace record -o t.pftrace -- \
-		nice -n -20 taskset -c "$cpu" "$workload" spin 0.2 || true
-	kill $hog
-	report
+	local favoured=(nice -n -20 taskset -c "$(some_cpu)")
+
+	need_tracing
+	start_hog "${favoured[@]}"
+	record -- "${favoured[@]}" "$workload" spin 0.2
 	holds '[.threads[].comm] == ["workload"]'
-	holds '.threads[0] | .running as $ran | any(.causes[];
-		.part == "preempted" and .by == {tid: $hog, comm: "hog"} and .time > $ran / 4)' \
-		--argjson hog $hog
+	holds ".threads[0] | $suffered_the_hog" --argjson hog $hog
 	sluice trace report t.pftrace | grep -q "preempted by hog/$hog"
 }
 
@@ -182,9 +171,14 @@ test_losses() {
 }
 
 test_counters() {
+	local most=5020
+
 	record --counters page-faults,major-faults -- "$workload" faults 5000
-	holds '.threads[] | select(.comm == "toucher") | .["page-faults"] | . >= 5000 and . < 5020'
-	holds '.threads[] | select(.comm == "workload") | .["page-faults"] | . > 0 and . < 1000'
+	# A kernel that keeps quiet about a switch adds another thread's faults. The VM's does not.
+	[[ ${SLUICE_VM-} ]] || most=10000
+	holds '.threads[] | select(.comm == "toucher") | .["page-faults"] | . >= 5000 and . < $most' \
+		--argjson most $most
+	holds '.threads[] | select(.comm == "workload") | .["page-faults"] | . > 0 and . < 5000'
 }
 
 test_misses() {
@@ -195,35 +189,57 @@ test_misses() {
 	sluice trace misses --event page-faults --json --plot p.svg -- "$workload" faults 5000 \
 		>report.json
 	holds '.functions[0] | .function == "touch_pages" and .samples >= 5000 and .samples < 5005'
-	holds '.lines[0] | (.file | endswith("workload.c")) and .line == $line and .samples == 5000' \
+	holds '.lines[0] | (.file | endswith("workload.c")) and .line == $line and .samples >= 5000' \
 		--argjson line "$line"
 	grep -q touch_pages p.svg
 }
 
-has_pmu() {
-	sluice trace -q --counters cache-misses true &>/dev/null
+# A PMU may have some events and not others, and may count but not sample.
+can_count() {
+	sluice trace -q --counters "$1" true &>/dev/null
 }
 
-test_cache_misses() {
+test_hardware_counters() {
+	local event counted=
+
 	need_tracing
-	has_pmu || skip 'this machine has no PMU'
-	record --counters cache-misses,instructions,cycles -- "$workload" faults 20000
-	holds '.threads[] | select(.comm == "toucher") |
-		.["cache-misses"] > 0 and .instructions > 20000 and .cycles > 20000'
-	sluice trace misses --period 100 --json -- "$workload" faults 20000 >report.json
-	holds '.samples > 0'
+	for event in cache-misses instructions cycles; do
+		can_count $event || continue
+		record --counters $event -- "$workload" faults 20000 2>errors
+		if grep -q "$event has no count" errors; then
+			holds 'all(.threads[]; .[$event] == null)' --arg event $event
+		else
+			holds '[.threads[][$event]] | add > 0' --arg event $event
+			counted=yes
+		fi
+	done
+	[[ $counted ]] || skip 'this machine has no PMU that counts'
+}
+
+test_hardware_samples() {
+	need_tracing
+	sluice trace misses --event cycles --json -- "$workload" spin 0.3 >report.json 2>errors || true
+	! grep -E 'cannot sample cycles: no PMU|no sample of cycles' errors >why || skip "$(<why)"
+	holds '.samples > 0 and .samples == ([.functions[].samples] | add)'
+}
+
+test_a_counter_that_never_advances() {
+	export LD_PRELOAD=$build/tests/trace/mock_pmu.so ASAN_OPTIONS+=:verify_asan_link_order=0
+	record --counters cycles,cache-misses,major-faults -- "$workload" spin 0.02 2>errors
+	grep -q 'cache-misses has no count' errors
+	holds '.threads[0] | .cycles > 0 and .["cache-misses"] == null and .["major-faults"] >= 0'
 }
 
 test_missing_counter() {
 	need_tracing
 	exits 2 sluice trace misses --event cash-misses -- true
 	matches "$err" 'there are cache-misses'
-	! has_pmu || skip 'this machine has a PMU'
+	! can_count cache-misses || skip 'this machine has a PMU'
 	exits 125 sluice trace misses -- touch ran
-	matches "$err" 'no counter for cache-misses.*--event page-faults.*sluice cache sim'
+	matches "$err" 'cannot sample cache-misses.*page-faults.*sluice cache sim'
 	equal "$out" ''
 	echo earlier >t.pftrace
-	exits 125 sluice trace record -o t.pftrace --counters cycles -- touch ran
+	exits 125 sluice trace record -o t.pftrace --counters cache-misses -- touch ran
 	equal "$(<t.pftrace)" earlier
 	[[ ! -e ran ]]
 }

@@ -162,6 +162,14 @@ static void faults(const char *pages)
 	pthread_join(thread, NULL);
 }
 
+static long sleeps_so_far(void)
+{
+	struct rusage usage;
+
+	getrusage(RUSAGE_SELF, &usage);
+	return usage.ru_nvcsw;
+}
+
 /* Blocks in three kernel functions in turn, at different depths. */
 static void sites(const char *rounds)
 {
@@ -170,9 +178,14 @@ static void sites(const char *rounds)
 
 	sigemptyset(&none);
 	for (int left = atoi(rounds); left--;) {
+		long before = sleeps_so_far();
+
 		nanosleep(&moment, NULL);
 		ppoll(NULL, 0, &moment, NULL);
 		sigtimedwait(&none, NULL, &moment);
+		/* On a slow kernel the timer runs out before the thread has left the CPU. */
+		if (sleeps_so_far() < before + 3 && moment.tv_nsec < 50000000)
+			moment.tv_nsec *= 2;
 	}
 }
 

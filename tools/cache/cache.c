@@ -5,6 +5,7 @@
 
 #include "cache.h"
 #include "commands.h"
+#include "common/output.h"
 #include "settings.h"
 
 #define MISSES "L1-dcache-load-misses,cache-misses"
@@ -58,6 +59,16 @@ static void open_counters(struct lab *lab, const struct settings *settings, cons
 		report_note(report, "The counters leave out the kernel, which needs root.");
 }
 
+static void note_dead_counters(const struct counters *counters, struct report *report)
+{
+	for (size_t i = 0; i < counters->count; i++)
+		if (counter_is_dead(counters, i))
+			report_note(
+				report,
+				"Not counted: %s. The PMU is in other use, or only pretends to offer that.",
+				counters->events[i].name);
+}
+
 /* @lab belongs to the report from here on. */
 static void conduct(const struct experiment *experiment, const struct settings *settings,
 		    struct lab *lab, struct report *report)
@@ -76,6 +87,7 @@ static void conduct(const struct experiment *experiment, const struct settings *
 	open_counters(lab, settings, experiment->counters, report);
 	pin_to(lab->cpus[0]);
 	experiment->run(lab, report);
+	note_dead_counters(&lab->counters, report);
 	counters_close(&lab->counters);
 	if (lab->hardware.emulated)
 		report_note(report, "This CPU is emulated, so these times mean little.");
@@ -86,17 +98,14 @@ static void conduct(const struct experiment *experiment, const struct settings *
 		plot_caption(report->chart, caption);
 }
 
-static void save(const char *path, const char *title, const struct report *reports, size_t count)
+static void save(const char *title, const struct report *reports, size_t count)
 {
 	g_autoptr(GPtrArray) charts = g_ptr_array_new();
-	int error;
 
 	for (size_t i = 0; i < count; i++)
 		if (reports[i].chart)
 			g_ptr_array_add(charts, reports[i].chart);
-	error = plot_save_page((struct plot **)charts->pdata, charts->len, title, path);
-	if (error)
-		die_errno(EXIT_FAILURE, error, "cannot write %s", path);
+	plot_finish_page((struct plot **)charts->pdata, charts->len, title, EXIT_FAILURE);
 }
 
 static int run_one(int argc, char **argv)
@@ -111,25 +120,24 @@ static int run_one(int argc, char **argv)
 	conduct(experiment, &settings, &lab, &report);
 	if (!report.rows)
 		die(EXIT_FAILURE, "%s", report.reading->str);
-	if (settings.json)
+	if (output_options.json)
 		json_print(report_json(&report));
 	else
 		report_print(&report);
-	if (settings.plot)
-		save(settings.plot, NULL, &report, 1);
+	save(NULL, &report, 1);
 	report_destroy(&report);
 	settings_destroy(&settings);
 	return EXIT_SUCCESS;
 }
 
-static void print_all_json(const struct report *reports, const char *plot)
+static void print_all_json(const struct report *reports)
 {
 	json_object *document = json_object_new_object(), *list = json_object_new_array();
 
 	for (size_t i = 0; i < ARRAY_SIZE(experiments); i++)
 		json_object_array_add(list, report_json(&reports[i]));
 	json_object_object_add(document, "experiments", list);
-	json_object_object_add(document, "plot", json_text(plot));
+	json_object_object_add(document, "plot", json_text(output_options.plot));
 	json_print(document);
 }
 
@@ -139,27 +147,26 @@ static int run_all(int argc, char **argv)
 	struct lab labs[ARRAY_SIZE(experiments)];
 	g_autofree char *title = NULL;
 	struct settings settings;
-	const char *plot;
 
 	settings_parse(&settings,
 		       "Run every experiment, and draw them on one page, by default " ALL_PLOT, ~0u,
 		       argc, argv);
-	plot = settings.plot ?: ALL_PLOT;
+	output_options.plot = output_options.plot ?: ALL_PLOT;
 	for (size_t i = 0; i < ARRAY_SIZE(experiments); i++) {
 		conduct(&experiments[i], &settings, &labs[i], &reports[i]);
-		if (settings.json)
+		if (output_options.json)
 			continue;
 		printf("== %s ==\n\n", experiments[i].name);
 		report_print(&reports[i]);
 		putchar('\n');
 		fflush(stdout);
 	}
-	if (settings.json)
-		print_all_json(reports, plot);
+	if (output_options.json)
+		print_all_json(reports);
 	title = g_strdup_printf("The memory of this machine: %s%s", settings.lab.hardware.model,
 				settings.lab.hardware.emulated ? " (emulated)" : "");
-	save(plot, title, reports, ARRAY_SIZE(reports));
-	complain("the plots are in %s", plot);
+	save(title, reports, ARRAY_SIZE(reports));
+	complain("the plots are in %s", output_options.plot);
 	for (size_t i = 0; i < ARRAY_SIZE(reports); i++)
 		report_destroy(&reports[i]);
 	settings_destroy(&settings);

@@ -5,7 +5,6 @@
 #include "chase.h"
 #include "common/command.h"
 #include "common/text.h"
-#include "uapi/walk.h"
 
 #define TRIAL 0.5e-3
 #define STEPS_A_COUNT 1024
@@ -67,8 +66,7 @@ void chase_grow(struct chase *chase, size_t count, size_t stride)
 		chase_add(chase, chase->nodes->len * stride);
 }
 
-static void walk_in_kernel(struct chase *chase, int cpu, uint64_t steps, unsigned int how,
-			   bool timed)
+static void walk_in_kernel(struct chase *chase, int cpu, uint64_t steps, unsigned int flags)
 {
 	const struct sluice_task task = {
 		.kind = SLUICE_TASK_WALK,
@@ -76,7 +74,7 @@ static void walk_in_kernel(struct chase *chase, int cpu, uint64_t steps, unsigne
 		.cpu = cpu,
 		.label = "sluice cache",
 		.walk = { .buffer = chase->buffer,
-			  .flags = how,
+			  .flags = SLUICE_WALK_CHASE | (flags & WALK_WRITE ? SLUICE_WALK_WRITE : 0),
 			  .size = chase->size,
 			  .start = chase->at,
 			  .steps = steps },
@@ -90,34 +88,39 @@ static void walk_in_kernel(struct chase *chase, int cpu, uint64_t steps, unsigne
 	if (failed)
 		die_errno(EXIT_FAILURE, failed < 0 ? failed : result.code,
 			  "a walk on CPU %d failed", cpu);
-	if (timed)
+	if (flags & WALK_TIMED)
 		chase->lab->tally.seconds += result.value / 1e9;
 	chase->at = result.position;
 }
 
-static __attribute__((noinline)) void chase_loop(struct chase *chase, uint64_t steps,
-						 unsigned int how)
+static __attribute__((noinline)) void chase_loop(struct chase *chase, uint64_t steps, bool write)
 {
-	chase->at = sluice_walk(how, chase->base, chase->size, 0, chase->at, steps);
+	char *base = chase->base;
+	uint64_t at = chase->at;
+
+	while (steps--) {
+		uint64_t *link = (uint64_t *)(base + at);
+
+		at = __atomic_load_n(link, __ATOMIC_RELAXED);
+		if (write)
+			__atomic_store_n(link, at, __ATOMIC_RELAXED);
+	}
+	chase->at = at;
 }
 
 void chase_walk(struct chase *chase, int cpu, uint64_t steps, unsigned int flags)
 {
-	unsigned int how = SLUICE_WALK_CHASE | (flags & WALK_WRITE ? SLUICE_WALK_WRITE : 0);
-
 	if (chase->lab->queue) {
-		walk_in_kernel(chase, cpu, steps, how, flags & WALK_TIMED);
-	} else {
-		if (sched_getcpu() != cpu)
-			pin_to(cpu);
-		if (flags & WALK_TIMED)
-			watch_start(chase->lab);
-		chase_loop(chase, steps, how);
-		if (flags & WALK_TIMED)
-			watch_stop(chase->lab);
+		walk_in_kernel(chase, cpu, steps, flags);
+		return;
 	}
-	if (!sluice_walk_in_bounds(chase->at, chase->size))
-		die(EXIT_FAILURE, "a walk has left its memory");
+	if (sched_getcpu() != cpu)
+		pin_to(cpu);
+	if (flags & WALK_TIMED)
+		watch_start(chase->lab);
+	chase_loop(chase, steps, flags & WALK_WRITE);
+	if (flags & WALK_TIMED)
+		watch_stop(chase->lab);
 }
 
 static double trial(struct lab *lab, void *chase, uint64_t count)

@@ -6,11 +6,13 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "common/counter.h"
+
 #define MAX_COUNTERS 6
 
 struct counters {
 	size_t count;
-	const char *names[MAX_COUNTERS];
+	struct counter events[MAX_COUNTERS];
 	int fds[MAX_COUNTERS];
 	bool user_only; /* time in the kernel is not counted */
 };
@@ -23,5 +25,7 @@ char *counters_open(struct counters *counters, const char *names);
 void counters_close(struct counters *counters);
 /* A counter that has lost its place on the PMU reads as NaN. */
 void counters_read(const struct counters *counters, double *values);
+/* Whether one has lost its place, or is a hardware event that has never been seen to happen. */
+bool counter_is_dead(const struct counters *counters, size_t index);
 
 #endif

@@ -57,31 +57,6 @@ void sample_take(struct lab *lab, struct sample *sample, double seconds, trial_f
 		sample->events[i] += lab->tally.events[i];
 }
 
-static int ascending(const void *left, const void *right)
-{
-	double a = *(const double *)left, b = *(const double *)right;
-
-	return (a > b) - (a < b);
-}
-
-static double quantile(const double *sorted, unsigned int count, double share)
-{
-	double at = share * (count - 1), below = sorted[(int)at];
-
-	return below + (sorted[(int)ceil(at)] - below) * (at - floor(at));
-}
-
-struct timing sample_timing(const struct sample *sample)
-{
-	unsigned int count = sample->taken;
-	double sorted[MAX_ROUNDS];
-
-	memcpy(sorted, sample->times, sizeof(sorted));
-	qsort(sorted, count, sizeof(*sorted), ascending);
-	return (struct timing){ sorted[0], quantile(sorted, count, 0.25),
-				quantile(sorted, count, 0.5), quantile(sorted, count, 0.75) };
-}
-
 static void allow(const int *cpus, size_t count)
 {
 	cpu_set_t set;

@@ -12,6 +12,7 @@
 #include <sched.h>
 #include <sluice.h>
 
+#include "common/spread.h"
 #include "counters.h"
 #include "hardware.h"
 
@@ -50,10 +51,6 @@ struct sample {
 	double operations, events[MAX_COUNTERS]; /* in all rounds */
 };
 
-struct timing {
-	double best, low, median, high; /* low and high are the quartiles */
-};
-
 /* Repeats its work @count times under the stopwatch. Returns how many operations that was. */
 typedef double trial_fn(struct lab *lab, void *context, uint64_t count);
 
@@ -63,7 +60,11 @@ void watch_stop(struct lab *lab);
 /* Adds a round to @sample. The first finds the count that takes about @seconds. */
 void sample_take(struct lab *lab, struct sample *sample, double seconds, trial_fn *trial,
 		 void *context);
-struct timing sample_timing(const struct sample *sample);
+
+static inline struct spread sample_timing(const struct sample *sample)
+{
+	return spread_of(sample->times, sample->taken);
+}
 
 static inline double sample_median(const struct sample *sample)
 {
@@ -73,7 +74,7 @@ static inline double sample_median(const struct sample *sample)
 /* The distance between the quartiles, as a share of the median. */
 static inline double sample_scatter(const struct sample *sample)
 {
-	struct timing timing = sample_timing(sample);
+	struct spread timing = sample_timing(sample);
 
 	return (timing.high - timing.low) / timing.median;
 }

@@ -122,7 +122,7 @@ void latency_experiment(struct lab *lab, struct report *report)
 		report_note(report,
 			    "There were no huge pages, so the larger sizes include TLB misses.");
 	for (size_t i = 0; i < curve.count; i++) {
-		curve.time[i] = sample_timing(&samples[i]).best;
+		curve.time[i] = sample_timing(&samples[i]).min;
 		table_integer(rows, curve.x[i]);
 		table_real(rows, sample_median(&samples[i]));
 		table_real(rows, curve.time[i]);

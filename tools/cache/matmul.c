@@ -130,7 +130,7 @@ static void measure(struct lab *lab, struct report *report, size_t n, struct sam
 	}
 	matrices_destroy(&m);
 	for (int i = 0; i < VARIANTS; i++) {
-		struct timing timing = sample_timing(&samples[i]);
+		struct spread timing = sample_timing(&samples[i]);
 
 		table_integer(report->rows, n);
 		table_text(report->rows, variants[i].name);

@@ -16,7 +16,7 @@
 struct subject {
 	const struct scenario *scenario;
 	int file;
-	double touches, faults;
+	double faults, trial_faults; /* in the trials that were kept, and in the latest */
 	struct sample sample;
 };
 
@@ -46,8 +46,7 @@ static __attribute__((noinline)) void touch_pages(struct lab *lab, struct subjec
 			__atomic_load_n(page, __ATOMIC_RELAXED);
 	}
 	watch_stop(lab);
-	subject->faults += faults_so_far() - before;
-	subject->touches += (double)SIZE / lab->page;
+	subject->trial_faults += faults_so_far() - before;
 }
 
 static void touch_anonymous(struct lab *lab, struct subject *subject, bool huge, bool present)
@@ -157,6 +156,7 @@ static double trial(struct lab *lab, void *context, uint64_t count)
 {
 	struct subject *subject = context;
 
+	subject->trial_faults = 0;
 	for (uint64_t i = 0; i < count; i++)
 		subject->scenario->run(lab, subject);
 	return (double)count * SIZE / lab->page;
@@ -173,8 +173,8 @@ static void read_result(struct report *report, const struct subject *subjects)
 		   format_time(sample_median(&subjects[PRESENT].sample)).text,
 		   format_time(sample_median(&subjects[COPY].sample)).text,
 		   format_time(sample_median(&file->sample)).text,
-		   file->touches / MAX(file->faults, 1));
-	if (huge->faults > huge->touches / 2)
+		   file->sample.operations / MAX(file->faults, 1));
+	if (huge->faults > huge->sample.operations / 2)
 		report_note(report, "Huge pages were asked for but not given.");
 }
 
@@ -191,15 +191,18 @@ void paging_experiment(struct lab *lab, struct report *report)
 
 	for (int i = 0; i < SCENARIOS; i++)
 		subjects[i] = (struct subject){ .scenario = &scenarios[i], .file = file };
-	for (unsigned int i = 0; i < lab->rounds * SCENARIOS; i++)
-		sample_take(lab, &subjects[i % SCENARIOS].sample, TRIAL, trial,
-			    &subjects[i % SCENARIOS]);
+	for (unsigned int i = 0; i < lab->rounds * SCENARIOS; i++) {
+		struct subject *subject = &subjects[i % SCENARIOS];
+
+		sample_take(lab, &subject->sample, TRIAL, trial, subject);
+		subject->faults += subject->trial_faults;
+	}
 	close(file);
 	report->chart = plot_bars("Page faults", (struct plot_axis){ "time for each small page",
 								     PLOT_SECONDS, false });
 	for (const struct subject *subject = subjects; subject < subjects + SCENARIOS; subject++) {
 		table_text(rows, subject->scenario->name);
-		table_real(rows, subject->faults / subject->touches);
+		table_real(rows, subject->faults / subject->sample.operations);
 		table_real(rows, sample_median(&subject->sample));
 		report_end_row(report, &subject->sample);
 		plot_bar_spread(report->chart, "", subject->scenario->name,

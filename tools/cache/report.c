@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: MIT
+#include <math.h>
+
 #include "report.h"
 
 void report_init(struct report *report, const struct lab *lab, const char *name)
@@ -28,17 +30,22 @@ struct table *report_table_of(struct report *report, const struct column *column
 	memcpy(report->columns, columns, count * sizeof(*columns));
 	report->columns[count++] = (struct column){ "spread", "SPREAD", COLUMN_PERCENT, 1 };
 	for (size_t i = 0; i < counters->count; i++)
-		report->columns[count++] = (struct column){ counters->names[i], counters->names[i],
-							    COLUMN_NUMBER, 3 };
+		report->columns[count++] = (struct column){ counters->events[i].name,
+							    counters->events[i].name, COLUMN_NUMBER,
+							    3 };
 	report->rows = table_new(report->columns, count);
 	return report->rows;
 }
 
 void report_end_row(struct report *report, const struct sample *sample)
 {
+	const struct counters *counters = &report->lab->counters;
+
 	table_real(report->rows, sample_scatter(sample));
-	for (size_t i = 0; i < report->lab->counters.count; i++)
-		table_real(report->rows, sample->events[i] / sample->operations);
+	for (size_t i = 0; i < counters->count; i++)
+		table_real(report->rows, counter_is_dead(counters, i) ?
+						 NAN :
+						 sample->events[i] / sample->operations);
 }
 
 void report_say(struct report *report, const char *format, ...)
@@ -61,7 +68,7 @@ void report_note(struct report *report, const char *format, ...)
 
 struct plot_value sample_spread(const struct sample *sample)
 {
-	struct timing timing = sample_timing(sample);
+	struct spread timing = sample_timing(sample);
 
 	return (struct plot_value){ timing.median, timing.low, timing.high };
 }

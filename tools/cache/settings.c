@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "common/command.h"
+#include "common/output.h"
 #include "common/text.h"
 #include "settings.h"
 
@@ -18,9 +19,7 @@ enum {
 	OPT_CPUS,
 	OPT_ROUNDS,
 	OPT_MAX_SIZE,
-	OPT_COUNTERS,
-	OPT_JSON,
-	OPT_PLOT
+	OPT_COUNTERS
 };
 
 static const struct {
@@ -42,8 +41,6 @@ static const struct {
 	{ 0,
 	  { "counters", OPT_COUNTERS, "EVENT,...", 0,
 	    "Count these events, such as cycles or page-faults", 0 } },
-	{ 0, { "json", OPT_JSON, NULL, 0, "Print JSON", 0 } },
-	{ 0, { "plot", OPT_PLOT, "FILE.svg", 0, "Draw the results", 0 } },
 };
 
 static cpu_set_t allowed_cpus(void)
@@ -132,12 +129,6 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 	case OPT_COUNTERS:
 		settings->counters = arg;
 		break;
-	case OPT_JSON:
-		settings->json = true;
-		break;
-	case OPT_PLOT:
-		settings->plot = arg;
-		break;
 	default:
 		return ARGP_ERR_UNKNOWN;
 	}
@@ -164,7 +155,10 @@ void settings_parse(struct settings *settings, const char *summary, unsigned int
 	g_autofree char *doc = g_strdup_printf("%s.\vExample:\n  %s --plot result.svg", summary,
 					       argv[0]);
 	struct argp_option options[ARRAY_SIZE(offers) + 1] = {}, *next = options;
-	const struct argp argp = { .options = options, .parser = parse_option, .doc = doc };
+	const struct argp argp = { .options = options,
+				   .parser = parse_option,
+				   .doc = doc,
+				   .children = json_and_plot_options };
 	struct lab *lab = &settings->lab;
 
 	for (size_t i = 0; i < ARRAY_SIZE(offers); i++)

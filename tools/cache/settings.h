@@ -14,8 +14,8 @@ enum {
 
 struct settings {
 	struct lab lab; /* each experiment gets a copy */
-	const char *counters, *plot;
-	bool json, uring;
+	const char *counters;
+	bool uring;
 };
 
 /* Also sets up the lab. Ends the program if it cannot. */

@@ -5,7 +5,6 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <sys/mman.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "common/command.h"
@@ -33,14 +32,6 @@ struct capture {
 	struct round *round;
 };
 
-uint64_t monotonic_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * 1000000000ULL + now.tv_nsec;
-}
-
 static _Noreturn void fail(const struct capture *capture, int error, const char *what)
 {
 	int status = capture->options.failure_status;
@@ -66,15 +57,25 @@ static uint32_t choose_ring_slots(const struct capture *capture)
 	return 1U << (g_bit_storage(size / sizeof(struct event)) - 1);
 }
 
+/* The programs on tracepoints of these families. The tracer runs or attaches the others itself. */
+#define SCHEDULER_PROGRAMS "tp_btf/"
+#define MODULE_PROGRAMS "raw_tp/sluice_"
+#define RAW_PROGRAMS "raw_tp/"
+
+static bool is_among(const struct bpf_program *program, const char *family)
+{
+	return bpf_program__autoload(program) &&
+	       g_str_has_prefix(bpf_program__section_name(program), family);
+}
+
 static void leave_out_module(struct trace_bpf *bpf)
 {
-	struct bpf_program *program;
+	struct bpf_program *program = NULL;
 
 	bpf_map__set_max_entries(bpf->maps.tasks, 1);
-	bpf_object__for_each_program(
-		program, bpf->obj) if (g_str_has_prefix(bpf_program__section_name(program),
-							"raw_tp/sluice_"))
-		bpf_program__set_autoload(program, false);
+	while ((program = bpf_object__next_program(bpf->obj, program)))
+		if (is_among(program, MODULE_PROGRAMS))
+			bpf_program__set_autoload(program, false);
 }
 
 static void configure(struct capture *capture)
@@ -126,6 +127,33 @@ static int receive_note(void *context, void *data, size_t size)
 	return 0;
 }
 
+/* The kernel gives ENODEV for such a CPU, but also for an event that the PMU lacks. */
+static bool is_offline(const struct counter *counter, unsigned int cpu)
+{
+	g_autofree char *folder = g_strdup_printf("/sys/devices/system/cpu/cpu%u", cpu);
+	g_autofree char *path = g_strconcat(folder, "/online", NULL), *online = NULL;
+
+	/* With no folder, it is only a slot for a CPU to be added. */
+	if (!g_file_get_contents(path, &online, NULL, NULL))
+		return access(folder, F_OK);
+	if (*online == '0')
+		complain("CPU %u is offline, so %s will not be counted on it; to include it, first "
+			 "run `echo 1 >%s`",
+			 cpu, counter->name, path);
+	return *online == '0';
+}
+
+int capture_open_counter(const struct capture *capture, const struct counter *counter,
+			 struct perf_event_attr *attr, unsigned int cpu)
+{
+	int fd = counter_open(attr, -1, cpu);
+
+	if (fd < 0 && !(fd == -ENODEV && is_offline(counter, cpu)))
+		die(capture->options.failure_status, "cannot %s %s: %s",
+		    attr->sample_period ? "sample" : "count", counter->name, counter_trouble(fd));
+	return MAX(fd, -1);
+}
+
 static void open_counters(struct capture *capture)
 {
 	const struct capture_options *options = &capture->options;
@@ -134,7 +162,7 @@ static void open_counters(struct capture *capture)
 		for (unsigned int i = 0; i < options->nr_counters; i++) {
 			const struct counter *counter = &options->counters[i];
 			struct perf_event_attr attr = counter_attr(counter);
-			int fd = counter_open(counter, &attr, cpu, options->failure_status);
+			int fd = capture_open_counter(capture, counter, &attr, cpu);
 			uint32_t index = cpu * TRACE_MAX_COUNTERS + i;
 
 			if (fd < 0)
@@ -151,25 +179,23 @@ static void open_counters(struct capture *capture)
 static int run_program(const struct bpf_program *program, struct bpf_test_run_opts options)
 {
 	options.sz = sizeof(options);
-	return bpf_prog_test_run_opts(bpf_program__fd(program), &options) ?:
-		       (options.retval ? -ENOMEM : 0);
+	if (bpf_prog_test_run_opts(bpf_program__fd(program), &options))
+		return -errno;
+	return options.retval ? -ENOMEM : 0;
 }
 
 static void attach_programs(struct capture *capture)
 {
-	struct bpf_program *program;
+	struct bpf_program *program = NULL;
+	struct bpf_link *link;
 
-	bpf_object__for_each_program(program, capture->bpf->obj)
-	{
-		const char *section = bpf_program__section_name(program);
-		struct bpf_link *link;
-
-		if (!bpf_program__autoload(program) ||
-		    !(g_str_has_prefix(section, "tp_btf/") || g_str_has_prefix(section, "raw_tp/")))
+	while ((program = bpf_object__next_program(capture->bpf->obj, program))) {
+		if (!is_among(program, SCHEDULER_PROGRAMS) && !is_among(program, RAW_PROGRAMS))
 			continue;
 		link = bpf_program__attach(program);
 		if (!link)
-			fail(capture, errno, must_format("attach to %s", section));
+			fail(capture, errno,
+			     must_format("attach to %s", bpf_program__name(program)));
 		g_ptr_array_add(capture->links, link);
 	}
 }
@@ -248,7 +274,7 @@ static void adopt_threads(struct capture *capture)
 void capture_start(struct capture *capture)
 {
 	memset(capture->bpf->bss->counter_failed, 0, sizeof(capture->bpf->bss->counter_failed));
-	capture->info.start = monotonic_ns();
+	capture->info.start = sluice_now();
 	__atomic_store_n(&capture->bpf->bss->start_time, capture->info.start, __ATOMIC_SEQ_CST);
 	if (!capture->options.children)
 		adopt_threads(capture);
@@ -320,25 +346,41 @@ static struct round *collect(struct capture *capture, uint64_t end)
 
 const struct round *capture_poll(struct capture *capture)
 {
-	return collect(capture, monotonic_ns() - SETTLE_TIME);
+	return collect(capture, sluice_now() - SETTLE_TIME);
 }
 
-/* The kernel skips a program that an interrupt would run within itself. */
+/*
+ * The kernel skips a program that an interrupt would run within itself. That loses an event, unless
+ * the program only marks an interrupt.
+ */
 static uint64_t skipped_runs(const struct capture *capture)
 {
-	struct bpf_program *program;
+	struct bpf_program *program = NULL;
 	uint64_t skipped = 0;
 
-	bpf_object__for_each_program(program, capture->bpf->obj)
-	{
+	while ((program = bpf_object__next_program(capture->bpf->obj, program))) {
 		struct bpf_prog_info info = {};
 		uint32_t size = sizeof(info);
 
-		if (bpf_program__autoload(program) &&
+		if ((is_among(program, SCHEDULER_PROGRAMS) || is_among(program, MODULE_PROGRAMS)) &&
 		    !bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size))
 			skipped += info.recursion_misses;
 	}
 	return skipped;
+}
+
+/* A hypervisor may accept an event and never count it. A raw one may well never happen. */
+static unsigned int dead_counters(const struct capture *capture)
+{
+	unsigned int dead = 0;
+
+	for (unsigned int i = 0; i < capture->options.nr_counters; i++) {
+		uint32_t type = capture->options.counters[i].type;
+
+		if (type == PERF_TYPE_HARDWARE || type == PERF_TYPE_HW_CACHE)
+			dead |= !capture->bpf->bss->counter_moved[i] << i;
+	}
+	return dead;
 }
 
 const struct round *capture_stop(struct capture *capture)
@@ -352,7 +394,7 @@ const struct round *capture_stop(struct capture *capture)
 			capture->bpf->progs.finish,
 			(struct bpf_test_run_opts){ .flags = BPF_F_TEST_RUN_ON_CPU, .cpu = cpu });
 	__atomic_store_n(&capture->bpf->bss->start_time, 0, __ATOMIC_SEQ_CST);
-	end = monotonic_ns();
+	end = sluice_now();
 	skipped = skipped_runs(capture);
 	g_ptr_array_set_size(capture->links, 0);
 	g_usleep(SETTLE_TIME / 1000);
@@ -361,6 +403,7 @@ const struct round *capture_stop(struct capture *capture)
 	round->end = end;
 	round->totals.produced += skipped;
 	round->totals.lost += skipped;
+	round->totals.failed_counters |= dead_counters(capture);
 	return round;
 }
 
@@ -378,6 +421,7 @@ const char *capture_kernel_symbol(struct capture *capture, uint64_t address)
 {
 	struct bpf_test_run_opts input = { .ctx_in = &address, .ctx_size_in = sizeof(address) };
 
-	return run_program(capture->bpf->progs.name_address, input) ? NULL :
-								      capture->bpf->bss->symbol;
+	if (run_program(capture->bpf->progs.name_address, input))
+		return NULL;
+	return capture->bpf->bss->symbol;
 }

@@ -5,7 +5,7 @@
 
 #include <sys/types.h>
 
-#include "counters.h"
+#include "common/counter.h"
 #include "round.h"
 
 struct capture_options {
@@ -33,7 +33,8 @@ int64_t capture_tasks_in_flight(const struct capture *capture);
 int capture_sample_filter(const struct capture *capture);
 /* Valid until the next call. */
 const char *capture_kernel_symbol(struct capture *capture, uint64_t address);
-
-uint64_t monotonic_ns(void);
+/* Opens @counter, as @attr has it, for all of @cpu. Returns -1 if that CPU is offline or absent. */
+int capture_open_counter(const struct capture *capture, const struct counter *counter,
+			 struct perf_event_attr *attr, unsigned int cpu);
 
 #endif

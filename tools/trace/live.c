@@ -2,6 +2,7 @@
 /* Context switches as they happen, then a summary. */
 #include <inttypes.h>
 
+#include "common/output.h"
 #include "common/table.h"
 #include "common/text.h"
 #include "session.h"
@@ -9,13 +10,9 @@
 
 #define NAME_WIDTH 23
 
-enum {
-	OPTION_JSON = 0x100
-};
-
 struct live {
 	struct session session;
-	bool json, quiet;
+	bool quiet;
 	uint64_t start;
 	GHashTable *printable; /* names, as they are shown */
 };
@@ -34,8 +31,6 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 
 	if (key == ARGP_KEY_INIT)
 		state->child_inputs[0] = state->child_inputs[1] = &live->session;
-	else if (key == OPTION_JSON)
-		live->json = true;
 	else if (key == 'q')
 		live->quiet = true;
 	else
@@ -47,8 +42,6 @@ static const struct argp live_argp = {
 	.options =
 		(const struct argp_option[]){
 			{ "quiet", 'q', NULL, 0, "Print only the summary", 0 },
-			{ "json", OPTION_JSON, NULL, 0,
-			  "Print a JSON object a switch, then the summary", 0 },
 			{},
 		},
 	.parser = parse_option,
@@ -66,9 +59,15 @@ static const struct argp live_argp = {
 		(const struct argp_child[]){
 			{ .argp = &session_argp },
 			{ .argp = &session_buffer_argp },
+			{ .argp = &json_argp },
 			{},
 		},
 };
+
+static const char *why_it_left(const struct context_switch *change)
+{
+	return change->from->tid ? reasons[change->state] : "idle";
+}
 
 static const char *printable(struct live *live, const char *bytes)
 {
@@ -104,7 +103,7 @@ static void print_switch(void *context, const struct context_switch *change)
 		print_thread(live, change->waker, NAME_WIDTH);
 	else
 		printf("%-*s ", NAME_WIDTH, "-");
-	fputs(change->from->tid ? reasons[change->state] : "idle", stdout);
+	fputs(why_it_left(change), stdout);
 	if (change->site) {
 		g_autofree char *site = site_describe(change->site);
 
@@ -115,7 +114,6 @@ static void print_switch(void *context, const struct context_switch *change)
 
 static void print_switch_json(void *context, const struct context_switch *change)
 {
-	const char *reason = change->from->tid ? reasons[change->state] : "idle";
 	json_object *row = must(json_object_new_object());
 	struct live *live = context;
 
@@ -123,7 +121,7 @@ static void print_switch_json(void *context, const struct context_switch *change
 	json_object_object_add(row, "cpu", json_object_new_int(change->cpu));
 	json_object_object_add(row, "from", thread_json(change->from));
 	json_object_object_add(row, "to", thread_json(change->to));
-	json_object_object_add(row, "reason", json_text(reason));
+	json_object_object_add(row, "reason", json_text(why_it_left(change)));
 	site_add_json(row, change->site);
 	json_object_object_add(row, "waited",
 			       change->waited < 0 ? NULL : json_real(change->waited / 1e9));
@@ -138,7 +136,6 @@ static int run(int argc, char **argv)
 								free) };
 	struct model_hooks hooks = { .context = &live };
 	struct session *session = &live.session;
-	struct summary_options options = {};
 	const struct round *round;
 	struct model *model;
 
@@ -146,7 +143,7 @@ static int run(int argc, char **argv)
 	session_open(session);
 	setvbuf(stdout, NULL, _IOFBF, 0);
 	if (!live.quiet)
-		hooks.switched = live.json ? print_switch_json : print_switch;
+		hooks.switched = output_options.json ? print_switch_json : print_switch;
 	if (hooks.switched == print_switch)
 		printf("%11s %3s  %-*s %-*s %8s  %-*s %s\n", "TIME", "CPU", NAME_WIDTH, "FROM",
 		       NAME_WIDTH, "TO", "WAITED", NAME_WIDTH, "WOKEN BY", "WHY IT LEFT");
@@ -161,8 +158,7 @@ static int run(int argc, char **argv)
 
 	if (hooks.switched == print_switch)
 		putchar('\n');
-	options.json = live.json;
-	summary_print(model, &options);
+	summary_print(model, &(struct summary_options){});
 	model_free(model);
 	g_hash_table_unref(live.printable);
 	return session_close(session);

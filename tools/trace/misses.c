@@ -2,6 +2,7 @@
 /* Ranks functions and source lines by their samples of an event. */
 #include <inttypes.h>
 
+#include "common/output.h"
 #include "common/plot.h"
 #include "common/table.h"
 #include "common/text.h"
@@ -12,17 +13,13 @@
 enum {
 	OPTION_EVENT = 0x100,
 	OPTION_PERIOD,
-	OPTION_TOP,
-	OPTION_JSON,
-	OPTION_PLOT
+	OPTION_TOP
 };
 
 struct misses {
 	struct session session;
 	struct counter counter;
 	uint64_t period, top;
-	bool json;
-	const char *plot;
 };
 
 /* A function, or one of its lines. */
@@ -52,12 +49,6 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 	case OPTION_TOP:
 		misses->top = option_integer("--top", arg, 1, INT32_MAX);
 		return 0;
-	case OPTION_JSON:
-		misses->json = true;
-		return 0;
-	case OPTION_PLOT:
-		misses->plot = arg;
-		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
 	}
@@ -72,8 +63,6 @@ static const struct argp misses_argp = {
 			{ "period", OPTION_PERIOD, "N", 0, "Take one sample in N events", 0 },
 			{ "top", OPTION_TOP, "N", 0,
 			  "Show N functions and N lines (15; in JSON, all)", 0 },
-			{ "json", OPTION_JSON, NULL, 0, "Print JSON", 0 },
-			{ "plot", OPTION_PLOT, "F.svg", 0, "Draw the functions' samples", 0 },
 			{},
 		},
 	.parser = parse_option,
@@ -82,7 +71,13 @@ static const struct argp misses_argp = {
 	       "cause them. Lines need a program built with -g.\v"
 	       "Example:\n"
 	       "  sudo sluice trace misses -- sluice cache matmul",
-	.children = (const struct argp_child[]){ { .argp = &session_argp }, {} },
+	.children =
+		(const struct argp_child[]){
+			{ .argp = &session_argp },
+			{ .argp = &json_argp },
+			{ .argp = &plot_argp },
+			{},
+		},
 };
 
 static guint hash_rank(gconstpointer data)
@@ -103,8 +98,9 @@ static gint higher_rank(gconstpointer a, gconstpointer b)
 
 	if (left->samples != right->samples)
 		return left->samples < right->samples ? 1 : -1;
-	return g_strcmp0(left->key.function, right->key.function) ?:
-								    left->key.line - right->key.line;
+	if (left->key.function != right->key.function)
+		return g_strcmp0(left->key.function, right->key.function);
+	return left->key.line - right->key.line;
 }
 
 static void add_samples(GHashTable *ranks, struct rank_key key, uint64_t samples)
@@ -176,33 +172,30 @@ static struct table *rank_table(GHashTable *ranks, bool by_line, uint64_t limit,
 	return table;
 }
 
-static int plot_functions(const struct misses *misses, GHashTable *functions)
+static struct plot *chart_of(const struct misses *misses, GHashTable *functions)
 {
 	g_autoptr(GList) sorted = g_list_sort(g_hash_table_get_keys(functions), higher_rank);
-	g_autoptr(plot_chart) chart = plot_bars(
+	struct plot *chart = plot_bars(
 		misses->counter.name, (struct plot_axis){ .label = "samples", .unit = PLOT_COUNT });
 	uint64_t limit = misses->top ?: DEFAULT_ROWS;
 
 	for (GList *link = sorted; link && limit--; link = link->next) {
 		const struct rank *rank = link->data;
+		const char *name = rank->key.function ?: rank->key.path;
 
-		plot_bar(chart, "",
-			 rank->key.function	?:
-				 rank->key.path ?:
-						  "unknown",
-			 rank->samples);
+		plot_bar(chart, "", name ?: "unknown", rank->samples);
 	}
-	return plot_save(chart, misses->plot);
+	return chart;
 }
 
 static void print_ranks(const struct misses *misses, const struct sampler *sampler,
 			GHashTable *functions, GHashTable *lines)
 {
-	uint64_t limit = misses->top ?: misses->json ? UINT64_MAX : DEFAULT_ROWS;
+	uint64_t limit = misses->top ?: output_options.json ? UINT64_MAX : DEFAULT_ROWS;
 	struct table *by_function = rank_table(functions, false, limit, sampler->samples);
 	struct table *by_line = rank_table(lines, true, limit, sampler->samples);
 
-	if (misses->json) {
+	if (output_options.json) {
 		json_object *document = must(json_object_new_object());
 
 		json_object_object_add(document, "event", json_text(misses->counter.name));
@@ -244,9 +237,10 @@ static int run(int argc, char **argv)
 	g_autoptr(GHashTable) lines = g_hash_table_new_full(hash_rank, same_rank, g_free, NULL);
 	struct misses misses = { .session.options.sampling = true };
 	struct session *session = &misses.session;
+	g_autoptr(plot_chart) chart = NULL;
 	const struct round *round;
 	struct sampler *sampler;
-	int error, status;
+	int status;
 
 	argp_parse(&misses_argp, argc, argv, ARGP_IN_ORDER, NULL, &misses);
 	misses.counter.period = misses.period ?: misses.counter.period;
@@ -259,11 +253,10 @@ static int run(int argc, char **argv)
 	rank_hits(&misses, sampler, functions, lines);
 	print_ranks(&misses, sampler, functions, lines);
 	complain_of_gaps(&misses, sampler);
-	error = misses.plot ? plot_functions(&misses, functions) : 0;
+	chart = chart_of(&misses, functions);
 	sampler_free(sampler);
 	status = session_close(session);
-	if (error)
-		die_errno(session->options.failure_status, error, "cannot write %s", misses.plot);
+	plot_finish(chart, session->options.failure_status);
 	return status;
 }
 

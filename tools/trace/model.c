@@ -253,8 +253,16 @@ static void on_event(void *context, unsigned int cpu, const struct event *event)
 		add_count(model->cpus[cpu].current, event->prio, event_count(event));
 }
 
-static void on_thread(struct model *model, struct thread *thread, const struct note *note)
+static void on_thread(struct model *model, const struct note *note)
 {
+	struct thread *thread = find_thread(model, note->tid);
+
+	/* Following never stops, so this is another thread: the last owner of its tid has ended. */
+	if (thread->followed && !(note->flags & NOTE_FOLLOWED)) {
+		if (thread->state != PART_RUNNING)
+			move(model, thread, PART_NONE);
+		thread = new_thread(model, note->tid);
+	}
 	g_strlcpy(thread->comm, note->text, sizeof(thread->comm));
 	thread->pid = note->other;
 	thread->followed |= note->flags & NOTE_FOLLOWED;
@@ -334,7 +342,7 @@ static void on_note(void *context, const struct note *note)
 
 	model->now = MAX(model->now, note->time);
 	if (note->kind == NOTE_THREAD && note->tid)
-		on_thread(model, find_thread(model, note->tid), note);
+		on_thread(model, note);
 	else if (note->kind == NOTE_FORK && note->tid)
 		on_fork(model, note);
 	else if (note->kind == NOTE_SITE)

@@ -49,6 +49,7 @@ static Pb__TracePacket *read_packet(struct reader *reader)
 {
 	ProtobufCAllocator allocator = { arena_alloc, arena_keep, reader };
 	int byte = getc_unlocked(reader->file);
+	Pb__TracePacket *packet;
 	size_t size = 0;
 
 	if (byte != PACKET_TAG)
@@ -66,8 +67,8 @@ static Pb__TracePacket *read_packet(struct reader *reader)
 	if (fread_unlocked(reader->packed, 1, size, reader->file) != size)
 		return give_up(reader, CUT_OFF);
 	reader->arena_used = 0;
-	return pb__trace_packet__unpack(&allocator, size, reader->packed) ?:
-									    give_up(reader, DAMAGED);
+	packet = pb__trace_packet__unpack(&allocator, size, reader->packed);
+	return packet ?: give_up(reader, DAMAGED);
 }
 
 static const char *read_header(struct reader *reader)

@@ -2,20 +2,19 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "common/output.h"
 #include "common/text.h"
 #include "reader.h"
 #include "session.h"
 #include "timeline.h"
 
 enum {
-	OPTION_JSON = 0x100,
-	OPTION_SLOWEST,
-	OPTION_TASK,
-	OPTION_PLOT
+	OPTION_SLOWEST = 0x100,
+	OPTION_TASK
 };
 
 struct report {
-	const char *path, *plot;
+	const char *path;
 	struct summary_options options;
 };
 
@@ -24,18 +23,12 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 	struct report *report = state->input;
 
 	switch (key) {
-	case OPTION_JSON:
-		report->options.json = true;
-		return 0;
 	case OPTION_SLOWEST:
 		report->options.slowest = option_integer("--slowest", arg, 1, INT32_MAX);
 		return 0;
 	case OPTION_TASK:
 		report->options.task_id = option_integer("--task", arg, 0, INT64_MAX);
 		report->options.one_task = true;
-		return 0;
-	case OPTION_PLOT:
-		report->plot = arg;
 		return 0;
 	case ARGP_KEY_ARG:
 		if (report->path)
@@ -56,15 +49,13 @@ static const struct argp report_argp = {
 			{ "slowest", OPTION_SLOWEST, "N", 0,
 			  "Show the N slowest tasks and N busiest threads (10; in JSON, all)", 0 },
 			{ "task", OPTION_TASK, "ID", 0, "Show one task, with all its causes", 0 },
-			{ "plot", OPTION_PLOT, "F.svg", 0, "Draw a timeline of the CPUs and tasks",
-			  0 },
-			{ "json", OPTION_JSON, NULL, 0, "Print JSON, with times in seconds", 0 },
 			{},
 		},
 	.parser = parse_option,
+	.children = json_and_plot_options,
 	.args_doc = "FILE.pftrace",
 	.doc = "Say where the time of each task and thread in a recording went, and why. It needs "
-	       "no privileges.\v"
+	       "no privileges. --plot draws a timeline of the CPUs and tasks.\v"
 	       "Example:\n"
 	       "  sluice trace report build.pftrace --slowest 3 --plot build.svg",
 };
@@ -104,9 +95,9 @@ static void draw_timeline(const struct report *report, FILE *file, const struct 
 	reader = open_recording(file, report->path);
 	model_free(replay(reader, timeline_hooks(timeline)));
 	reader_free(reader);
-	error = timeline_save(timeline, report->plot);
+	error = timeline_save(timeline, output_options.plot);
 	if (error)
-		die_errno(EXIT_FAILURE, error, "cannot write %s", report->plot);
+		die_errno(EXIT_FAILURE, error, "cannot write %s", output_options.plot);
 	timeline_free(timeline);
 }
 
@@ -143,7 +134,7 @@ static int run(int argc, char **argv)
 		die(EXIT_USAGE, "%s has no task %" PRIu64, report.path, report.options.task_id);
 
 	summary_print(model, &report.options);
-	if (report.plot)
+	if (output_options.plot)
 		draw_timeline(&report, file, model);
 	model_free(model);
 	reader_free(reader);

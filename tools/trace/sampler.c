@@ -116,7 +116,7 @@ static void open_cpu(struct sampler *sampler, const struct session *session,
 	attr.clockid = CLOCK_MONOTONIC;
 	attr.mmap = attr.comm = attr.comm_exec = attr.task = true;
 	attr.disabled = true;
-	ring.fd = counter_open(counter, &attr, cpu, status);
+	ring.fd = capture_open_counter(session->capture, counter, &attr, cpu);
 	if (ring.fd < 0)
 		return;
 	ring.page = mmap(NULL, ring.size, PROT_READ | PROT_WRITE, MAP_SHARED, ring.fd, 0);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include "common/output.h"
 #include "summary.h"
 
 #define DEFAULT_ROWS 10
@@ -45,7 +46,7 @@ static size_t keep_first(GPtrArray *items, GCompareFunc order, size_t limit)
 struct selection selection_new(const struct model *model, const struct summary_options *options)
 {
 	struct selection selection = { .threads = g_ptr_array_new(), .tasks = g_ptr_array_new() };
-	size_t limit = options->slowest ?: options->json ? 0 : DEFAULT_ROWS;
+	size_t limit = options->slowest ?: output_options.json ? 0 : DEFAULT_ROWS;
 
 	for (guint i = 0; i < model->threads->len; i++) {
 		struct thread *thread = model->threads->pdata[i];

@@ -166,7 +166,8 @@ void session_start(struct session *session)
 		die_errno(session->options.failure_status, errno, "cannot watch for signals");
 
 	capture_start(session->capture);
-	session->deadline = session->duration ? monotonic_ns() + session->duration : UINT64_MAX;
+	session->deadline = session->duration ? (uint64_t)sluice_now() + session->duration :
+						UINT64_MAX;
 	if (session->command)
 		start_command(session);
 }
@@ -207,7 +208,7 @@ static bool wait_round(struct session *session)
 	struct pollfd fds[] = { { session->signal_fd, POLLIN, 0 },
 				{ session->target_fd, POLLIN, 0 } };
 	bool has_target = session->command || session->options.pid;
-	uint64_t now = monotonic_ns();
+	uint64_t now = sluice_now();
 
 	session->timed_out = now >= session->deadline;
 	if (session->timed_out) {

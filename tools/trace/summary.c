@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "common/command.h"
+#include "common/output.h"
 #include "common/table.h"
 #include "common/text.h"
 
@@ -47,8 +48,8 @@ void complain_of_losses(const struct totals *totals, const struct trace_info *in
 			 totals->lost, totals->produced);
 	for (unsigned int i = 0; i < info->nr_counters; i++)
 		if (totals->failed_counters >> i & 1)
-			complain("%s has no count, as it could not always be read: a CPU came "
-				 "online, or the PMU was full. Trace again with fewer --counters",
+			complain("%s has no count: a CPU came online, the PMU was full (try fewer "
+				 "--counters), or a hypervisor only pretends to count it",
 				 info->counters[i]);
 }
 
@@ -356,7 +357,7 @@ void summary_print(const struct model *model, const struct summary_options *opti
 		.model = model,
 		.options = options,
 		.selection = selection_new(model, options),
-		.document = options->json ? must(json_object_new_object()) : NULL,
+		.document = output_options.json ? must(json_object_new_object()) : NULL,
 	};
 
 	show_totals(&summary);

@@ -8,7 +8,6 @@
 #include "model.h"
 
 struct summary_options {
-	bool json;
 	size_t slowest; /* threads and tasks to show; 0: ten in tables, and all in JSON */
 	bool one_task;
 	uint64_t task_id;

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "common/command.h"
+#include "common/output.h"
 #include "common/plot.h"
 #include "train.h"
 
@@ -53,19 +53,17 @@ static struct plot *scaling_chart(const struct run *runs, size_t count)
 
 void charts(const struct settings *settings, const struct run *runs, size_t count)
 {
-	g_autoptr(plot_chart) loss = settings->plot_path ? loss_chart(runs, count) : NULL;
-	g_autoptr(plot_chart) scaling = settings->scaling ? scaling_chart(runs, count) : NULL;
-	int error = 0;
+	g_autoptr(plot_chart) loss = loss_chart(runs, count);
+	g_autoptr(plot_chart) scaling = NULL;
 
-	if (scaling && !settings->json) {
+	if (!settings->scaling) {
+		plot_finish(loss, EXIT_FAILURE);
+		return;
+	}
+	scaling = scaling_chart(runs, count);
+	if (!output_options.json) {
 		putchar('\n');
 		plot_print(scaling, stdout);
 	}
-	if (loss && scaling)
-		error = plot_save_page((struct plot *[]){ scaling, loss }, 2, NULL,
-				       settings->plot_path);
-	else if (loss)
-		error = plot_save(loss, settings->plot_path);
-	if (error)
-		die_errno(EXIT_FAILURE, error, "cannot write %s", settings->plot_path);
+	plot_finish_page((struct plot *[]){ scaling, loss }, 2, NULL, EXIT_FAILURE);
 }

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "common/command.h"
+#include "common/output.h"
 #include "common/table.h"
 #include "common/text.h"
 #include "train.h"
@@ -246,7 +247,7 @@ static void print_text(const struct run *runs, size_t count)
 	}
 }
 
-void report(const struct settings *settings, const struct run *runs, size_t count)
+void report(const struct run *runs, size_t count)
 {
-	(settings->json ? print_json : print_text)(runs, count);
+	(output_options.json ? print_json : print_text)(runs, count);
 }

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "commands.h"
+#include "common/output.h"
 #include "common/text.h"
 #include "train.h"
 
@@ -28,8 +29,6 @@ enum {
 	OPTION_TOPOLOGY,
 	OPTION_SCALING,
 	OPTION_STRAGGLER,
-	OPTION_PLOT,
-	OPTION_JSON,
 };
 
 static const struct argp_option options[] = {
@@ -65,8 +64,6 @@ static const struct argp_option options[] = {
 	  0 },
 	{ "straggler", OPTION_STRAGGLER, "FACTOR", 0,
 	  "run again with one worker FACTOR times as slow", 0 },
-	{ "plot", OPTION_PLOT, "FILE.svg", 0, "draw the loss against time", 0 },
-	{ "json", OPTION_JSON, NULL, 0, "print JSON", 0 },
 	{},
 };
 
@@ -179,12 +176,6 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 	case OPTION_SCALING:
 		settings->scaling = true;
 		break;
-	case OPTION_PLOT:
-		settings->plot_path = arg;
-		break;
-	case OPTION_JSON:
-		settings->json = true;
-		break;
 	default:
 		return parse_job_option(key, arg, &settings->job);
 	}
@@ -195,6 +186,7 @@ static const struct argp argp = {
 	.options = options,
 	.parser = parse_option,
 	.args_doc = "FILE",
+	.children = json_and_plot_options,
 	.doc = "Fit logistic regression or least squares to a LIBSVM or CSV file (- for standard "
 	       "input), with worker processes. Under mpirun they span machines.\v"
 	       "Example:\n  sluice train heart_scale --l2 0.01 -o heart.model\n"
@@ -239,8 +231,8 @@ static void check_files(struct settings *settings)
 		dataset_open(&settings->test, &settings->csv, &settings->training);
 	if (settings->model_path)
 		output_check(settings->model_path, settings);
-	if (settings->plot_path)
-		output_check(settings->plot_path, settings);
+	if (output_options.plot)
+		output_check(output_options.plot, settings);
 }
 
 static bool check_converged(const struct run *run)
@@ -278,7 +270,7 @@ static int train(int argc, char **argv)
 		run_fit(&runs[i], pool, &settings, i == list->len - 1);
 	sluice_pool_destroy(pool, SHUTDOWN_TIMEOUT);
 
-	report(&settings, runs, list->len);
+	report(runs, list->len);
 	charts(&settings, runs, list->len);
 	for (size_t i = 0; i < list->len; i++) {
 		converged &= check_converged(&runs[i]);

@@ -18,8 +18,8 @@ struct settings {
 	struct job job; /* a tolerance or a count of workers of 0 is for the default */
 	enum loss_kind loss;
 	double l2; /* negative for the default */
-	bool bias, all_modes, scaling, json;
-	const char *model_path, *plot_path;
+	bool bias, all_modes, scaling;
+	const char *model_path;
 };
 
 struct model {
@@ -63,7 +63,7 @@ void progress_show(const char *format, ...) __attribute__((format(printf, 1, 2))
 void progress_clear(void);
 
 /* The last of @runs is the one whose model counts. */
-void report(const struct settings *settings, const struct run *runs, size_t count);
+void report(const struct run *runs, size_t count);
 void charts(const struct settings *settings, const struct run *runs, size_t count);
 /* How many times as fast @run was as the first of @runs in its mode, from file to weights. */
 double speed_up(const struct run *runs, const struct run *run);

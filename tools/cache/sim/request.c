@@ -3,6 +3,7 @@
 
 #include "cache/hardware.h"
 #include "common/command.h"
+#include "common/output.h"
 #include "common/text.h"
 #include "request.h"
 
@@ -23,8 +24,6 @@ enum {
 	OPT_EXPERIMENT,
 	OPT_EMIT,
 	OPT_CLASSIFY,
-	OPT_JSON,
-	OPT_PLOT,
 };
 
 static const struct argp_option options[] = {
@@ -59,8 +58,6 @@ static const struct argp_option options[] = {
 	{ NULL, 0, NULL, 0, "The results:", 3 },
 	{ "classify", OPT_CLASSIFY, NULL, 0, "Split misses into compulsory, capacity and conflict",
 	  0 },
-	{ "json", OPT_JSON, NULL, 0, "Print JSON", 0 },
-	{ "plot", OPT_PLOT, "FILE.svg", 0, "Draw the misses", 0 },
 	{},
 };
 
@@ -262,12 +259,6 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 	case OPT_CLASSIFY:
 		request->blueprint.classify = true;
 		break;
-	case OPT_JSON:
-		request->json = true;
-		break;
-	case OPT_PLOT:
-		request->plot = arg;
-		break;
 	case ARGP_KEY_ARG:
 		add_argument(draft, arg, state);
 		break;
@@ -282,6 +273,7 @@ void request_parse(struct request *request, int argc, char **argv)
 	static const struct argp argp = {
 		.options = options,
 		.parser = parse_option,
+		.children = json_and_plot_options,
 		.args_doc = "[TRACE]\n-- CMD...",
 		.doc = "Simulate caches, a TLB and page frames on a trace of addresses: a file, "
 		       "standard input, an experiment, or CMD run under Valgrind.\v"

@@ -11,8 +11,7 @@ struct request {
 	struct blueprint blueprint;
 	enum protocol protocol;
 	const struct format *format;
-	bool instructions, json, emit;
-	const char *plot;
+	bool instructions, emit;
 
 	/* One of these three is the trace. */
 	const char *path;

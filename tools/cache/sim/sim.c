@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "cache/cache.h"
+#include "common/output.h"
 #include "relay.h"
 #include "request.h"
 #include "source.h"
@@ -22,13 +23,14 @@ static void run_machines(void *context, const struct access *accesses, size_t co
 
 static void print_accesses(void *context, const struct access *accesses, size_t count)
 {
+	static const char letters[] = "?LSM";
 	const struct workload *workload = context;
 
 	for (const struct access *access = accesses; access < accesses + count; access++) {
 		if (workload->cores > 1)
 			printf("%u", access->core);
-		printf(" %c %08" PRIx64 ",%u\n", "?LSM"[access->kind], access -> address,
-		       access -> size);
+		printf(" %c %08" PRIx64 ",%u\n", letters[access->kind], access->address,
+		       access->size);
 	}
 }
 
@@ -36,7 +38,8 @@ static void print_accesses(void *context, const struct access *accesses, size_t 
 static bool feed(const struct request *request, const char *variant, struct trace *trace)
 {
 	if (request->command)
-		return source_command(trace, request->command, request->json ? STDERR_FILENO : -1);
+		return source_command(trace, request->command,
+				      output_options.json ? STDERR_FILENO : -1);
 	if (request->generator)
 		generate(request->generator, variant, &request->workload, trace->sink);
 	else
@@ -47,6 +50,7 @@ static bool feed(const struct request *request, const char *variant, struct trac
 static bool simulate(const struct request *request, const char *variant, struct trace *trace,
 		     struct summary *summary)
 {
+	const char *name = request->command ? request->command[0] : request->path;
 	struct machine *machines[PROTOCOLS] = {};
 	struct relay *relay;
 	bool succeeded;
@@ -61,11 +65,7 @@ static bool simulate(const struct request *request, const char *variant, struct 
 
 	if (!request->generator && !trace->records)
 		complain("the trace has no records; lackey needs --trace-mem=yes to write them");
-	summary_add(summary,
-		    request->command ? request->command[0] :
-		    variant	     ?:
-				       request->path,
-		    machines, request->protocol);
+	summary_add(summary, variant ?: name, machines, request->protocol);
 	for (enum protocol protocol = 0; protocol < PROTOCOLS; protocol++)
 		g_clear_pointer(&machines[protocol], machine_free);
 	return succeeded;
@@ -95,7 +95,7 @@ static int run(int argc, char **argv)
 		simulate(&request, request.generator->variants[i], &trace, summary);
 	if (!several)
 		succeeded = simulate(&request, request.variant, &trace, summary);
-	summary_finish(summary, trace.left_out, request.json, request.plot);
+	summary_finish(summary, trace.left_out);
 	return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 

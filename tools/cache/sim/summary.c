@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "common/command.h"
+#include "common/output.h"
 #include "common/plot.h"
 #include "common/table.h"
 #include "summary.h"
@@ -136,8 +137,8 @@ static struct counts total_of(const struct level *levels, size_t count)
 		total.evictions += counts->evictions;
 		total.writebacks += counts->writebacks;
 		total.write_throughs += counts->write_throughs;
-		for (enum miss_class class = 0; class < MISS_CLASSES; class ++)
-			total.classes[class] += counts->classes[class];
+		for (enum miss_class kind = 0; kind < MISS_CLASSES; kind++)
+			total.classes[kind] += counts->classes[kind];
 	}
 	return total;
 }
@@ -283,14 +284,10 @@ static void print_text(const struct summary *summary, uint64_t fetches_left_out)
 	putchar('\n');
 }
 
-void summary_finish(struct summary *summary, uint64_t fetches_left_out, bool json, const char *plot)
+void summary_finish(struct summary *summary, uint64_t fetches_left_out)
 {
-	int error;
-
-	(json ? print_json : print_text)(summary, fetches_left_out);
-	error = plot ? plot_save(summary->chart, plot) : 0;
-	if (error)
-		die_errno(EXIT_FAILURE, error, "cannot write %s", plot);
+	(output_options.json ? print_json : print_text)(summary, fetches_left_out);
+	plot_finish(summary->chart, EXIT_FAILURE);
 	for (enum section i = 0; i < SECTIONS; i++)
 		table_free(summary->tables[i]);
 	plot_free(summary->chart);

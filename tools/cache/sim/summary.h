@@ -15,8 +15,7 @@ struct summary *summary_new(const struct blueprint *blueprint, bool several);
  */
 void summary_add(struct summary *summary, const char *trace, struct machine *const *machines,
 		 enum protocol chosen);
-/* Prints it, draws it unless @plot is NULL, and frees it. */
-void summary_finish(struct summary *summary, uint64_t fetches_left_out, bool json,
-		    const char *plot);
+/* Prints it, draws it if asked, and frees it. */
+void summary_finish(struct summary *summary, uint64_t fetches_left_out);
 
 #endif

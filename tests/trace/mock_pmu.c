@@ -1,0 +1,32 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Preloaded, it turns hardware events into software ones, so that their paths run on any machine.
+ * Cycles are the CPU's clock, and every other event opens and then never happens.
+ */
+#include <dlfcn.h>
+#include <linux/perf_event.h>
+#include <stdarg.h>
+#include <sys/syscall.h>
+
+long syscall(long number, ...)
+{
+	long (*real)(long number, ...) = dlsym(RTLD_NEXT, "syscall");
+	struct perf_event_attr attr;
+	va_list list;
+	long args[6];
+
+	va_start(list, number);
+	for (int i = 0; i < 6; i++)
+		args[i] = va_arg(list, long);
+	va_end(list);
+	if (number == SYS_perf_event_open) {
+		attr = *(struct perf_event_attr *)args[0];
+		args[0] = (long)&attr;
+		if (attr.type == PERF_TYPE_HARDWARE && attr.config == PERF_COUNT_HW_CPU_CYCLES)
+			attr.config = PERF_COUNT_SW_CPU_CLOCK;
+		else if (attr.type != PERF_TYPE_SOFTWARE)
+			attr.config = PERF_COUNT_SW_DUMMY;
+		attr.type = PERF_TYPE_SOFTWARE;
+	}
+	return real(number, args[0], args[1], args[2], args[3], args[4], args[5]);
+}

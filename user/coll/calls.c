@@ -24,6 +24,8 @@ enum call_kind {
 	CALL_START,
 };
 
+typedef int collective_fn(struct sluice_group *group, const struct call *call);
+
 /* What every rank must agree on. */
 struct signature {
 	enum call_kind kind;
@@ -92,7 +94,7 @@ static int allreduce(struct sluice_group *group, const struct call *call)
 		return coll_huddle(group, call);
 	if (small_enough_to_exchange(group, call->bytes))
 		return coll_exchange(group, call);
-	return coll_mapped_or(group, call, group->ranks == 2 ? coll_pair_halves : coll_slices);
+	return coll_mapped_or_slices(group, call);
 }
 
 static int reduce(struct sluice_group *group, const struct call *call)

@@ -26,7 +26,7 @@
 #define BOX_BYTES (256UL << 10)
 /* Where one rank fills a box while another empties the last, smaller pieces start sooner. */
 #define PIPE_BYTES (64UL << 10)
-/* Prefetches run past the end of a box, and must not take lines from the next. */
+/* The gap spreads the boxes over the sets of a cache. */
 #define BOX_STRIDE (BOX_BYTES + 8192)
 
 /* What a rank says at a meeting. Everyone learns the union. */
@@ -148,7 +148,7 @@ static inline copy_fn *coll_result_copier(const struct sluice_group *group, cons
 {
 	bool in_place = call->combine && call->send == call->recv;
 
-	return call->bytes >= group->stream_from && !in_place ? group->loops->stream : memcpy;
+	return call->bytes >= group->stream_from && !in_place ? group->loops->stream : group->loops->copy;
 }
 
 /* A range that goes to several peers in a round is copied to the box once. */
@@ -167,7 +167,7 @@ static inline struct post *coll_post(const struct sluice_group *group, unsigned 
 /* A rank's cells hold as much as a box. The gaps spread them over the sets of a cache. */
 static inline size_t coll_cell_bytes(unsigned int ranks)
 {
-	return BOX_BYTES / ranks / CACHE_LINE * CACHE_LINE;
+	return howmany(BOX_BYTES, (size_t)ranks * CACHE_LINE) * CACHE_LINE;
 }
 
 static inline size_t coll_cell_stride(unsigned int ranks)
@@ -317,13 +317,9 @@ int coll_slices(struct sluice_group *group, const struct call *call);
 int coll_broadcast(struct sluice_group *group, const struct call *call);
 int coll_reduce_scatter(struct sluice_group *group, const struct call *call);
 int coll_allgather(struct sluice_group *group, const struct call *call);
-int coll_pair_halves(struct sluice_group *group, const struct call *call);
 int coll_execute(struct sluice_group *group, const struct call *call, enum sluice_algo algo);
-
-typedef int collective_fn(struct sluice_group *group, const struct call *call);
-
-/* An allreduce where the buffers lie if every rank's allow it, and otherwise by @staged. */
-int coll_mapped_or(struct sluice_group *group, const struct call *call, collective_fn *staged);
+/* An allreduce where the buffers lie if every rank's allow it, and otherwise by slices. */
+int coll_mapped_or_slices(struct sluice_group *group, const struct call *call);
 void coll_unmap_peers(struct sluice_group *group);
 
 /* offload.c */

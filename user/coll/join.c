@@ -14,7 +14,7 @@
 
 #define MAX_NAME 64
 /* Changes with the layout of the region or the protocol on it. */
-#define PROTOCOL 1
+#define PROTOCOL 2
 #define FIRST_RETRY_NS 20000
 #define LAST_RETRY_NS 10000000
 

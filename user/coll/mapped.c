@@ -134,8 +134,7 @@ static bool reduce_own_slice(struct sluice_group *group, const struct call *call
 }
 
 /* A slice that its rank could not reach is still untouched in every buffer. */
-static int stage_missing_slices(struct sluice_group *group, const struct call *call,
-				collective_fn *staged)
+static int stage_missing_slices(struct sluice_group *group, const struct call *call)
 {
 	int error = 0;
 
@@ -148,7 +147,7 @@ static int stage_missing_slices(struct sluice_group *group, const struct call *c
 		part.recv += slice.start;
 		part.bytes = slice.end - slice.start;
 		if (group->shared->seats[rank].unmapped)
-			error = staged(group, &part);
+			error = coll_slices(group, &part);
 	}
 	return error;
 }
@@ -167,8 +166,7 @@ static bool publish(struct sluice_group *group, const struct call *call)
 	return true;
 }
 
-static int reduce_in_place(struct sluice_group *group, const struct call *call,
-			   collective_fn *staged)
+static int reduce_in_place(struct sluice_group *group, const struct call *call)
 {
 	int remarks = coll_meet(group, REMARK_MAPPABLE);
 
@@ -180,13 +178,13 @@ static int reduce_in_place(struct sluice_group *group, const struct call *call,
 	if (remarks)
 		group->shared->seats[group->rank].unmapped = true;
 	remarks = coll_meet(group, remarks);
-	return remarks > 0 ? stage_missing_slices(group, call, staged) : remarks;
+	return remarks > 0 ? stage_missing_slices(group, call) : remarks;
 }
 
-int coll_mapped_or(struct sluice_group *group, const struct call *call, collective_fn *staged)
+int coll_mapped_or_slices(struct sluice_group *group, const struct call *call)
 {
 	bool mappable = !group->unmappable && publish(group, call);
-	int error = mappable ? reduce_in_place(group, call, staged) : staged(group, call);
+	int error = mappable ? reduce_in_place(group, call) : coll_slices(group, call);
 
-	return error == MIXED_MEMORY ? staged(group, call) : error;
+	return error == MIXED_MEMORY ? coll_slices(group, call) : error;
 }

@@ -297,7 +297,8 @@ TEST(in_close)
 
 TEST(every_instruction)
 {
-	SKIP(return, SANITIZED ? "the steps would be the sanitizer's" : "the breakpoints are x86-64's");
+	SKIP(return, SANITIZED ? "the steps would be the sanitizer's" :
+				 "the breakpoints are x86-64's");
 }
 
 #endif

@@ -257,9 +257,17 @@ static int churn(struct sluice_call *call)
 	}
 
 static const struct sluice_function functions[] = {
-	ROW(echo),	 ROW(whoami),	 ROW(pid),     ROW(parent),   ROW(pattern),
-	ROW(measure),	 ROW(relay),	 ROW(join),    ROW(hoard),    ROW(refuse),
-	ROW(crash),	 ROW(hang),	 ROW(count),   ROW(kept),     ROW(heap_in_use),
-	ROW(colleagues), ROW(factorial), ROW(produce), ROW(take_one), ROW(bind_and_crash),
-	ROW(set_gate),	 ROW(drop_gate), ROW(uneven),  ROW(churn), ROW(leaked),  {},
+	ROW(echo),	  ROW(whoami),
+	ROW(pid),	  ROW(parent),
+	ROW(pattern),	  ROW(measure),
+	ROW(relay),	  ROW(join),
+	ROW(hoard),	  ROW(refuse),
+	ROW(crash),	  ROW(hang),
+	ROW(count),	  ROW(kept),
+	ROW(heap_in_use), ROW(colleagues),
+	ROW(factorial),	  ROW(produce),
+	ROW(take_one),	  ROW(bind_and_crash),
+	ROW(set_gate),	  ROW(drop_gate),
+	ROW(uneven),	  ROW(churn),
+	ROW(leaked),	  {},
 };

@@ -148,7 +148,8 @@ static inline copy_fn *coll_result_copier(const struct sluice_group *group, cons
 {
 	bool in_place = call->combine && call->send == call->recv;
 
-	return call->bytes >= group->stream_from && !in_place ? group->loops->stream : group->loops->copy;
+	return call->bytes >= group->stream_from && !in_place ? group->loops->stream :
+								group->loops->copy;
 }
 
 /* A range that goes to several peers in a round is copied to the box once. */

@@ -514,15 +514,15 @@ enum sluice_op {
 	SLUICE_NR_OPS
 };
 
-/**
- * sluice_alloc() - allocate zeroed, page-aligned memory that peers and kernel tasks can reach
+/*
+ * Allocates zeroed, page-aligned memory that peers and kernel tasks can reach.
  *
  * Collectives reduce such buffers where they lie. Each takes a descriptor and whole pages, so
  * allocate a few large ones. As with MAP_SHARED, a child made by fork() shares the bytes.
  */
 int sluice_alloc(size_t size, void **out);
 
-/** sluice_free() - free what sluice_alloc() gave; NULL is allowed */
+/* Frees what sluice_alloc() gave; NULL is allowed. */
 void sluice_free(void *buffer);
 
 #define SLUICE_MAX_RANKS 256
@@ -530,19 +530,18 @@ void sluice_free(void *buffer);
 /* One rank's handle on a group. Its calls must not overlap, and fail in a forked child (-EPERM). */
 typedef struct sluice_group sluice_group;
 
-/**
- * sluice_group_join() - become @rank of the @ranks processes that meet under @name
- * @name: up to 64 bytes, private to the calling user; free again once the group is complete
+/*
+ * Becomes @rank of the @ranks processes that meet under @name.
+ * That has up to 64 bytes, is private to the calling user, and is free again once the group is
+ * complete. Waits until every rank has joined. The processes need not be related.
  *
- * Waits until every rank has joined. The processes need not be related.
- *
- * Return: 0; -EINVAL if the joiners disagree on @ranks; -EADDRINUSE if @rank is taken; -EACCES if
+ * Returns 0; -EINVAL if the joiners disagree on @ranks; -EADDRINUSE if @rank is taken; -EACCES if
  * another user poses as rank 0; -EOWNERDEAD if a joiner died meanwhile; -ETIMEDOUT.
  */
 int sluice_group_join(const char *name, unsigned int ranks, unsigned int rank, int64_t timeout,
 		      sluice_group **out);
 
-/** sluice_group_free() - leave the group; peers that still need this rank get -EOWNERDEAD */
+/* Leaves the group; peers that still need this rank get -EOWNERDEAD. */
 void sluice_group_free(sluice_group *group);
 
 unsigned int sluice_group_rank(const sluice_group *group);
@@ -559,7 +558,7 @@ enum sluice_algo {
 	SLUICE_NR_ALGOS
 };
 
-/** sluice_group_set_algo() - choose how sluice_allreduce() works; every rank must choose alike */
+/* Chooses how sluice_allreduce() works; every rank must choose alike. */
 int sluice_group_set_algo(sluice_group *group, enum sluice_algo algo);
 
 /*
@@ -575,36 +574,36 @@ int sluice_group_set_algo(sluice_group *group, enum sluice_algo algo);
  * An error ends the group: each later call on every rank returns it too.
  */
 
-/** sluice_allreduce() - give every rank the reduction of all ranks' @send; @recv may be @send */
+/* Gives every rank the reduction of all ranks' @send; @recv may be @send. */
 int sluice_allreduce(sluice_group *group, const void *send, void *recv, size_t count,
 		     enum sluice_type type, enum sluice_op op, int64_t timeout);
 
-/**
- * sluice_allreduce_start() - begin an allreduce whose steps run as kernel tasks, and return
+/*
+ * Begins an allreduce whose steps run as kernel tasks, and returns.
  *
  * It advances with no help from the caller, as far as the first 256 MiB. Until it has been waited
  * for, leave the buffers alone; other calls on the group give -EBUSY. Only a group's first start
  * waits for the other ranks. @recv may not be a mapped disk file (-EFAULT).
  *
- * Return: as sluice_allreduce(); or -ENODEV, which leaves the group as it was, unless every rank
+ * Returns as sluice_allreduce(); or -ENODEV, which leaves the group as it was, unless every rank
  * may use the module.
  */
 int sluice_allreduce_start(sluice_group *group, const void *send, void *recv, size_t count,
 			   enum sluice_type type, enum sluice_op op);
 
-/** sluice_allreduce_wait() - wait for its result; after -EAGAIN or -ETIMEDOUT, it still goes on */
+/* Waits for its result; after -EAGAIN or -ETIMEDOUT, it still goes on. */
 int sluice_allreduce_wait(sluice_group *group, int64_t timeout);
 
-/** sluice_reduce() - as sluice_allreduce(), but only the @recv of @root is used */
+/* As sluice_allreduce(), but only the @recv of @root is used. */
 int sluice_reduce(sluice_group *group, const void *send, void *recv, size_t count,
 		  enum sluice_type type, enum sluice_op op, unsigned int root, int64_t timeout);
 
-/** sluice_broadcast() - copy the @size bytes in the @buffer of @root to every other rank's */
+/* Copies the @size bytes in the @buffer of @root to every other rank's. */
 int sluice_broadcast(sluice_group *group, void *buffer, size_t size, unsigned int root,
 		     int64_t timeout);
 
-/**
- * sluice_reduce_scatter() - reduce one block of @count elements for each rank
+/*
+ * Reduces one block of @count elements for each rank.
  *
  * @send holds a block for each rank, and rank r receives the reduction of every block r. @recv may
  * be @send, or the caller's own block in it.
@@ -612,23 +611,23 @@ int sluice_broadcast(sluice_group *group, void *buffer, size_t size, unsigned in
 int sluice_reduce_scatter(sluice_group *group, const void *send, void *recv, size_t count,
 			  enum sluice_type type, enum sluice_op op, int64_t timeout);
 
-/**
- * sluice_allgather() - give every rank each rank's @size bytes, in the order of the ranks
+/*
+ * Gives every rank each rank's @size bytes, in the order of the ranks.
  *
  * @send may be the caller's own block in @recv.
  */
 int sluice_allgather(sluice_group *group, const void *send, void *recv, size_t size,
 		     int64_t timeout);
 
-/** sluice_barrier() - wait until every rank has made this call */
+/* Waits until every rank has made this call. */
 int sluice_barrier(sluice_group *group, int64_t timeout);
 
-/** sluice_reduce_local() - @dst[i] = @a[i] op @b[i], in this process; @dst may be @a or @b */
+/* @dst[i] = @a[i] op @b[i], in this process; @dst may be @a or @b. */
 int sluice_reduce_local(void *dst, const void *a, const void *b, size_t count,
 			enum sluice_type type, enum sluice_op op);
 
-/**
- * sluice_vector_isa() - the reduction loops in use: "avx512", "avx2" or "portable"
+/*
+ * The reduction loops in use: "avx512", "avx2" or "portable".
  *
  * They are the widest that the CPU has, unless $SLUICE_ISA names a narrower one.
  */
@@ -658,16 +657,14 @@ struct sluice_plan {
 	size_t count;
 };
 
-/** sluice_algo_name() - "auto", "ring" and so on; NULL if @algo is no algorithm */
+/* "auto", "ring" and so on; NULL if @algo is no algorithm. */
 const char *sluice_algo_name(enum sluice_algo algo);
 
 unsigned int sluice_plan_rounds(const struct sluice_plan *plan);
 
-/**
- * sluice_plan_steps() - list what @rank does in @round, sends first
- * @steps: room for twice the plan's ranks
- *
- * Return: the number of steps.
+/*
+ * Lists what @rank does in @round, sends first, and returns how many steps that is. @steps has
+ * room for twice the plan's ranks.
  */
 unsigned int sluice_plan_steps(const struct sluice_plan *plan, unsigned int rank,
 			       unsigned int round, struct sluice_step *steps);
@@ -677,8 +674,8 @@ struct sluice_cost {
 	double messages, moved, reduced;
 };
 
-/**
- * sluice_plan_cost() - cost @algo on @ranks that each send one message and receive one at a time
+/*
+ * Costs @algo on @ranks that each send one message and receive one at a time.
  *
  * a is the latency of a message, B the bandwidth of a link, and C the time to reduce one byte.
  */
@@ -691,33 +688,33 @@ typedef struct sluice_queue sluice_queue;
 /* A new, empty queue, which lives as long as a descriptor of it does. */
 #define SLUICE_QUEUE_PRIVATE 0x1
 
-/**
- * sluice_queue_open() - open the calling user's queue, the one that `sluice task` shows
+/*
+ * Opens the calling user's queue, the one that `sluice task` shows.
  *
- * Return: 0; -ENODEV without the module; -EDQUOT if the user has too many queues.
+ * Returns 0; -ENODEV without the module; -EDQUOT if the user has too many queues.
  */
 int sluice_queue_open(unsigned int flags, sluice_queue **out);
 
-/** sluice_queue_fd() - the descriptor, for the caller's own io_uring or for another process */
+/* The descriptor, for the caller's own io_uring or for another process. */
 int sluice_queue_fd(sluice_queue *queue);
 
-/**
- * sluice_queue_from_fd() - make a handle from a copy of a queue's descriptor, and own that copy
+/*
+ * Makes a handle from a copy of a queue's descriptor, and owns that copy.
  *
  * All copies share their buffers, and a bound task lasts until the last of them is closed.
  */
 int sluice_queue_from_fd(int fd, sluice_queue **out);
 
-/** sluice_queue_free() - close the handle; tasks that are not bound go on; NULL is allowed */
+/* Closes the handle; tasks that are not bound go on; NULL is allowed. */
 void sluice_queue_free(sluice_queue *queue);
 
-/**
- * sluice_queue_add_buffer() - let kernel tasks reach the @size bytes at @address
+/*
+ * Lets kernel tasks reach the @size bytes at @address.
  *
  * Any writable memory that is not a mapped disk file will do, such as sluice_alloc() gives. Its
  * pages stay pinned until the buffer is removed and its last task has ended.
  *
- * Return: the buffer's number, above 0; -EFAULT; -EDQUOT past the user's limit on bytes.
+ * Returns the buffer's number, above 0; -EFAULT; -EDQUOT past the user's limit on bytes.
  */
 int sluice_queue_add_buffer(sluice_queue *queue, void *address, size_t size);
 int sluice_queue_remove_buffer(sluice_queue *queue, int buffer);
@@ -777,12 +774,12 @@ struct sluice_task {
 	};
 };
 
-/**
- * sluice_queue_submit() - add @count tasks, all or none, and store their @ids unless that is NULL
+/*
+ * Adds @count tasks, all or none, and stores their @ids unless that is NULL.
  *
  * Commands wait for a worker: see sluice_queue_start_worker().
  *
- * Return: 0; -ENOENT if a dependency is unknown; -ENXIO if a task is pinned to a CPU that the
+ * Returns 0; -ENOENT if a dependency is unknown; -ENXIO if a task is pinned to a CPU that the
  * caller may not use; -EBADF for an unknown buffer; -ERANGE for bytes outside one; -EEXIST if a
  * chosen id is taken; -ENAMETOOLONG for a label; -E2BIG for a command or a batch; -EDQUOT past
  * the user's limits; -ESTALE if the current folder was deleted; -EINVAL;
@@ -791,92 +788,85 @@ struct sluice_task {
 int sluice_queue_submit(sluice_queue *queue, const struct sluice_task *tasks, size_t count,
 			uint64_t *ids);
 
-/**
- * sluice_queue_run() - submit kernel tasks, wait for them and clear them, in one system call
- * @results: NULL, or room for @count
+/*
+ * Submits kernel tasks, waits for them and clears them, in one system call.
+ * The tasks are transient. Signals do not end the wait. A timeout cancels what is left. @results
+ * is NULL, or has room for @count.
  *
- * The tasks are transient. Signals do not end the wait. A timeout cancels what is left.
- *
- * Return: how many are not done; -ETIMEDOUT; or an error of sluice_queue_submit().
+ * Returns how many are not done; -ETIMEDOUT; or an error of sluice_queue_submit().
  */
 int sluice_queue_run(sluice_queue *queue, const struct sluice_task *tasks, size_t count,
 		     struct sluice_task_result *results, int64_t timeout);
 
-/** sluice_queue_wait() - wait until all of @ids have finished; -ENOENT if one is unknown; -EINTR */
+/* Waits until all of @ids have finished; -ENOENT if one is unknown; -EINTR. */
 int sluice_queue_wait(sluice_queue *queue, const uint64_t *ids, size_t count, int64_t timeout);
 
-/**
- * sluice_queue_results() - say how the tasks stand now
- * @results: NULL, or room for @count
- *
- * Return: how many are not done; -ENOENT.
- */
+/* Stores how the tasks stand now, unless @results is NULL. Returns how many are not done; -ENOENT. */
 int sluice_queue_results(sluice_queue *queue, const uint64_t *ids, size_t count,
 			 struct sluice_task_result *results);
 
-/** sluice_queue_clear() - forget those of @ids that have finished, and delete their output */
+/* Forgets those of @ids that have finished, and deletes their output. */
 int sluice_queue_clear(sluice_queue *queue, const uint64_t *ids, size_t count);
 
-/**
- * sluice_queue_cancel() - end a task, and skip its dependants
+/*
+ * Ends a task, and skips its dependants.
  *
  * A running task ends soon afterwards: wait for it. A command's process group gets SIGTERM, and
  * SIGKILL once its leader has ended or two seconds have passed.
  *
- * Return: 0; -EALREADY if it had finished; -ENOENT.
+ * Returns 0; -EALREADY if it had finished; -ENOENT.
  */
 int sluice_queue_cancel(sluice_queue *queue, uint64_t id);
 
-/** sluice_queue_list() - give up to @count tasks, by id from @first; returns how many */
+/* Gives up to @count tasks, by id from @first; returns how many. */
 int sluice_queue_list(sluice_queue *queue, uint64_t first, struct sluice_task_entry *entries,
 		      size_t count);
 
-/** sluice_queue_stats() - count the queue's tasks, in all and on the first @count CPUs */
+/* Counts the queue's tasks, in all and on the first @count CPUs. */
 int sluice_queue_stats(sluice_queue *queue, struct sluice_queue_stats *stats,
 		       struct sluice_cpu_stats *cpus, size_t count);
 
-/**
- * sluice_queue_fetch() - write a finished command's standard output to @out, and its error to @err
+/*
+ * Writes a finished command's standard output to @out, and its error to @err.
  *
- * Return: 0; -EBUSY if it has not finished; -ENOENT; -ENODATA if some of the output is missing
+ * Returns 0; -EBUSY if it has not finished; -ENOENT; -ENODATA if some of the output is missing
  * from the spool; or the error of a write.
  */
 int sluice_queue_fetch(sluice_queue *queue, uint64_t id, int out, int err);
 
-/**
- * sluice_queue_spool() - make the private folder for commands' output, and store its @path
+/*
+ * Makes the private folder for commands' output, and stores its @path.
  *
  * It is $SLUICE_SPOOL, or /var/tmp/sluice-UID. @path is stored even if that fails.
  *
- * Return: 0; -EPERM if the folder is another user's or others may write in it; or mkdir's error.
+ * Returns 0; -EPERM if the folder is another user's or others may write in it; or mkdir's error.
  */
 int sluice_queue_spool(sluice_queue *queue, char *path, size_t size);
 
-/**
- * sluice_queue_stream() - submit a bound command that has @fds as its standard streams
- * @program: as for sluice_queue_start_worker(), which this calls while it waits
+/*
+ * Submits a bound command that has @fds as its standard streams.
+ * While it waits, it calls sluice_queue_start_worker() with @program.
  *
  * Returns once a worker holds the descriptors, or the task has ended. It cannot have retries.
  */
 int sluice_queue_stream(sluice_queue *queue, const struct sluice_task *task, const int fds[3],
 			const char *program, uint64_t *id);
 
-/**
- * sluice_queue_start_worker() - see that a worker takes the commands that the caller has submitted
- * @program: the sluice command, or NULL to find it in PATH
+/*
+ * Sees that a worker takes the commands that the caller has submitted.
+ * If there is none, starts one on the user's queue, which leaves when it is idle. @program is the
+ * sluice command, or NULL to find it in PATH.
  *
- * If there is none, starts one on the user's queue, which leaves when it is idle.
- *
- * Return: 0; -ECHILD if it failed; -EPERM if it is not in the caller's sandbox; or exec's error.
+ * Returns 0; -ECHILD if it failed; -EPERM if it is not in the caller's sandbox; or exec's error.
  */
 int sluice_queue_start_worker(sluice_queue *queue, const char *program);
 
-/** sluice_queue_dismiss() - tell every worker to finish the commands that it has, and leave */
+/* Tells every worker to finish the commands that it has, and leave. */
 int sluice_queue_dismiss(sluice_queue *queue);
 
-/**
- * sluice_queue_serve() - make this handle a worker that runs up to @slots commands at once
- * @idle: 0, or leave after this long without work, and give way to any other worker (-EBUSY)
+/*
+ * Makes this handle a worker that runs up to @slots commands at once.
+ * Unless @idle is 0, it leaves after that long without work, and gives way to any other (-EBUSY).
  *
  * It gets the commands of submitters with its own credentials and sandbox. When the handle is
  * closed, its commands are killed, and fail or are retried.
@@ -892,20 +882,20 @@ struct sluice_job {
 	int fds[3]; /* its standard streams */
 };
 
-/** sluice_job_take() - wait for a command; -ESHUTDOWN when the worker is to leave; -EINTR */
+/* Waits for a command; -ESHUTDOWN when the worker is to leave; -EINTR. */
 int sluice_job_take(sluice_queue *queue, struct sluice_job **out);
 
-/**
- * sluice_job_enter() - give the calling process the submitter's folder, umask, limits and CPUs
+/*
+ * Gives the calling process the submitter's folder, umask, limits and CPUs.
  *
  * For the child that will execute the command, once it leads a process group. Safe after vfork().
  */
 int sluice_job_enter(const struct sluice_job *job);
 
-/** sluice_job_spool() - store the output until the process behind @pidfd (-1: none) has ended */
+/* Stores the output until the process behind @pidfd (-1: none) has ended. */
 void sluice_job_spool(struct sluice_job *job, int pidfd);
 
-/** sluice_job_finish() - report the command's wait status, or a negative errno, and free @job */
+/* Reports the command's wait status, or a negative errno, and frees @job. */
 int sluice_job_finish(struct sluice_job *job, int status);
 
 #pragma GCC visibility pop

@@ -23,6 +23,8 @@ test_it_exports_just_what_the_header_declares() {
 	sed -nE 's/.*\*\/ extern [^(]*\<(sluice_\w+) \(.*/\1/p' prototypes | sort -u >declared
 	grep -q sluice_chan_put declared
 	diff declared exported
+	nm -g --defined-only --format=just-symbols "$prefix/lib/libsluice.a" >names
+	exits 1 grep -E '^[a-z]' <(grep -v ^sluice_ names)
 }
 
 test_programs_build_with_pkg_config() {

@@ -34,7 +34,7 @@ installable: $$(LIBRARIES) $$(call drop_ins,$$(ALL)) $(B)/man
 
 # The loader finds a drop-in by its bare name in LIBDIR, and the command finds it in libexec.
 define install_library
-$(call put,$(libdir),$(B)/libsluice.a)
+$(call put,$(libdir),$(B)/public/libsluice.a)
 install -m 644 $(B)/libsluice.so '$(libdir)/libsluice.so.$(VERSION)'
 ln -sf libsluice.so.$(VERSION) '$(libdir)/$(SONAME)'
 ln -sf $(SONAME) '$(libdir)/libsluice.so'

@@ -49,6 +49,7 @@ test_a_bad_plot_path_is_refused_first() {
 	exits 2 "${model[@]}" absent/plot.svg
 	matches "$out$err" '^sluice.*No such file'
 	exits 2 "${model[@]}" .
+	PMI_RANK=1 PMI_SIZE=2 exits 1 "${model[@]}" absent/plot.svg
 	echo old >plot.svg
 	"${model[@]}" plot.svg
 	grep -q '<svg' plot.svg

@@ -7,6 +7,8 @@
 
 #include "allreduce_options.h"
 #include "commands.h"
+#include "common/element.h"
+#include "common/output.h"
 #include "common/plot.h"
 #include "common/table.h"
 #include "common/text.h"
@@ -125,7 +127,7 @@ static void show(const struct report *report, const struct world *world)
 	const struct machine *machine = &report->machine;
 	json_object *top;
 
-	if (!report->request->json) {
+	if (!output_options.json) {
 		printf("# %u ranks via %s, %s loops\n", world->ranks, world->via->name,
 		       sluice_vector_isa());
 		if (report->predicting)
@@ -160,7 +162,6 @@ static int run(int argc, char **argv)
 	struct request request = allreduce_parse(argc, argv);
 	struct world world = { .via = request.via, .ranks = request.ranks };
 	struct report report = { &request, .predicting = request.first_algo < request.last_algo };
-	int error;
 
 	check_memory(&request);
 	world.via->start(&world);
@@ -173,9 +174,7 @@ static int run(int argc, char **argv)
 	world.via->stop(&world);
 
 	show(&report, &world);
-	error = request.plot ? plot_save(report.plot, request.plot) : 0;
-	if (error)
-		die_errno(EXIT_FAILURE, error, "cannot write %s", request.plot);
+	plot_finish(report.plot, EXIT_FAILURE);
 	table_free(report.table);
 	plot_free(report.plot);
 	if (report.wrong)

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "../../user/mpi/world.h"
 #include "allreduce.h"
 #include "common/command.h"
+#include "mpi/world.h"
 
 static const struct mpi_world *mpi;
 
@@ -17,12 +17,9 @@ static void check(int error)
 		die_errno(EXIT_FAILURE, error, "MPI has failed");
 }
 
-/* Chooses as a pool does. */
 static void load(void)
 {
-	const char *choice = getenv("SLUICE_MPI") ?: "";
-	bool hydra = getenv("PMI_SIZE") && !getenv("OMPI_COMM_WORLD_SIZE");
-	char *name = must_format("libsluice-%s.so", *choice ? choice : hydra ? "mpich" : "openmpi");
+	char *name = must_format("libsluice-%s.so", sluice_launcher());
 	void *library = dlopen(name, RTLD_LAZY);
 
 	mpi = library ? dlsym(library, "sluice_mpi_world") : NULL;

@@ -6,16 +6,14 @@
 #include <sys/param.h>
 
 #include "common/command.h"
+#include "common/element.h"
+#include "common/output.h"
 #include "common/text.h"
 #include "uapi/reduce.h"
 
 #define USUAL_MOST (64ULL << 20)
 #define UNCHOSEN UINT_MAX
 #define LARGEST (1ULL << 40)
-
-const char *const type_names[] = { "i8",  "u8",	 "i16", "u16",	"i32", "u32",
-				   "i64", "u64", "f16", "bf16", "f32", "f64" };
-const char *const op_names[] = { "sum", "prod", "min", "max", "and", "or", "xor" };
 
 static const char *const memories[] = { "ordinary", "shared" };
 static const char *const pastimes[] = { "compute", "sleep" };
@@ -31,11 +29,9 @@ static const struct {
 
 enum {
 	ALGO = 0x100,
-	JSON,
 	MEMORY,
 	OP,
 	OVERLAP,
-	PLOT,
 	TYPE,
 	VIA
 };
@@ -55,8 +51,6 @@ static const struct argp_option options[] = {
 	{ "memory", MEMORY, "KIND", 0, "ordinary, or shared for sluice_alloc() (ordinary)", 0 },
 	{ "overlap", OVERLAP, "WHAT", 0,
 	  "with uring: also measure how far a call gets while the ranks compute, or sleep", 0 },
-	{ "json", JSON, 0, 0, "print JSON", 0 },
-	{ "plot", PLOT, "F.svg", 0, "draw time against size", 0 },
 	{},
 };
 
@@ -106,12 +100,6 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 	case OVERLAP:
 		request->meanwhile = COMPUTE + option_choice("--overlap", arg, pastimes);
 		break;
-	case JSON:
-		request->json = true;
-		break;
-	case PLOT:
-		request->plot = arg;
-		break;
 	default:
 		return ARGP_ERR_UNKNOWN;
 	}
@@ -123,6 +111,7 @@ struct request allreduce_parse(int argc, char **argv)
 	static const struct argp argp = {
 		.options = options,
 		.parser = parse_option,
+		.children = json_and_plot_options,
 		.doc = "Time allreduce between processes, and check its results.\v"
 		       "As in nccl-tests, algbw is the size over the time, and busbw is that times "
 		       "2(N-1)/N. \"of copy\" compares algbw with a memcpy() of the same size on every "

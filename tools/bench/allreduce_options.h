@@ -21,12 +21,7 @@ struct request {
 	unsigned int first_algo, last_algo;
 	bool shared; /* buffers from sluice_alloc() */
 	enum meanwhile meanwhile;
-	bool json;
-	const char *plot;
 };
-
-extern const char *const type_names[SLUICE_NR_TYPES];
-extern const char *const op_names[SLUICE_NR_OPS];
 
 /* Ends the program on wrong usage. */
 struct request allreduce_parse(int argc, char **argv);

@@ -7,6 +7,7 @@
 
 #include "allreduce.h"
 #include "common/command.h"
+#include "common/spread.h"
 #include "uapi/reduce.h"
 
 #define FEWEST_ROUNDS 3
@@ -22,19 +23,6 @@ typedef void action_fn(struct world *world, const struct job *job);
 static double now(void)
 {
 	return (double)sluice_now() / 1e9;
-}
-
-static int compare(const void *left, const void *right)
-{
-	double a = *(const double *)left, b = *(const double *)right;
-
-	return (a > b) - (a < b);
-}
-
-static double median(double *values, unsigned int count)
-{
-	qsort(values, count, sizeof(*values), compare);
-	return values[count / 2];
 }
 
 static double slowest(struct world *world, double seconds)
@@ -75,7 +63,7 @@ static struct timing time_rounds(struct world *world, const struct job *job, act
 		spent += round < 0 ? 0 : seconds * calls;
 		calls = 1 + (unsigned int)MIN(BATCH_SECONDS / seconds, MOST_CALLS);
 	}
-	return (struct timing){ median(times, round),
+	return (struct timing){ median_of(times, round),
 				(size_t)world->via->combine(world, wrong, SLUICE_SUM) };
 }
 
@@ -126,7 +114,7 @@ struct overlap time_overlap(struct world *world, const struct job *job, double a
 		advanced[round] = 1 - slowest(world, end - back) / alone;
 		hidden[round] = (alone + busy - slowest(world, end - start)) / alone;
 	}
-	return (struct overlap){ median(advanced, MOST_ROUNDS), median(hidden, MOST_ROUNDS) };
+	return (struct overlap){ median_of(advanced, MOST_ROUNDS), median_of(hidden, MOST_ROUNDS) };
 }
 
 static void reduce_locally(struct world *world, const struct job *job)

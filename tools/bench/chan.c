@@ -10,6 +10,7 @@
 #include <sluice.h>
 
 #include "commands.h"
+#include "common/output.h"
 #include "common/plot.h"
 #include "common/table.h"
 #include "common/text.h"
@@ -133,14 +134,10 @@ static const struct transport transports[] = {
 struct request {
 	struct traffic traffic;
 	unsigned int via; /* a bit for each of transports[] */
-	bool json;
-	const char *plot;
 };
 
 enum {
 	CAPACITY = 0x100,
-	JSON,
-	PLOT,
 	PUTTERS,
 	ROUND_TRIP,
 	SIZE,
@@ -157,8 +154,6 @@ static const struct argp_option options[] = {
 	{ "via", VIA, "WAY", 0,
 	  "mapped, device, pipe or mqueue; may be repeated (the first three, where they work)", 0 },
 	{ "duration", 'd', "T", 0, "about how long to time each (0.3s)", 0 },
-	{ "json", JSON, 0, 0, "print JSON", 0 },
-	{ "plot", PLOT, "F.svg", 0, "draw the rates", 0 },
 	{},
 };
 
@@ -189,12 +184,6 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 	case 'd':
 		traffic->seconds = option_time("--duration", arg) / 1e9;
 		break;
-	case JSON:
-		request->json = true;
-		break;
-	case PLOT:
-		request->plot = arg;
-		break;
 	default:
 		return ARGP_ERR_UNKNOWN;
 	}
@@ -206,6 +195,7 @@ static struct request parse(int argc, char **argv)
 	static const struct argp argp = {
 		.options = options,
 		.parser = parse_option,
+		.children = json_and_plot_options,
 		.doc = "Time messages between processes, through a channel and through a pipe.\v"
 		       "Example:\n  sluice bench chan --putters 2 --takers 2 --size 4k",
 	};
@@ -239,7 +229,6 @@ static int run(int argc, char **argv)
 	struct table *table = table_new(columns, ARRAY_SIZE(columns));
 	struct plot *plot = plot_bars(request.traffic.round_trip ? "Round trips" : "Messages",
 				      (struct plot_axis){ .label = "a second" });
-	int error;
 
 	for (size_t i = 0; i < ARRAY_SIZE(transports); i++) {
 		double seconds;
@@ -254,10 +243,8 @@ static int run(int argc, char **argv)
 		table_real(table, request.traffic.size / seconds);
 		plot_bar(plot, "", transports[i].name, 1 / seconds);
 	}
-	table_finish(table, "results", request.json);
-	error = request.plot ? plot_save(plot, request.plot) : 0;
-	if (error)
-		die_errno(EXIT_FAILURE, error, "cannot write %s", request.plot);
+	table_finish(table, "results", output_options.json);
+	plot_finish(plot, EXIT_FAILURE);
 	plot_free(plot);
 	return EXIT_SUCCESS;
 }

@@ -6,6 +6,8 @@
 #include <sluice.h>
 
 #include "commands.h"
+#include "common/output.h"
+#include "common/spread.h"
 #include "common/table.h"
 #include "common/text.h"
 
@@ -13,16 +15,7 @@
 #define TASKS 4096 /* in each round, and in the largest batch */
 #define PROBES 500
 #define MOVE_SIZE (256 * 1024L)
-
-enum {
-	OPTION_JSON = 0x100,
-	OPTION_DEPTH
-};
-
-struct request {
-	size_t depth;
-	bool json;
-};
+#define OPTION_DEPTH 0x100
 
 static struct sluice_task tasks[TASKS];
 
@@ -47,21 +40,16 @@ static void fill(struct sluice_task task)
 		tasks[i] = task;
 }
 
-static int compare(const void *a, const void *b)
-{
-	return (*(const double *)a > *(const double *)b) -
-	       (*(const double *)a < *(const double *)b);
-}
-
 static void add_row(struct table *table, const char *name, size_t batch, size_t depth,
-		    double seconds[ROUNDS])
+		    const double seconds[ROUNDS])
 {
-	qsort(seconds, ROUNDS, sizeof(*seconds), compare);
+	double median = median_of(seconds, ROUNDS);
+
 	table_text(table, name);
 	table_integer(table, (int64_t)batch);
 	table_integer(table, (int64_t)depth);
-	table_real(table, seconds[ROUNDS / 2]);
-	table_real(table, 1 / seconds[ROUNDS / 2]);
+	table_real(table, median);
+	table_real(table, 1 / median);
 }
 
 /* Times the first @batch of the tasks, from their submit until their results are cleared. */
@@ -208,14 +196,9 @@ static void time_depths(struct table *table, size_t depth)
 
 static error_t parse(int key, char *arg, struct argp_state *state)
 {
-	struct request *request = state->input;
-
-	if (key == OPTION_JSON)
-		request->json = true;
-	else if (key == OPTION_DEPTH)
-		request->depth = option_integer("--depth", arg, 0, INT32_MAX);
-	else
+	if (key != OPTION_DEPTH)
 		return ARGP_ERR_UNKNOWN;
+	*(size_t *)state->input = option_integer("--depth", arg, 0, INT32_MAX);
 	return 0;
 }
 
@@ -223,12 +206,12 @@ static int run(int argc, char **argv)
 {
 	static const struct argp_option options[] = {
 		{ "depth", OPTION_DEPTH, "N", 0, "tasks in the deep queue (100000)", 0 },
-		{ "json", OPTION_JSON, NULL, 0, "print JSON, with times in seconds", 0 },
 		{},
 	};
 	static const struct argp argp = {
 		.options = options,
 		.parser = parse,
+		.children = json_option,
 		.doc = "Time kernel tasks on a private queue. Each figure is a median of 7 rounds.\v"
 		       "Example:\n  sluice bench task --depth 500000",
 	};
@@ -237,19 +220,19 @@ static int run(int argc, char **argv)
 		{ "queued", "QUEUED", COLUMN_NUMBER, 0 }, { "time", "EACH", COLUMN_TIME, 0 },
 		{ "rate", "TASKS/S", COLUMN_NUMBER, 0 },
 	};
-	struct request request = { .depth = 100000 };
+	size_t depth = 100000;
 	struct table *table;
 	sluice_queue *queue;
 
-	argp_parse(&argp, argc, argv, 0, NULL, &request);
+	argp_parse(&argp, argc, argv, 0, NULL, &depth);
 	need_module(EXIT_FAILURE);
 	table = table_new(columns, ARRAY_SIZE(columns));
 	queue = new_queue();
 	time_empty(table, queue);
 	time_moves(table, queue);
 	sluice_queue_free(queue);
-	time_depths(table, request.depth);
-	table_finish(table, "results", request.json);
+	time_depths(table, depth);
+	table_finish(table, "results", output_options.json);
 	return EXIT_SUCCESS;
 }
 

@@ -11,19 +11,16 @@
 #include <sluice.h>
 
 #include "commands.h"
+#include "common/output.h"
 #include "common/table.h"
 #include "common/text.h"
 
 #define RUNS 5
-
-enum {
-	OPTION_JSON = 0x100,
-	OPTION_PLAY
-};
+#define OPTION_PLAY 0x100
 
 struct options {
 	int64_t switches;
-	bool json, play;
+	bool play;
 };
 
 static error_t parse_option(int key, char *arg, struct argp_state *state)
@@ -32,8 +29,6 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 
 	if (key == 'n')
 		options->switches = option_integer("-n", arg, 100, 100000000);
-	else if (key == OPTION_JSON)
-		options->json = true;
 	else if (key == OPTION_PLAY)
 		options->play = true;
 	else
@@ -45,12 +40,12 @@ static const struct argp argp = {
 	.options =
 		(const struct argp_option[]){
 			{ "switches", 'n', "N", 0, "Context switches in each run (100000)", 0 },
-			{ "json", OPTION_JSON, NULL, 0, "Print JSON", 0 },
 			{ "play", OPTION_PLAY, NULL, OPTION_HIDDEN, "Be the program that is timed",
 			  0 },
 			{},
 		},
 	.parser = parse_option,
+	.children = json_option,
 	.doc = "Time a context switch between two processes on one CPU, alone and under `sluice trace "
 	       "record`. The figures are from the median of five pairs of runs.\v"
 	       "Example:\n  sudo sluice bench trace",
@@ -186,7 +181,7 @@ static int run(int argc, char **argv)
 	table_real(table, (double)median->bytes / median->switches);
 	table_real(table, median->report / median->switches);
 	table_integer(table, lost);
-	table_finish(table, "results", options.json);
+	table_finish(table, "results", output_options.json);
 	return EXIT_SUCCESS;
 }
 

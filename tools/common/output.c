@@ -6,6 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <sluice.h>
+
 #include "command.h"
 #include "output.h"
 
@@ -42,10 +44,10 @@ static bool holds_other_data(const char *path)
 	       strcasecmp(suffix ?: "", ".svg");
 }
 
-/* Now, and not after minutes of measuring. */
+/* Now, and not after minutes of measuring; but under mpirun only one rank needs the folder. */
 static void check_plot(const char *path)
 {
-	int error = why_unwritable(path);
+	int error = sluice_launcher() ? 0 : why_unwritable(path);
 
 	if (error)
 		die_errno(argp_err_exit_status, error, "cannot write %s", path);

@@ -6,6 +6,7 @@
 
 #include "bench/allreduce.h"
 #include "commands.h"
+#include "common/output.h"
 #include "common/plot.h"
 #include "common/table.h"
 #include "common/text.h"
@@ -25,17 +26,13 @@ struct request {
 	double bytes;
 	const enum sluice_algo *first, *end; /* in algos[] */
 	struct machine machine;		     /* NaN where it is to be measured */
-	bool json;
-	const char *plot;
 };
 
 enum {
 	ALGO = 0x100,
 	BANDWIDTH,
 	COMPUTE,
-	JSON,
 	LATENCY,
-	PLOT,
 	SIZE
 };
 
@@ -47,9 +44,6 @@ static const struct argp_option options[] = {
 	{ "latency", LATENCY, "T", 0, "a, the time that any message takes", 0 },
 	{ "bandwidth", BANDWIDTH, "B", 0, "B, the bytes a second of one rank's link", 0 },
 	{ "compute", COMPUTE, "B", 0, "1/C, the bytes a second that one rank reduces", 0 },
-	{ "json", JSON, 0, 0, "print JSON", 0 },
-	{ "plot", PLOT, "F.svg", 0, "draw where the plans cross, by size and up to 4,096 ranks",
-	  0 },
 	{},
 };
 
@@ -88,12 +82,6 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 	case COMPUTE:
 		request->machine.compute = (double)option_size("--compute", arg, 1, UINT64_MAX);
 		break;
-	case JSON:
-		request->json = true;
-		break;
-	case PLOT:
-		request->plot = arg;
-		break;
 	case ARGP_KEY_END:
 		if (!request->ranks || !request->bytes)
 			die(EXIT_USAGE, "give both -n and --size");
@@ -107,8 +95,10 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 static const struct argp argp = {
 	.options = options,
 	.parser = parse_option,
+	.children = json_and_plot_options,
 	.doc = "Predict the time of each allreduce algorithm, and name the fastest.\v"
-	       "What is not given is measured here, between two processes.\n\n"
+	       "What is not given is measured here, between two processes. --plot draws where the "
+	       "plans cross, by size and up to 4,096 ranks.\n\n"
 	       "Example:\n  sluice model allreduce -n 512 --size 4M --latency 2us --bandwidth 12G "
 	       "--compute 20G",
 };
@@ -168,7 +158,7 @@ static void show(const struct request *request, const struct table *table, const
 	const struct machine *machine = &request->machine;
 	json_object *top;
 
-	if (!request->json) {
+	if (!output_options.json) {
 		printf("latency %s, bandwidth %s/s, compute %s/s\n",
 		       format_time(machine->latency).text, format_size(machine->bandwidth).text,
 		       format_size(machine->compute).text);
@@ -231,7 +221,6 @@ static void draw(const struct request *request)
 		plot_lines(format_size(request->bytes).text, ranks, time),
 		plot_lines("The size from which a plan beats the butterfly", ranks, size),
 	};
-	int error;
 
 	draw_lines(request, plots[0], plots[1]);
 	plot_mark_x(plots[0], request->bytes, "this size");
@@ -241,9 +230,7 @@ static void draw(const struct request *request)
 			plot_point(
 				plots[2], sluice_algo_name(rivals[i]), n,
 				crossover(&request->machine, SLUICE_ALGO_BUTTERFLY, rivals[i], n));
-	error = plot_save_page(plots, ARRAY_SIZE(plots), "Allreduce, as predicted", request->plot);
-	if (error)
-		die_errno(EXIT_FAILURE, error, "cannot write %s", request->plot);
+	plot_finish_page(plots, ARRAY_SIZE(plots), "Allreduce, as predicted", EXIT_FAILURE);
 	for (size_t i = 0; i < ARRAY_SIZE(plots); i++)
 		plot_free(plots[i]);
 }
@@ -267,7 +254,7 @@ static int run_allreduce(int argc, char **argv)
 	table = table_new(columns, ARRAY_SIZE(columns));
 	show(&request, table, compare_plans(&request, table));
 	table_free(table);
-	if (request.plot)
+	if (output_options.plot)
 		draw(&request);
 	return EXIT_SUCCESS;
 }

@@ -46,10 +46,11 @@ static inline struct sluice_task *sluice_table_find(struct sluice_table *table, 
 /* Cannot fail if the id has a task already. NULL removes that. */
 static inline int sluice_table_set(struct sluice_table *table, u64 id, struct sluice_task *task)
 {
-	struct sluice_leaf *leaf = sluice_table_recent(table, id) ?:
-								    sluice_table_add_leaf(table, id);
+	struct sluice_leaf *leaf = sluice_table_recent(table, id);
 	struct sluice_task **slot;
 
+	if (!leaf)
+		leaf = sluice_table_add_leaf(table, id);
 	if (!leaf)
 		return -ENOMEM;
 	slot = &leaf->tasks[array_index_nospec(id - leaf->first, SLUICE_LEAF_SIZE)];

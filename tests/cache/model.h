@@ -112,10 +112,12 @@ static inline bool model_access(struct model *model, uint64_t address, bool writ
 	void *line = (void *)(address >> model->shape.line_shift);
 	bool hit = model_look(model, address), around = write && model->shape.write_around;
 
-	if (!hit && model->ideal)
-		model->counts.classes[ideal_hit				       ? MISS_CONFLICT :
-				      g_hash_table_contains(model->seen, line) ? MISS_CAPACITY :
-										 MISS_COMPULSORY]++;
+	if (!hit && model->ideal) {
+		bool seen = g_hash_table_contains(model->seen, line);
+		enum miss_class unless_ideal = seen ? MISS_CAPACITY : MISS_COMPULSORY;
+
+		model->counts.classes[ideal_hit ? MISS_CONFLICT : unless_ideal]++;
+	}
 	if (!hit && model->below)
 		model_access(model->below, address, around);
 	if (!hit && around) {

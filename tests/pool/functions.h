@@ -195,9 +195,10 @@ static int take_one(struct sluice_call *call)
 
 static int bind_and_crash(struct sluice_call *call)
 {
-	return sluice_rchan_bind(call->args.chans[0])					?:
-		       sluice_rchan_put(call->args.chans[0], "last", 4, SLUICE_FOREVER) ?:
-											  crash(call);
+	sluice_rchan *chan = call->args.chans[0];
+	int error = sluice_rchan_bind(chan) ?: sluice_rchan_put(chan, "last", 4, SLUICE_FOREVER);
+
+	return error ?: crash(call);
 }
 
 static sluice_rchan *gate;

@@ -173,11 +173,11 @@ static void *play(void *argument)
 	for (unsigned long n = 0; n < game.length; n++) {
 		unsigned int i = choose_move(thread);
 		struct chaos_tally *tally = &game.tallies[i];
+		bool refused;
 
 		thread->scratch = scratch;
-		__sync_fetch_and_add(public(game.moves[i]->make(thread)) < 0 ? &tally->refused :
-									       &tally->accepted,
-				     1);
+		refused = public(game.moves[i]->make(thread)) < 0;
+		__sync_fetch_and_add(refused ? &tally->refused : &tally->accepted, 1);
 	}
 	__sync_fetch_and_sub(&game.running, 1);
 	return NULL;

@@ -174,9 +174,8 @@ void matmul_experiment(struct lab *lab, struct report *report)
 	static const unsigned int usual[] = { 32, 64, 128, 256, 512, 1024 };
 	const unsigned int *orders = lab->orders ? (unsigned int *)lab->orders->data : usual;
 	/* An emulator takes minutes over the larger ones. */
-	size_t count = lab->orders	      ? lab->orders->len :
-		       lab->hardware.emulated ? 3 :
-						ARRAY_SIZE(usual);
+	size_t nr_usual = lab->hardware.emulated ? 3 : ARRAY_SIZE(usual);
+	size_t count = lab->orders ? lab->orders->len : nr_usual;
 	struct sample samples[VARIANTS] = {};
 
 	report_table(report, columns);

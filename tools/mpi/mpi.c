@@ -92,7 +92,10 @@ static const struct family *family_linked_to(const char *name)
 	return family;
 }
 
-/* An interpreter loads its MPI later, and that will be the one of its launcher. */
+/*
+ * An interpreter loads its MPI later, and that will be the one of its launcher. Under srun
+ * sluice_launcher() only guesses, and the wrong drop-in would crash the program.
+ */
 static const struct family *family_of_launcher(void)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(families); i++)

@@ -143,9 +143,10 @@ void sluice_ring_sleep(struct ring *ring, int64_t deadline)
 {
 	int64_t left = deadline - sluice_now();
 	struct __kernel_timespec time = { left / 1000000000, left % 1000000000 };
-	struct io_uring_getevents_arg wait = { .ts = deadline == SLUICE_NEVER ? 0 :
-										(uintptr_t)&time };
+	struct io_uring_getevents_arg wait = {};
 
+	if (deadline != SLUICE_NEVER)
+		wait.ts = (uintptr_t)&time;
 	if (left > 0)
 		syscall(SYS_io_uring_enter, ring->uring.ring_fd, 0, 1,
 			IORING_ENTER_GETEVENTS | IORING_ENTER_EXT_ARG, &wait, sizeof(wait));

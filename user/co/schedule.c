@@ -121,9 +121,9 @@ int sluice_co_yield_to(sluice_co *co, void *value, void **received)
 int sluice_co_transfer(sluice_co *co, void *value, void **received)
 {
 	struct sluice_co *self = current_co(), *next;
+	int error = single_out(self, co, value, &next);
 
-	return single_out(self, co, value, &next) ?:
-						    await_mail(self, next, received, SLUICE_FOREVER);
+	return error ?: await_mail(self, next, received, SLUICE_FOREVER);
 }
 
 int sluice_co_sleep(int64_t duration)

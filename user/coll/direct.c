@@ -73,8 +73,8 @@ int coll_broadcast(struct sluice_group *group, const struct call *call)
 
 int coll_allgather(struct sluice_group *group, const struct call *call)
 {
-	copy_fn *copy = call->bytes * group->ranks >= group->stream_from ? group->loops->stream :
-									   memcpy;
+	bool large = call->bytes * group->ranks >= group->stream_from;
+	copy_fn *copy = large ? group->loops->stream : memcpy;
 	/* Each rank reads every box, and all of them should fit in its cache. */
 	size_t most = MIN(PIPE_BYTES, 4 * BOX_BYTES / group->ranks);
 

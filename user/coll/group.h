@@ -147,9 +147,9 @@ static inline struct range coll_slice(const struct sluice_group *group, unsigned
 static inline copy_fn *coll_result_copier(const struct sluice_group *group, const struct call *call)
 {
 	bool in_place = call->combine && call->send == call->recv;
+	bool large = call->bytes >= group->stream_from;
 
-	return call->bytes >= group->stream_from && !in_place ? group->loops->stream :
-								group->loops->copy;
+	return large && !in_place ? group->loops->stream : group->loops->copy;
 }
 
 /* A range that goes to several peers in a round is copied to the box once. */

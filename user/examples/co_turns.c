@@ -15,9 +15,10 @@ static void *take_turns(void *name)
 static void *first(void *unused)
 {
 	/* Neither runs until this one waits, yields or ends. */
-	int error = sluice_co_spawn(take_turns, "1", NULL) ?:
-							     sluice_co_spawn(take_turns, "2", NULL);
+	int error = sluice_co_spawn(take_turns, "1", NULL);
 
+	if (!error)
+		error = sluice_co_spawn(take_turns, "2", NULL);
 	return error ? sluice_co_fail(error, "cannot spawn") : NULL;
 }
 

@@ -202,8 +202,9 @@ int sluice_link_open(struct sluice_link *link, const char *name, int access)
 	if (fd >= 0)
 		return sluice_link_adopt(link, fd);
 	error = -errno;
-	return error == -ENOENT && faccessat(AT_FDCWD, SLUICE_CONTROL_PATH, F_OK, 0) ? -ENODEV :
-										       error;
+	if (error == -ENOENT && faccessat(AT_FDCWD, SLUICE_CONTROL_PATH, F_OK, 0))
+		return -ENODEV;
+	return error;
 }
 
 void sluice_link_free(struct sluice_link *link)

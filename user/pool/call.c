@@ -2,6 +2,7 @@
 /* Making calls. */
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "pool.h"
 
@@ -187,13 +188,10 @@ static int await_all(sluice_future **futures, size_t count, int64_t timeout)
 	int first_error = 0, interruption = 0;
 
 	for (size_t i = 0; i < count; i++) {
-		int64_t left = deadline - sluice_now();
+		int64_t left = timeout <= 0 ? timeout : MAX(deadline - sluice_now(), 1);
 
 		if (!interruption)
-			interruption = future_await(futures[i], ENDED,
-						    timeout <= 0 ? timeout :
-						    left > 0	 ? left :
-								   1);
+			interruption = future_await(futures[i], ENDED, left);
 		first_error = first_error ?: interruption ?: sluice_future_wait(futures[i], 0);
 		sluice_future_free(futures[i]);
 	}

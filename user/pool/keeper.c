@@ -289,17 +289,21 @@ static int furnish(struct site *site, struct keeper_link *link, struct pollfd *s
 {
 	void *porches = mmap(NULL, PORCHES_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
 			     -1, 0);
+	int error;
 
 	if (porches == MAP_FAILED)
 		return -errno;
 	site->porches = porches;
 	/* Before Linux 5.3 this fails, and the lifeline has to do. */
 	sources[PARENT].fd = syscall(SYS_pidfd_open, getpid(), 0);
-	return connect_ends(&link->lifeline, &sources[LIFELINE])		 ?:
-		       connect_ends(&site->orders, &sources[ORDERS])		 ?:
-		       connect_ends(&site->directory, &sources[DIRECTORY])	 ?:
-		       (site->rank == 0 ? inbox_create(&site->master_inbox) : 0) ?:
-		       (site->ranks > 1 ? inbox_create(&site->gateway_inbox) : 0);
+	error = connect_ends(&link->lifeline, &sources[LIFELINE]);
+	error = error ?: connect_ends(&site->orders, &sources[ORDERS]);
+	error = error ?: connect_ends(&site->directory, &sources[DIRECTORY]);
+	if (!error && site->rank == 0)
+		error = inbox_create(&site->master_inbox);
+	if (!error && site->ranks > 1)
+		error = inbox_create(&site->gateway_inbox);
+	return error;
 }
 
 int keeper_start(struct keeper_link *link, struct site *site, worker_main_fn *main,

@@ -158,9 +158,11 @@ static int remove_range(sluice_pool *pool, int first, int last, int64_t timeout)
 
 int sluice_pool_remove(sluice_pool *pool, int id, int64_t timeout)
 {
-	return check_master(pool)						 ?:
-		       id > SLUICE_MASTER && remove_range(pool, id, id, timeout) ? 0 :
-										   -ESRCH;
+	int error = check_master(pool);
+
+	if (error)
+		return error;
+	return id > SLUICE_MASTER && remove_range(pool, id, id, timeout) ? 0 : -ESRCH;
 }
 
 void sluice_pool_destroy(sluice_pool *pool, int64_t timeout)

@@ -84,9 +84,10 @@ static bool is_unborn(sluice_pool *pool, int whence, uint64_t serial)
 
 static struct object *bear(sluice_pool *pool, const struct message *head)
 {
-	struct object *object = find(pool, head->from, head->ticket) ?:
-					create(pool, head->from, head->ticket);
+	struct object *object = find(pool, head->from, head->ticket);
 
+	if (!object)
+		object = create(pool, head->from, head->ticket);
 	post_peer(&pool->post, head->from)->last_serial = head->ticket;
 	add_holder(object, head->from);
 	return object;
@@ -253,7 +254,7 @@ static void on_bind(sluice_pool *pool, struct object *object, struct letter *let
 	struct holder *holder;
 
 	SLIST_FOREACH(holder, &object->holders, link)
-	holder->bound |= holder->id == letter->head.from;
+		holder->bound |= holder->id == letter->head.from;
 	reply(pool, letter, 0, NULL);
 }
 

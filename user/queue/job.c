@@ -150,6 +150,7 @@ int sluice_job_enter(const struct sluice_job *public)
 {
 	const struct job *job = container_of(public, const struct job, public);
 	const struct context_header *header = &job->command.header;
+	int error;
 
 	/* EINVAL: its CPU has just gone offline, and the worker's own are as good as any. */
 	if (sched_setaffinity(0, sizeof(header->cpus), header->cpus) && errno != EINVAL)
@@ -159,8 +160,8 @@ int sluice_job_enter(const struct sluice_job *public)
 	umask(header->umask);
 	if (chdir(public->folder))
 		return cannot_enter(public->folder, errno);
-	return set_limits(header->limits) ?:
-					    queue_ioctl(job->queue, SLUICE_QUEUE_ENTER, &public->id);
+	error = set_limits(header->limits);
+	return error ?: queue_ioctl(job->queue, SLUICE_QUEUE_ENTER, &public->id);
 }
 
 /* If the spool is full, the pipes close, so that the command does not run on for nothing. */

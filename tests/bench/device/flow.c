@@ -110,8 +110,9 @@ int main(int argc, char **argv)
 				IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN))
 		errx(1, "cannot start");
 	memset(buffer, writer ? 0 : 'x', size);
-	while (!writer)
-		move(ends[1], true);
+	if (!writer)
+		for (;;)
+			move(ends[1], true);
 
 	/* Once round the ring, whose pages are new. */
 	for (size_t moved = 0; moved < CAPACITY * size;)

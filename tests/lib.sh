@@ -19,6 +19,10 @@ skip() {
 	exit "$KSFT_SKIP"
 }
 
+need_plain_malloc() {
+	[[ -z ${SLUICE_SANITIZER-} ]] || skip 'a sanitizer keeps memory of its own'
+}
+
 # equal ACTUAL EXPECTED
 equal() {
 	[[ $1 == "$2" ]] || fail "line ${BASH_LINENO[0]}: got '$1', expected '$2'"

@@ -195,10 +195,12 @@ TEST(a_thousand_killed_takers_leave_nothing)
 {
 	sluice_chan *chan = new_chan(1000, 8);
 
-	for (int i = 0; i < 1000; i++)
+	for (int i = 0; i < 1000 / slowness; i++)
 		slay(asleep(CHILD(take(chan, SLUICE_FOREVER))));
 	EXPECT_LT(sluice_ring_seats_used(&chan->link.ring), 50);
 	EXPECT_EQ(0, stat_of(chan).participants);
+	if (UNDER_TSAN)
+		SKIP(return, "ThreadSanitizer's own thread would outlive the child");
 	if (prctl(PR_GET_SECCOMP))
 		SKIP(return, "strict seccomp cannot be added to a filter");
 	EXPECT_TRUE(succeeds(CHILD(put_with_no_system_call(chan))));
@@ -349,7 +351,7 @@ static void kill_at_random(struct __test_metadata *_metadata, int capacity, int 
 
 TEST(ten_thousand_random_kills)
 {
-	int tenth = (SANITIZED ? 100 : 1000) * soak();
+	int tenth = (SANITIZED ? 100 : 1000) * soak() / slowness;
 
 	kill_at_random(_metadata, 0, 2 * tenth);
 	kill_at_random(_metadata, 1, 3 * tenth);

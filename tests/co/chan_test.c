@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Channels, select, conditions and timers in coroutines, with threads and processes as peers. */
+#include <glob.h>
 #include <pthread.h>
 #include <sys/resource.h>
 
@@ -107,13 +108,32 @@ static void *echoing_in_coroutine(void *pair)
 	return sluice_co_current() ? echoing(pair) : NULL;
 }
 
+/* Until it has its name it may be in malloc(), whose lock AddressSanitizer would leave to a child. */
+static bool watcher_has_started(void)
+{
+	bool found = false;
+	glob_t threads;
+
+	CHECK(!glob("/proc/self/task/*/comm", 0, NULL, &threads));
+	for (char **path = threads.gl_pathv; *path && !found; path++) {
+		int fd = open(*path, O_RDONLY);
+		char name[16] = "";
+
+		found = read(fd, name, sizeof(name) - 1) > 0 && !strcmp(name, "sluice-watch\n");
+		close(fd);
+	}
+	globfree(&threads);
+	return found;
+}
+
 CO_TEST_ON(a_child_has_none_of_the_coroutines_but_may_run_its_own, 1, 2)
 {
 	sluice_chan *pair[] = { new_chan(1, 8), new_chan(1, 8) };
 	sluice_co *parked = spawn(taking, pair[0]);
 	pid_t child;
 
-	sluice_co_sleep(3 * MS);
+	while (!watcher_has_started())
+		sluice_co_sleep(3 * MS);
 	sluice_co_cancel(parked);
 	child = CHILD(CHECK(!sluice_co_current() && take(pair[1], MS) != -EDEADLK);
 		      put(pair[1], 0, LONG); CHECK(!sluice_co_run(1, echoing_in_coroutine, pair)));

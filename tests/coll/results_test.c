@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "ranks.h"
+#include "soak/sanitizer.h"
 
 #define MOST 150001UL
 #define ROOM (4 * MOST + 64)
@@ -216,6 +217,8 @@ static void over_2_gib(sluice_group *group, unsigned int rank, unsigned int rank
 
 TEST(more_than_2_gib)
 {
+	if (UNDER_TSAN)
+		SKIP(return, "ThreadSanitizer would need 20 GiB of memory");
 	if (sysconf(_SC_PHYS_PAGES) * getpagesize() < 7L << 30)
 		SKIP(return, "needs 8 GiB of memory");
 	EXPECT_EQ(0, run_ranks(2, over_2_gib));

@@ -98,6 +98,7 @@ test_commands_do_not_eat_the_input() {
 test_memory_is_flat() {
 	local few many
 
+	need_plain_malloc
 	few=$(seq 1000 | peak_kib sluice map --dry-run echo)
 	many=$(seq 1000000 | peak_kib sluice map --dry-run echo)
 	equal "$(<bytes)" 11888896

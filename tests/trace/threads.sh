@@ -281,6 +281,7 @@ test_killed_recorder() {
 test_memory_is_flat() {
 	local small large
 
+	need_plain_malloc
 	need_tracing
 	peak() {
 		env time -o peak -f %M sluice trace record --buffer 256k -o /dev/null -- \

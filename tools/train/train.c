@@ -78,11 +78,14 @@ static sluice_pool *pool;
 void abandon(int status, const char *format, ...)
 {
 	va_list arguments;
+	char *text;
 
-	progress_clear();
 	va_start(arguments, format);
-	complain("%s", g_strdup_vprintf(format, arguments));
+	text = g_strdup_vprintf(format, arguments);
 	va_end(arguments);
+	progress_clear();
+	complain("%s", text);
+	g_free(text);
 	sluice_pool_destroy(pool, 0);
 	exit(status);
 }

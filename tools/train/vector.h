@@ -8,11 +8,9 @@
 
 #include <stddef.h>
 
-#ifdef __x86_64__
-#define FOR_EACH_ISA __attribute__((target_clones("avx512f", "avx2", "default")))
-#else
-#define FOR_EACH_ISA
-#endif
+#include "common/clone.h"
+
+#define FOR_EACH_ISA CLONED_FOR("avx512f", "avx2")
 
 #define LANES 8
 

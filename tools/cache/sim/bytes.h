@@ -6,12 +6,10 @@
 #include <stdint.h>
 #include <string.h>
 
-/* Built twice on x86-64: bit counts and variable shifts are much cheaper since Haswell. */
-#if defined(__x86_64__) && !defined(__clang__) /* whose clones cannot be called from other files */
-#define __cloned __attribute__((target_clones("arch=x86-64-v3", "default")))
-#else
-#define __cloned
-#endif
+#include "common/clone.h"
+
+/* Bit counts and variable shifts are much cheaper since Haswell. */
+#define __cloned CLONED_FOR("arch=x86-64-v3")
 
 typedef uint8_t bytes16 __attribute__((vector_size(16)));
 

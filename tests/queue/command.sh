@@ -109,7 +109,7 @@ test_run_passes_on_signals() {
 
 	mkfifo go
 	set -m
-	sluice run -- sh -c 'echo $$ >paused; exec cat go' >seen &
+	env --default-signal sluice run -- sh -c 'echo $$ >paused; exec cat go' >seen &
 	set +m
 	eventually test -s paused
 	eventually grep -q 'SigCgt:.*[89a-f]....$' /proc/$!/status

@@ -15,7 +15,7 @@ static char *drawn(struct plot *plot)
 	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", file);
 	char *text = NULL;
 
-	if (!plot_save(plot, path))
+	if (!plot_save_page(&plot, 1, NULL, path))
 		g_file_get_contents(path, &text, NULL, NULL);
 	close(file);
 	return text;
@@ -133,8 +133,8 @@ TEST(a_failed_write_is_an_error)
 {
 	g_autoptr(plot_chart) plot = plot_bars("", plain);
 
-	EXPECT_EQ(-ENOSPC, plot_save(plot, "/dev/full"));
-	EXPECT_EQ(-ENOTDIR, plot_save(plot, "/dev/null/x.svg"));
+	EXPECT_EQ(-ENOSPC, plot_save_page(&plot, 1, NULL, "/dev/full"));
+	EXPECT_EQ(-ENOTDIR, plot_save_page(&plot, 1, NULL, "/dev/null/x.svg"));
 }
 
 TEST_HARNESS_MAIN

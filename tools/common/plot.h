@@ -66,8 +66,7 @@ void plot_caption(struct plot *plot, const char *text);
 
 /* Draws in 80 columns, in colour if @out is a terminal and NO_COLOR is not set. */
 void plot_print(const struct plot *plot, FILE *out);
-/* Each writes an SVG file and returns 0 or -errno. A page has two columns; @title may be NULL. */
-int plot_save(struct plot *plot, const char *path);
+/* Writes an SVG file and returns 0 or -errno. A page has two columns; @title may be NULL. */
 int plot_save_page(struct plot *const *plots, size_t count, const char *title, const char *path);
 /* Each saves to the file that --plot named, if it was given, or dies with @status. */
 void plot_finish(struct plot *plot, int status);

@@ -384,11 +384,6 @@ int plot_save_page(struct plot *const *plots, size_t count, const char *title, c
 	return svg_close(svg);
 }
 
-int plot_save(struct plot *plot, const char *path)
-{
-	return plot_save_page(&plot, 1, NULL, path);
-}
-
 void plot_finish_page(struct plot *const *plots, size_t count, const char *title, int status)
 {
 	const char *path = output_options.plot;

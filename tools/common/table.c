@@ -115,7 +115,7 @@ void table_none(struct table *table)
 	add_cell(table, (struct cell){});
 }
 
-size_t table_rows(const struct table *table)
+static size_t table_rows(const struct table *table)
 {
 	return table->used / table->count;
 }

@@ -34,8 +34,6 @@ void table_integer(struct table *table, int64_t value);
 void table_real(struct table *table, double value);
 void table_none(struct table *table);
 
-size_t table_rows(const struct table *table);
-
 /* Prints nothing if there are no rows. */
 void table_print(const struct table *table);
 /* A new reference to the rows: an array of objects, which keep what is added to them. */

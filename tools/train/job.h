@@ -155,11 +155,9 @@ int team_join(struct team *team, struct worker *worker);
 int team_sum(struct team *team, double *values, size_t count);
 void team_leave(struct team *team);
 
-int allreduce_work(struct worker *worker);
 bool gossip_linked(const struct job *job, unsigned int a, unsigned int b);
 int gossip_work(struct worker *worker);
 int client_work(struct worker *worker);
-void mapreduce_serve(struct crew *crew, struct descent *descent);
 void async_serve(struct crew *crew, struct descent *descent);
 
 #endif

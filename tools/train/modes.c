@@ -2,13 +2,6 @@
 /* The table of modes, and the two that are L-BFGS with a different way to sum the gradient. */
 #include "server.h"
 
-const struct mode modes[NR_MODES] = {
-	[MODE_ALLREDUCE] = { "allreduce", 1e-6, false, team_linked, allreduce_work, NULL },
-	[MODE_MAPREDUCE] = { "mapreduce", 1e-6, false, NULL, client_work, mapreduce_serve },
-	[MODE_ASYNC] = { "async", 1e-4, true, NULL, client_work, async_serve },
-	[MODE_GOSSIP] = { "gossip", 1e-4, false, gossip_linked, gossip_work, NULL },
-};
-
 static unsigned int memory_for(const struct job *job, const struct problem *problem)
 {
 	return job->plain_descent ? 0 : lbfgs_memory(problem, job->workers);
@@ -23,7 +16,7 @@ static int allreduce_gradient(void *context, const double *point, double *gradie
 }
 
 /* Every worker gets the same bits from the sum, so all take the same steps and stop together. */
-int allreduce_work(struct worker *worker)
+static int allreduce_work(struct worker *worker)
 {
 	struct descent descent;
 	struct team team;
@@ -44,7 +37,7 @@ static int mapreduce_gradient(void *server, const double *point, double *gradien
 	return 0;
 }
 
-void mapreduce_serve(struct crew *crew, struct descent *descent)
+static void mapreduce_serve(struct crew *crew, struct descent *descent)
 {
 	struct server server;
 
@@ -52,3 +45,10 @@ void mapreduce_serve(struct crew *crew, struct descent *descent)
 	lbfgs(descent, memory_for(&crew->job, descent->problem), mapreduce_gradient, &server);
 	server_free(&server);
 }
+
+const struct mode modes[NR_MODES] = {
+	[MODE_ALLREDUCE] = { "allreduce", 1e-6, false, team_linked, allreduce_work, NULL },
+	[MODE_MAPREDUCE] = { "mapreduce", 1e-6, false, NULL, client_work, mapreduce_serve },
+	[MODE_ASYNC] = { "async", 1e-4, true, NULL, client_work, async_serve },
+	[MODE_GOSSIP] = { "gossip", 1e-4, false, gossip_linked, gossip_work, NULL },
+};

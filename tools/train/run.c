@@ -14,7 +14,8 @@ static struct run *current;
 static int64_t fit_start;
 static bool progress_shown;
 
-void progress_show(const char *format, ...)
+/* One line that is rewritten, if standard error is a terminal. */
+static __attribute__((format(printf, 1, 2))) void progress_show(const char *format, ...)
 {
 	static const char *last_format;
 	static int64_t last;

@@ -58,8 +58,7 @@ void run_free(struct run *run);
 void output_check(const char *path, const struct settings *settings);
 void model_write(const struct model *model, const char *path);
 
-/* One line that is rewritten, if standard error is a terminal. */
-void progress_show(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* Takes the line of progress off the terminal. */
 void progress_clear(void);
 
 /* The last of @runs is the one whose model counts. */

@@ -112,17 +112,17 @@ static void *echoing_in_coroutine(void *pair)
 static bool watcher_has_started(void)
 {
 	bool found = false;
-	glob_t threads;
+	glob_t names;
 
-	CHECK(!glob("/proc/self/task/*/comm", 0, NULL, &threads));
-	for (char **path = threads.gl_pathv; *path && !found; path++) {
+	CHECK(!glob("/proc/self/task/*/comm", 0, NULL, &names));
+	for (char **path = names.gl_pathv; *path && !found; path++) {
 		int fd = open(*path, O_RDONLY);
 		char name[16] = "";
 
 		found = read(fd, name, sizeof(name) - 1) > 0 && !strcmp(name, "sluice-watch\n");
 		close(fd);
 	}
-	globfree(&threads);
+	globfree(&names);
 	return found;
 }
 

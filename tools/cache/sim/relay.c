@@ -1,53 +1,58 @@
 // SPDX-License-Identifier: MIT
+#include <errno.h>
 #include <glib.h>
 #include <string.h>
 
+#include <sluice.h>
+
+#include "common/command.h"
 #include "relay.h"
 
 #define BATCHES 6
-#define BATCH_SIZE 16384
+#define BATCH_BYTES (16384 * sizeof(struct access))
 
-/* One that is not full is the last. */
-struct batch {
-	size_t count;
-	struct access accesses[BATCH_SIZE];
-};
-
-/* A batch belongs to whichever thread last took it from a queue. */
+/* Each batch is written and read where it lies in the channel. */
 struct relay {
 	struct sink sink;
 	GThread *thread;
-	GAsyncQueue *empty, *filled;
-	struct batch *filling;
-	struct batch batches[BATCHES];
+	sluice_chan *batches;
+	struct sluice_message filling;
 };
 
 static void *drain(void *context)
 {
 	struct relay *relay = context;
-	size_t count;
+	struct sluice_message batch;
+	int error;
 
-	do {
-		struct batch *batch = g_async_queue_pop(relay->filled);
-
-		count = batch->count;
-		relay->sink.take(relay->sink.context, batch->accesses, count);
-		batch->count = 0;
-		g_async_queue_push(relay->empty, batch);
-	} while (count == BATCH_SIZE);
+	while ((error = sluice_chan_acquire(relay->batches, &batch, SLUICE_FOREVER)) != -EPIPE) {
+		if (error)
+			continue;
+		relay->sink.take(relay->sink.context, batch.data,
+				 batch.size / sizeof(struct access));
+		sluice_chan_release(relay->batches, &batch);
+	}
 	return NULL;
+}
+
+/* Only a signal can end this wait, or the one above. */
+static void begin_batch(struct relay *relay)
+{
+	while (sluice_chan_reserve(relay->batches, BATCH_BYTES, &relay->filling, SLUICE_FOREVER))
+		;
+	relay->filling.size = 0;
 }
 
 struct relay *relay_start(struct sink sink)
 {
 	struct relay *relay = g_new0(struct relay, 1);
+	int error = sluice_chan_create(NULL, BATCHES, BATCH_BYTES, SLUICE_CHAN_LOCAL,
+				       &relay->batches);
 
+	if (error)
+		die_errno(EXIT_FAILURE, error, "cannot make a channel");
 	relay->sink = sink;
-	relay->empty = g_async_queue_new();
-	relay->filled = g_async_queue_new();
-	relay->filling = &relay->batches[0];
-	for (int i = 1; i < BATCHES; i++)
-		g_async_queue_push(relay->empty, &relay->batches[i]);
+	begin_batch(relay);
 	relay->thread = g_thread_new("simulate", drain, relay);
 	return relay;
 }
@@ -55,27 +60,27 @@ struct relay *relay_start(struct sink sink)
 void relay_take(void *context, const struct access *accesses, size_t count)
 {
 	struct relay *relay = context;
+	struct sluice_message *batch = &relay->filling;
 
 	while (count) {
-		struct batch *batch = relay->filling;
-		size_t part = MIN(count, BATCH_SIZE - batch->count);
+		size_t part = MIN(count, (BATCH_BYTES - batch->size) / sizeof(*accesses));
 
-		memcpy(batch->accesses + batch->count, accesses, part * sizeof(*accesses));
-		batch->count += part;
+		memcpy((char *)batch->data + batch->size, accesses, part * sizeof(*accesses));
+		batch->size += part * sizeof(*accesses);
 		accesses += part;
 		count -= part;
-		if (batch->count == BATCH_SIZE) {
-			g_async_queue_push(relay->filled, batch);
-			relay->filling = g_async_queue_pop(relay->empty);
+		if (batch->size == BATCH_BYTES) {
+			sluice_chan_commit(relay->batches, batch);
+			begin_batch(relay);
 		}
 	}
 }
 
 void relay_finish(struct relay *relay)
 {
-	g_async_queue_push(relay->filled, relay->filling);
+	sluice_chan_commit(relay->batches, &relay->filling);
+	sluice_chan_close(relay->batches, NULL);
 	g_thread_join(relay->thread);
-	g_async_queue_unref(relay->empty);
-	g_async_queue_unref(relay->filled);
+	sluice_chan_free(relay->batches);
 	g_free(relay);
 }

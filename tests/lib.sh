@@ -23,6 +23,11 @@ need_plain_malloc() {
 	[[ -z ${SLUICE_SANITIZER-} ]] || skip 'a sanitizer keeps memory of its own'
 }
 
+# skip_under_tsan WHY
+skip_under_tsan() {
+	[[ ${SLUICE_SANITIZER-} != thread ]] || skip "ThreadSanitizer $1"
+}
+
 # equal ACTUAL EXPECTED
 equal() {
 	[[ $1 == "$2" ]] || fail "line ${BASH_LINENO[0]}: got '$1', expected '$2'"

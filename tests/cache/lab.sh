@@ -17,8 +17,6 @@ test_all() {
 		and all(.rows[]; .seconds > 0 and .spread >= 0))' all.json
 	equal "$(jq -c '[.experiments[0].rows[] | select(.order == 65).variant]' all.json)" \
 		'["ijk","ikj","jik","jki","kij","kji","blocked","vectors"]'
-	equal "$(jq -c '.experiments[5].rows | map({(.case): (.faults * 10 | round)}) | add |
-		[."already there", ."first touch", ."copy on write"]' all.json)" '[0,10,10]'
 	xmllint --noout sluice-cache.svg
 	equal "$(grep -c 'font-size="15"' sluice-cache.svg)" 10
 }
@@ -29,7 +27,15 @@ test_a_table_a_chart_and_a_sentence() {
 	xmllint --noout matmul.svg
 }
 
+test_a_fault_for_each_new_page() {
+	skip_under_tsan 'adds page faults'
+	equal "$(sluice cache paging --rounds 3 --json |
+		jq -c '.rows | map({(.case): (.faults * 10 | round)}) | add |
+			[."already there", ."first touch", ."copy on write"]')" '[0,10,10]'
+}
+
 test_counters_count_each_operation() {
+	skip_under_tsan 'adds page faults'
 	sluice cache paging --rounds 1 --counters page-faults --json >paging.json 2>refusal ||
 		skip "$(<refusal)"
 	jq -e 'all(.rows[]; (."page-faults" - .faults | fabs) < 0.01)' paging.json
@@ -84,6 +90,7 @@ test_the_compiler_left_the_experiments_in() {
 	local order
 
 	[[ $(uname -m) == x86_64 ]] || skip 'the patterns are for x86-64'
+	skip_under_tsan 'turns loads into calls'
 	objdump -d --no-show-raw-insn "$build/libexec/sluice-cache" >listing
 	for order in ijk ikj jik jki kij kji; do
 		has "matmul_$order" '^(?!.*(mul|fmadd\d+)pd).*(mul|fmadd\d+)sd'

@@ -231,7 +231,7 @@ test_a_terminal_gets_a_progress_bar() {
 test_ctrl_z_suspends_the_commands() {
 	local command worker
 
-	[[ ${SLUICE_SANITIZER-} != thread ]] || skip "ThreadSanitizer loses its handlers to a vfork child"
+	skip_under_tsan 'loses its handlers to a vfork child'
 	mkfifo go
 	set -m
 	env --default-signal sluice map sh -c 'echo $$ $PPID >pids; exec cat "$0"' <<<go >seen &

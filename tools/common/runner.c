@@ -278,7 +278,7 @@ static int spawn(struct run *run, struct launch *launch)
 	return err;
 }
 
-static void signal_run(const struct run *run, int signal)
+void runner_signal(const struct run *run, int signal)
 {
 	kill(run->shares_terminal ? run->pid : -run->pid, signal);
 }
@@ -287,7 +287,7 @@ static void signal_run(const struct run *run, int signal)
 static void reap(struct run *run)
 {
 	if (run->stopping)
-		signal_run(run, SIGKILL);
+		runner_signal(run, SIGKILL);
 	if (run->guarded)
 		__atomic_store_n(run->guarded, 0, __ATOMIC_RELAXED);
 	if (run->pid < 0)
@@ -334,8 +334,8 @@ void runner_stop(struct run *run, int signal)
 {
 	if (run->pid < 0)
 		return;
-	signal_run(run, signal);
-	signal_run(run, SIGCONT);
+	runner_signal(run, signal);
+	runner_signal(run, SIGCONT);
 	if (!run->stopping)
 		run->deadline = now() + GRACE;
 	run->stopping = true;
@@ -353,7 +353,7 @@ static struct timespec *enforce_deadline(struct run *run, struct timespec *left)
 			return left;
 		}
 		if (run->stopping) {
-			signal_run(run, SIGKILL);
+			runner_signal(run, SIGKILL);
 			run->deadline = 0;
 		} else {
 			run->timed_out = true;

@@ -64,6 +64,9 @@ int runner_wait(struct run *run, struct pollfd *fds, unsigned int count);
  */
 void runner_stop(struct run *run, int signal);
 
+/* Only sends @signal, to whom a stop would. */
+void runner_signal(const struct run *run, int signal);
+
 /* For a handler of SIGTSTP: suspends this process, and has @pass_on do the same to its commands. */
 void runner_suspend(void (*pass_on)(int signal));
 

@@ -2,7 +2,6 @@
 #include "session.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <sys/pidfd.h>
@@ -122,25 +121,13 @@ void session_open(struct session *session)
 	session->capture = capture_open(&session->options);
 }
 
-static int join_group(const void *group)
-{
-	return setpgid(0, *(const pid_t *)group) ? -errno : 0;
-}
-
-/* A command that may use the terminal has to be in the tracer's process group. */
 static void start_command(struct session *session)
 {
-	int terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	struct run_spec spec = { .argv = session->command, .fds = { 0, 1, 2 } };
-	pid_t group = getpgrp();
+	struct run_spec spec = { .argv = session->command,
+				 .fds = { 0, 1, 2 },
+				 .may_use_terminal = true };
 	int error;
 
-	session->shares_terminal = terminal >= 0;
-	if (session->shares_terminal) {
-		spec.prepare = join_group;
-		spec.arg = &group;
-		close(terminal);
-	}
 	fflush(stdout);
 	error = runner_init(0) ?: runner_start(&session->run, &spec);
 	if (error)
@@ -186,7 +173,7 @@ static void take_signal(struct session *session)
 	if (read(session->signal_fd, &info, sizeof(info)) != sizeof(info))
 		return;
 	/* The terminal signals its whole group. */
-	if (!session->shares_terminal || info.ssi_code != SI_KERNEL)
+	if (!session->run.shares_terminal || info.ssi_code != SI_KERNEL)
 		session->stop_signal = info.ssi_signo;
 }
 
@@ -244,19 +231,18 @@ const struct round *session_next(struct session *session)
 
 static void stop_command(struct session *session)
 {
-	pid_t whom = session->shares_terminal ? session->run.pid : -session->run.pid;
 	struct pollfd ended = { session->run.pidfd, POLLIN, 0 };
 
 	if (session->stop_signal)
-		kill(whom, session->stop_signal);
+		runner_signal(&session->run, session->stop_signal);
 	/* After a signal it may take its time, as it could without the tracer. */
 	if (session->timed_out && !poll(&ended, 1, GRACE_MS))
-		kill(whom, SIGKILL);
+		runner_signal(&session->run, SIGKILL);
 	while (poll((struct pollfd[]){ ended, { session->signal_fd, POLLIN, 0 } }, 2, -1) > 0 &&
 	       !poll(&ended, 1, 0)) {
 		session->stop_signal = 0;
 		take_signal(session);
-		kill(whom, session->stop_signal);
+		runner_signal(&session->run, session->stop_signal);
 	}
 	reap_command(session);
 }

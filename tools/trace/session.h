@@ -15,7 +15,7 @@ struct session {
 	bool ended; /* the latest round was the last */
 
 	struct run run;
-	bool running, shares_terminal, told_of_tasks, timed_out;
+	bool running, told_of_tasks, timed_out;
 	int target_fd, signal_fd;
 	int stop_signal; /* for the command, once the trace has ended; 0 if it has had it */
 	uint64_t deadline;

@@ -13,7 +13,7 @@ test_install() {
 	cp "$SLUICE_TEST_KERNEL"/modules/modules.{order,builtin*} "$modules"
 	rm -f /var/lib/man-db/auto-update
 	dpkg -i "$SLUICE_DEBS"/*.deb
-	matches "$(dkms status sluice)" "$(uname -r).*installed"
+	matches "$(dkms status sluice -k "$(uname -r)")" ': installed$'
 }
 
 has_its_group() {

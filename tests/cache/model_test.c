@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The simulator against the plain model, on random machines and random traces. */
+#include "cache/sim/timeline.h"
 #include "kselftest_harness.h"
 #include "model.h"
 #include "soak.h"
@@ -94,6 +95,37 @@ TEST(levels)
 					  seed));
 			model_free(models[i]);
 		}
+		machine_free(machine);
+	}
+}
+
+/* The timeline's buckets overflow, and its moments run out, many times over. */
+TEST(fully_associative)
+{
+	for (unsigned int seed = 0; seed < seeds(40); seed++) {
+		g_autoptr(GRand) rand = g_rand_new_with_seed(seed);
+		struct blueprint blueprint = {
+			.levels = { { 1, g_rand_int_range(rand, TIMELINE_MIN_LINES, 300),
+				      PICK(rand, 0, 0, 6), .write_through = seed % 5 == 0 } },
+			.level_count = 1,
+			.cores = 1,
+		};
+		struct model *model = model_new(blueprint.levels[0], NULL, false);
+		struct machine *machine = machine_new(&blueprint, PROTOCOL_MESI);
+		uint64_t scatter = (uint64_t)g_rand_int(rand) << 32 | g_rand_int(rand) | 1;
+		struct access trace[LENGTH];
+
+		for (int part = 0; part < 8; part++) {
+			random_trace(rand, &blueprint, trace);
+			for (int i = 0; i < LENGTH; i++)
+				trace[i].address *= scatter;
+			machine_run(machine, trace, LENGTH);
+			for (int i = 0; i < 2 * LENGTH; i++)
+				if (has_half(trace, i))
+					model_access(model, trace[i / 2].address, i % 2);
+		}
+		ASSERT_TRUE(agree(machine->first, model, seed));
+		model_free(model);
 		machine_free(machine);
 	}
 }

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "level.h"
 
+#include "timeline.h"
+
 #define PREFETCH_AHEAD 8
 #define PREFETCH_FROM 8192 /* lines; a smaller store stays in the caches */
 
@@ -25,6 +27,7 @@ void level_destroy(struct level *level)
 {
 	store_destroy(&level->store);
 	store_destroy(&level->ideal);
+	g_clear_pointer(&level->timeline, timeline_free);
 	g_clear_pointer(&level->seen, g_hash_table_unref);
 }
 
@@ -143,13 +146,13 @@ bool level_is_plain(const struct level *level)
 	return !level->below && !level->seen && !level->geometry.write_around;
 }
 
-static __always_inline void run_plain(struct level *level, const struct access *accesses,
+static __always_inline void run_store(struct level *level, const struct access *accesses,
 				      size_t count, bool wide, enum policy policy)
 {
 	/* Copies, which the compiler can keep in registers. */
 	const uint8_t dirty = level->geometry.write_through ? 0 : LINE_DIRTY;
 	const unsigned int shift = level->geometry.line_shift;
-	uint64_t modifies = 0, writes = 0, misses = 0, evictions = 0, writebacks = 0;
+	uint64_t misses = 0, evictions = 0, writebacks = 0;
 	struct store store = level->store;
 	bool large = wide && store.sets * store.ways > PREFETCH_FROM;
 
@@ -164,8 +167,6 @@ static __always_inline void run_plain(struct level *level, const struct access *
 		if (large && i + 2 * PREFETCH_AHEAD < count)
 			store_prefetch(&store, accesses[i + PREFETCH_AHEAD].address >> shift,
 				       accesses[i + 2 * PREFETCH_AHEAD].address >> shift);
-		modifies += kind == ACCESS_MODIFY;
-		writes += !!(kind & ACCESS_WRITE);
 		if (place.slot != NO_SLOT) {
 			/* Later loads may have to wait for a store, so it is made only if need be. */
 			bool soiled = kind & dirty & ~store.states[place.slot];
@@ -181,23 +182,41 @@ static __always_inline void run_plain(struct level *level, const struct access *
 		writebacks += !!(store.states[place.slot] & LINE_DIRTY);
 		store_put(&store, place, line, LINE_VALID | (kind & dirty));
 	}
-	/* The write of a modify finds the line that its read has just used. */
-	level->counts.hits += count + modifies - misses;
 	level->counts.misses += misses;
 	level->counts.evictions += evictions;
 	level->counts.writebacks += writebacks;
-	level->counts.write_throughs += dirty ? 0 : writes;
+}
+
+static void prefer_timeline(struct level *level)
+{
+	const struct store *store = &level->store;
+
+	if (store->sets != 1 || store->policy != POLICY_LRU || store->ways < TIMELINE_MIN_LINES ||
+	    store->ways > TIMELINE_MAX_LINES)
+		return;
+	store_destroy(&level->store);
+	level->store = (struct store){};
+	level->timeline = timeline_new(level->geometry.ways);
 }
 
 __cloned void level_run_plain(struct level *level, const struct access *accesses, size_t count)
 {
 	const struct store *store = &level->store;
+	uint64_t modifies = 0, writes = 0, misses = level->counts.misses;
 
-	/* Constant arguments give the two usual cases a loop of their own. */
-	if (store->policy != POLICY_LRU)
-		run_plain(level, accesses, count, store->wide, store->policy);
-	else if (store->wide)
-		run_plain(level, accesses, count, true, POLICY_LRU);
-	else
-		run_plain(level, accesses, count, false, POLICY_LRU);
+	prefer_timeline(level);
+	if (level->timeline)
+		timeline_run(level->timeline, &level->geometry, accesses, count, &level->counts);
+	else if (store->wide || store->policy != POLICY_LRU)
+		run_store(level, accesses, count, store->wide, store->policy);
+	else /* Constant arguments give the usual case a loop of its own. */
+		run_store(level, accesses, count, false, POLICY_LRU);
+
+	for (size_t i = 0; i < count; i++) {
+		modifies += accesses[i].kind == ACCESS_MODIFY;
+		writes += !!(accesses[i].kind & ACCESS_WRITE);
+	}
+	/* The write of a modify finds the line that its read has just used. */
+	level->counts.hits += count + modifies - (level->counts.misses - misses);
+	level->counts.write_throughs += level->geometry.write_through ? writes : 0;
 }

@@ -11,6 +11,9 @@
 
 typedef int64_t lanes __attribute__((vector_size(32)));
 
+/* Moves the lanes back by one, behind the first of @front. */
+#define PUSH(old, front) __builtin_shufflevector(old, front, 4, 0, 1, 2)
+
 /* The latest first, so the line that a new one pushes out is older than all that stay. */
 struct bucket {
 	lanes lines, moments;
@@ -140,21 +143,17 @@ static __always_inline struct bucket *bucket_of(const struct timeline *t, uint64
 static __always_inline uint32_t use_line(const struct timeline *t, struct bucket *bucket,
 					 int64_t line, int64_t now)
 {
-	const lanes back_one = { 4, 0, 1, 2 }, back_two = { 4, 4, 0, 1 }, none = {};
 	const struct bucket old = *bucket;
-	lanes found = old.lines == line, stay = __builtin_shuffle(found, none, back_one), lasts;
-	uint32_t last;
+	const lanes none = {}, found = old.lines == line, lasts = old.moments & found;
+	uint32_t last = lasts[0] | lasts[1] | lasts[2] | lasts[3];
+	lanes stay = PUSH(found, none); /* those behind it */
 
-	stay |= __builtin_shuffle(stay, none, back_one);
-	stay |= __builtin_shuffle(stay, none, back_two);
-	lasts = old.moments & found;
-	last = lasts[0] | lasts[1] | lasts[2] | lasts[3];
+	stay |= PUSH(stay, none);
+	stay |= PUSH(stay, none);
 	if (G_UNLIKELY(old.moments[3] * !last >= t->oldest))
 		last = trade_with_annex(t->annex, bucket, line);
-	bucket->lines = (old.lines & stay) |
-			(__builtin_shuffle(old.lines, none + line, back_one) & ~stay);
-	bucket->moments = (old.moments & stay) |
-			  (__builtin_shuffle(old.moments, none + now, back_one) & ~stay);
+	bucket->lines = (old.lines & stay) | (PUSH(old.lines, none + line) & ~stay);
+	bucket->moments = (old.moments & stay) | (PUSH(old.moments, none + now) & ~stay);
 	return last;
 }
 

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 
 #include "bench/allreduce_options.h"
+#include "common/element.h"
 #include "uapi/reduce.h"
 
 #define ROUNDS 5

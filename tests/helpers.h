@@ -22,7 +22,7 @@
 #undef TEST_TIMEOUT_DEFAULT
 #define TEST_TIMEOUT_DEFAULT 86400
 
-/* tests/run raises it for a kernel with checkers. */
+/* tests/run raises it for a slower kernel. */
 static int slowness;
 
 __attribute__((constructor(200))) static void read_slowness(void)

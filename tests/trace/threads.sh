@@ -148,7 +148,7 @@ test_sites() {
 	# A timer may run out before its thread has left the CPU.
 	holds '[.threads[0].causes[] | select(.function) | {function, count}] | group_by(.function) |
 		map({key: .[0].function, value: map(.count) | add}) | from_entries |
-		[.hrtimer_nanosleep, .do_sys_poll // .do_poll, .do_sigtimedwait] |
+		[.hrtimer_nanosleep, .poll_schedule_timeout // .do_poll // .do_sys_poll, .do_sigtimedwait] |
 		all(. > 100 and . <= 200)'
 }
 

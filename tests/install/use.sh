@@ -7,6 +7,9 @@ test_the_main_job() {
 	cp -a "$build/tests/install/root/usr/local" /usr
 	chgrp 4243 /dev/sluice/control
 	run_the_main_job 4243
+	echo 0 >/proc/sys/kernel/unprivileged_bpf_disabled
+	exits 125 as_user 4243 sluice trace -- true
+	matches "$err" CAP_BPF
 	exits 1 as_user 4244 sluice chan create refused
 	matches "$err" 'join that group'
 }

@@ -36,7 +36,8 @@ static _Noreturn void fail(const struct capture *capture, int error, const char 
 {
 	int status = capture->options.failure_status;
 
-	if (abs(error) == EPERM)
+	/* Where anyone may load some programs, a lack of privileges shows as other errors. */
+	if (abs(error) == EPERM || !libbpf_probe_bpf_prog_type(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL))
 		die(status, "tracing needs root, or CAP_BPF and CAP_PERFMON: run this with sudo");
 	if (access("/sys/kernel/btf/vmlinux", F_OK))
 		die(status, "tracing needs a kernel built with CONFIG_DEBUG_INFO_BTF, as those of "

@@ -146,10 +146,10 @@ test_cpu_hog() {
 test_sites() {
 	record -- "$workload" sites 200
 	# A timer may run out before its thread has left the CPU.
-	holds '[.threads[0].causes[] | select(.function) | {function, count}] | group_by(.function) |
-		map({key: .[0].function, value: map(.count) | add}) | from_entries |
-		[.hrtimer_nanosleep, .poll_schedule_timeout // .do_poll // .do_sys_poll, .do_sigtimedwait] |
-		all(. > 100 and . <= 200)'
+	# The names depend on what the kernel's compiler has inlined.
+	holds '.threads[0].causes as $causes | all("nanosleep", "poll", "sigtimedwait"; . as $name |
+		[$causes[] | select(.function // "" | contains($name)).count] | add |
+		. > 100 and . <= 200)'
 }
 
 test_losses() {

@@ -21,6 +21,25 @@ static void set_each(const char *setting, const char *value)
 	}
 }
 
+/* From the address of @function to that of the next symbol. */
+static void spare(const char *function)
+{
+	FILE *symbols = fopen("/proc/kallsyms", "re");
+	char line[512], address[32] = "0x", name[256];
+	bool found = false;
+
+	CHECK(symbols);
+	while (fgets(line, sizeof(line), symbols) &&
+	       sscanf(line, "%16s %*c %255s", address + 2, name) == 2 && !found) {
+		found = !strcmp(name, function);
+		if (found)
+			set_each("reject-start", address);
+	}
+	if (found)
+		set_each("reject-end", address);
+	fclose(symbols);
+}
+
 /* Only what has a module among its callers fails, and the addresses are x86-64's for modules. */
 static void aim_at_modules(void)
 {
@@ -37,6 +56,8 @@ static void aim_at_modules(void)
 
 	for (size_t i = 0; i < ARRAY_SIZE(settings); i++)
 		set_each(settings[i][0], settings[i][1]);
+	/* If that fails, SLUB itself leaks the name of the cache. */
+	spare("sysfs_slab_add");
 }
 
 /* Runs @scenario with its first fault point failing, then its second, until it has no more. */

@@ -27,7 +27,20 @@ __attribute__((constructor(101))) static void find_checkers(void)
 			 __tsan_switch_to_fiber || ask_valgrind(RUNNING_ON_VALGRIND, 0, 0);
 }
 
-/* Notes where the calling thread's own stack is. */
+/* AddressSanitizer says which stack it is on only at a switch, so pretend to go and come back. */
+static void ask_sanitizer_for_stack(struct fiber *home)
+{
+	const void *bottom;
+	void *fake_stack;
+
+	__sanitizer_start_switch_fiber(&fake_stack, home->bottom, home->size);
+	__sanitizer_finish_switch_fiber(fake_stack, &bottom, &home->size);
+	home->bottom = (char *)bottom;
+	__sanitizer_start_switch_fiber(&fake_stack, home->bottom, home->size);
+	__sanitizer_finish_switch_fiber(fake_stack, NULL, NULL);
+}
+
+/* Notes the caller's stack. In a child that a coroutine forked, that is not the thread's own. */
 void sluice_checker_adopt(struct fiber *home)
 {
 	pthread_attr_t attributes;
@@ -38,6 +51,8 @@ void sluice_checker_adopt(struct fiber *home)
 		return;
 	pthread_attr_getstack(&attributes, (void **)&home->bottom, &home->size);
 	pthread_attr_destroy(&attributes);
+	if (__sanitizer_start_switch_fiber)
+		ask_sanitizer_for_stack(home);
 }
 
 /* The search for leaks must see what suspended stacks point to. */

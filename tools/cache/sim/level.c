@@ -205,11 +205,14 @@ __cloned void level_run_plain(struct level *level, const struct access *accesses
 	uint64_t modifies = 0, writes = 0, misses = level->counts.misses;
 
 	prefer_timeline(level);
+	/* Constant arguments give the two usual stores a loop of their own. */
 	if (level->timeline)
 		timeline_run(level->timeline, &level->geometry, accesses, count, &level->counts);
-	else if (store->wide || store->policy != POLICY_LRU)
+	else if (store->policy != POLICY_LRU)
 		run_store(level, accesses, count, store->wide, store->policy);
-	else /* Constant arguments give the usual case a loop of its own. */
+	else if (store->wide)
+		run_store(level, accesses, count, true, POLICY_LRU);
+	else
 		run_store(level, accesses, count, false, POLICY_LRU);
 
 	for (size_t i = 0; i < count; i++) {

@@ -193,13 +193,11 @@ static int run_take(int argc, char **argv)
 			break;
 		if (size < 0)
 			chan_fail(request.name, chan, size);
-		if (is_stream(&stat)) {
-			left -= request.count == UNLIMITED ?
-					0 :
-					(int64_t)text_count(buffer, size, request.delimiter);
-		} else {
+		if (!is_stream(&stat)) {
 			size = end_line(buffer, size, request.delimiter);
 			left--;
+		} else if (request.count != UNLIMITED) {
+			left -= (int64_t)text_count(buffer, size, request.delimiter);
 		}
 		fwrite_unlocked(buffer, 1, size, stdout);
 	}

@@ -1,10 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-only
 obj-m := sluice.o
-sluice-y := $(patsubst $(src)/%.c,%.o,$(sort $(wildcard $(src)/kmod/*.c)))
+sluice-y := $(patsubst $(src)/%.c,%.o,$(sort $(wildcard $(src)/kmod/*.c $(src)/kmod/*/*.c)))
 ccflags-y := -I$(src)/kmod
 
 # Only the reduction loops may use vector registers.
-$(foreach loops,$(filter kmod/reduce_%,$(sluice-y)), \
+$(foreach loops,$(filter kmod/queue/reduce_%,$(sluice-y)), \
 	$(eval CFLAGS_$(loops) += $(CC_FLAGS_FPU)) $(eval CFLAGS_REMOVE_$(loops) += $(CC_FLAGS_NO_FPU)))
 
 # Each probe leaves a header that defines its HAVE_X, or is empty.

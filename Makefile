@@ -67,7 +67,7 @@ all: $(ALL) $(LIBRARIES)
 user: $(LIBRARIES)
 
 demo: all
-	$(Q)tools/demo
+	$(Q)tools/setup/demo
 
 clean:
 	rm -rf $(B)

@@ -3,8 +3,8 @@
 #include <linux/miscdevice.h>
 #include <linux/module.h>
 
-#include "chan.h"
-#include "queue.h"
+#include "chan/chan.h"
+#include "queue/queue.h"
 #include "sluice.h"
 
 static long control_ioctl(struct file *file, unsigned int cmd, unsigned long arg)

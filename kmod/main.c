@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <linux/module.h>
 
-#include "chan.h"
-#include "queue.h"
+#include "chan/chan.h"
+#include "queue/queue.h"
 #include "sluice.h"
 
 static int __init sluice_init(void)

@@ -3,7 +3,7 @@
 #include <glib.h>
 #include <math.h>
 
-#include "cache/curve.h"
+#include "labs/cache/curve.h"
 #include "kselftest_harness.h"
 #include "soak.h"
 

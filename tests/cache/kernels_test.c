@@ -2,7 +2,7 @@
 /* Every way of multiplying, against the definition, on shapes that leave ragged edges. */
 #include <glib.h>
 
-#include "cache/kernels.h"
+#include "labs/cache/kernels.h"
 #include "kselftest_harness.h"
 #include "soak.h"
 

@@ -3,7 +3,7 @@
 #ifndef TESTS_CACHE_MODEL_H
 #define TESTS_CACHE_MODEL_H
 
-#include "cache/sim/machine.h"
+#include "labs/sim/machine.h"
 
 enum state {
 	INVALID,

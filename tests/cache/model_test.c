@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The simulator against the plain model, on random machines and random traces. */
-#include "cache/sim/timeline.h"
+#include "labs/sim/timeline.h"
 #include "kselftest_harness.h"
 #include "model.h"
 #include "soak.h"

@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "cache/sim/trace.h"
+#include "labs/sim/trace.h"
 
 static inline void list_accesses(void *text, const struct access *accesses, size_t count)
 {

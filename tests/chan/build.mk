@@ -10,8 +10,8 @@ TEST_PROGRAMS += $(B)/tests/chan/planted.ko
 $(B)/tests/chan/planted.ko: $(B)/sluice.ko
 	$(call say,KBUILD)
 	$(Q)tools/setup/link-tree $(basename $@) $(MODULE_SOURCES)
-	$(Q)rm $(basename $@)/kmod/uapi/ring_life.h
-	$(Q)sed '/sluice_bell_arm(/d' kmod/uapi/ring_life.h >$(basename $@)/ring_life.h
-	$(Q)ln -s ../../ring_life.h $(basename $@)/kmod/uapi
+	$(Q)rm $(basename $@)/kmod/shared/ring_life.h
+	$(Q)sed '/sluice_bell_arm(/d' kmod/shared/ring_life.h >$(basename $@)/ring_life.h
+	$(Q)ln -s ../../ring_life.h $(basename $@)/kmod/shared
 	+$(Q)$(call kbuild,$(basename $@)) modules
 	$(Q)cp $(basename $@)/sluice.ko $@

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 #include "kselftest_harness.h"
-#include "uapi/reduce.h"
+#include "shared/reduce.h"
 
 #define MOST 200
 #define GUARD 0x5a

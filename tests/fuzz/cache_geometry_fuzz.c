@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* A geometry that is accepted can be built. */
-#include "cache/sim/geometry.h"
+#include "labs/sim/geometry.h"
 
 static void check(const struct geometry *geometry, char *error)
 {

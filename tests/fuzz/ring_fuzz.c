@@ -8,7 +8,7 @@
 #include <sluice.h>
 
 #include "os/os.h"
-#include "uapi/ring_layout.h"
+#include "shared/ring_layout.h"
 
 #define ROOM 512
 

@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "train/share.h"
+#include "labs/train/share.h"
 
 struct reading {
 	uint64_t ok, lines, rows, entries;

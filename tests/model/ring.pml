@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * kmod/uapi/ring.h, ring_life.h and bell.h, with one step for each access to shared memory. One
+ * kmod/shared/ring.h, ring_life.h and bell.h, with one step for each access to shared memory. One
  * participant may die between any two steps, and the module then repairs the ring.
  *
  * Checked: a message is taken once at most, in its putter's order; a put that succeeded is lost only

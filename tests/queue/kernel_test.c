@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "helpers.h"
-#include "uapi/walk.h"
+#include "shared/walk.h"
 
 #define MIB (1L << 20)
 #define CPU1 "/sys/devices/system/cpu/cpu1/online"

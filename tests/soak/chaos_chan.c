@@ -5,7 +5,7 @@
 
 #include "chaos.h"
 #include "common/command.h"
-#include "uapi/ring_layout.h"
+#include "shared/ring_layout.h"
 
 #define SEALS (F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL)
 #define MAX_MESSAGE 20000

@@ -5,7 +5,7 @@
 #include "chaos.h"
 #include "common/command.h"
 #include "uapi/queue.h"
-#include "uapi/reduce.h"
+#include "shared/reduce.h"
 
 #define MAX_BATCH 6
 #define BUFFER_SIZE 65536

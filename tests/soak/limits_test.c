@@ -5,7 +5,7 @@
 
 #include "module.h"
 #include "uapi/queue.h"
-#include "uapi/ring_layout.h"
+#include "shared/ring_layout.h"
 
 #define CGROUP "/sys/fs/cgroup/limits"
 #define PARAMETERS "/sys/module/sluice/parameters/"

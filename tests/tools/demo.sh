@@ -4,7 +4,7 @@
 . tests/lib.sh
 
 test_the_main_job() {
-	"$top/tools/demo" >out
+	"$top/tools/setup/demo" >out
 	grep -F "$(cd "$top" && cat kmod/*.c | sha256sum)" out
 	grep -E '^ *3 +done .* close$' out
 	grep -F 'context switches' out

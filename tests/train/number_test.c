@@ -3,8 +3,8 @@
 #include <float.h>
 #include <kselftest_harness.h>
 
-#include "train/number.h"
-#include "train/source.h"
+#include "labs/train/number.h"
+#include "labs/train/source.h"
 
 static const char *scan(const char *text, char point, double *value)
 {

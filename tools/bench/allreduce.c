@@ -12,7 +12,7 @@
 #include "common/plot.h"
 #include "common/table.h"
 #include "common/text.h"
-#include "uapi/reduce.h"
+#include "shared/reduce.h"
 
 /* Every rank keeps one, and rank 0 shows it. */
 struct report {

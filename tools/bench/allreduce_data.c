@@ -4,7 +4,7 @@
 #include <sys/param.h>
 
 #include "allreduce.h"
-#include "uapi/reduce.h"
+#include "shared/reduce.h"
 
 /* The pattern repeats after a prime number of elements, so a misplaced piece shows. */
 #define PERIOD 1021

@@ -9,7 +9,7 @@
 #include "common/element.h"
 #include "common/output.h"
 #include "common/text.h"
-#include "uapi/reduce.h"
+#include "shared/reduce.h"
 
 #define USUAL_MOST (64ULL << 20)
 #define UNCHOSEN UINT_MAX

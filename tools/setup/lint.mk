@@ -5,7 +5,7 @@
 TRACKED := $(wildcard $(shell git ls-files -co --exclude-standard 2>/dev/null))
 LINT_C := $(filter %.c %.h %.cpp,$(TRACKED))
 LINT_SHELL := $(shell grep -lE '^\#( shellcheck shell|!/.*sh$$)' $(TRACKED) </dev/null)
-NO_TIDY += $(wildcard kmod/*.c)
+NO_TIDY += $(wildcard kmod/*.c kmod/*/*.c)
 
 checkpatch = $(B)/linux/scripts/checkpatch.pl --terse --no-summary --show-types -f
 

@@ -6,7 +6,7 @@
 
 #include "common/element.h"
 #include "task.h"
-#include "uapi/reduce.h"
+#include "shared/reduce.h"
 
 #define WORD sizeof(uint64_t)
 #define MAX_SIZE (1ULL << 40)

@@ -6,7 +6,7 @@
 
 #include "os/link.h"
 #include "select.h"
-#include "uapi/ring_life.h"
+#include "shared/ring_life.h"
 
 /* What a child must make anew is dated with sluice_epoch(). Fields change atomically. */
 struct sluice_chan {

@@ -5,7 +5,7 @@
 
 #include <stddef.h>
 
-#include "uapi/reduce_table.h"
+#include "shared/reduce_table.h"
 
 #define CACHE_LINE 64
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
 #ifdef __x86_64__
 #define SLUICE_VECTOR_BYTES 64
-#include "uapi/reduce_loops.h"
+#include "shared/reduce_loops.h"
 #endif

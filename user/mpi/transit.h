@@ -6,7 +6,7 @@
 #include <mpi.h>
 #include <sluice.h>
 
-#include "uapi/reduce.h"
+#include "shared/reduce.h"
 
 /* Who takes part in a plan. The communicator must be one that the program cannot use. */
 struct route {

@@ -4,7 +4,7 @@
 #define SLUICE_LINK_H
 
 #include "os.h"
-#include "uapi/ring_layout.h"
+#include "shared/ring_layout.h"
 
 enum sluice_link_kind {
 	SLUICE_LINK_LOCAL,    /* private memory; no descriptor, and nobody to die */

@@ -7,7 +7,7 @@
 
 #include <sluice.h>
 
-#include "uapi/bell.h"
+#include "shared/bell.h"
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define container_of(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "client.h"
-#include "uapi/reduce.h"
+#include "shared/reduce.h"
 
 struct batch {
 	struct sluice_task_spec *specs;

@@ -9,7 +9,7 @@
 
 #include "bench/allreduce_options.h"
 #include "common/element.h"
-#include "uapi/reduce.h"
+#include "shared/reduce.h"
 
 #define ROUNDS 5
 #define BATCH_BYTES (2 << 20)

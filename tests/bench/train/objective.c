@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "train/reader.h"
+#include "labs/train/reader.h"
 
 struct judged {
 	double positive, *weights, loss, rows;

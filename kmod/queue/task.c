@@ -1,0 +1,385 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* A task's life: every change of its state happens here, with the queue locked. */
+#include <linux/module.h>
+#include <linux/sched/signal.h>
+#include <linux/slab.h>
+
+#include "line.h"
+
+#define CREATE_TRACE_POINTS
+#include "task_trace.h"
+
+/* From a command's SIGTERM to its SIGKILL. */
+#define GRACE (2 * NSEC_PER_SEC)
+
+/* A debugging kernel should see each task freed. */
+#define MAX_SPARES (IS_ENABLED(CONFIG_KASAN) ? 0 : 4096)
+
+static struct kmem_cache *task_cache;
+
+static void set_state(struct sluice_queue *queue, struct sluice_task *task, u8 state)
+{
+	lockdep_assert_held(&queue->lock);
+	queue->nr_tasks[task->result.state]--;
+	queue->nr_tasks[state]++;
+	task->result.state = state;
+}
+
+static void count_new(struct sluice_queue *queue)
+{
+	queue->nr_tasks[SLUICE_TASK_WAITING]++;
+	if (!queue->unfinished++)
+		__module_get(THIS_MODULE);
+}
+
+/* The module's exit waits for the lanes and alarms, and any other caller holds a file. */
+static void count_finished(struct sluice_queue *queue)
+{
+	if (!--queue->unfinished)
+		module_put(THIS_MODULE);
+}
+
+static __always_inline void make_ready(struct sluice_queue *queue, struct sluice_task *task)
+{
+	set_state(queue, task, SLUICE_TASK_QUEUED);
+	sluice_line_add(queue, task);
+	trace_sluice_task_ready(queue->serial, task->result.id);
+}
+
+static __always_inline void unblock(struct sluice_queue *queue, struct sluice_task *task)
+{
+	if (!--task->blockers)
+		make_ready(queue, task);
+}
+
+/* Frees all but the result and the label. */
+static __always_inline void release(struct sluice_queue *queue, struct sluice_task *task)
+{
+	if (task->edges) {
+		for (u32 i = 0; i < task->nr_edges; i++)
+			list_del(&task->edges[i].link);
+		sluice_account_free(queue->account, task->edges,
+				    task->nr_edges * sizeof(*task->edges));
+		task->edges = NULL;
+		task->nr_edges = 0;
+	}
+	if (sluice_task_is_command(task))
+		sluice_command_release(queue, &task->command);
+	else if (task->result.kind != SLUICE_TASK_NOP)
+		sluice_operation_release(task);
+	if (task->line)
+		sluice_line_put(queue, task->line);
+	task->line = NULL;
+}
+
+static void mark_skipped(struct sluice_task *task, u64 cause)
+{
+	task->result.reason = SLUICE_REASON_SKIPPED;
+	task->result.value = cause;
+}
+
+/* Lets the dependants of a finished task go on, or adds them to those that are @ending. */
+static void tell_dependants(struct sluice_queue *queue, struct sluice_task *task,
+			    struct list_head *ending)
+{
+	struct sluice_edge *edge, *next;
+
+	list_for_each_entry_safe(edge, next, &task->dependants, link) {
+		struct sluice_task *dependant = edge->dependant;
+
+		list_del_init(&edge->link);
+		if (dependant->result.reason)
+			continue;
+		if (task->result.state == SLUICE_TASK_DONE) {
+			unblock(queue, dependant);
+		} else {
+			mark_skipped(dependant, task->result.id);
+			list_add_tail(&dependant->link, ending);
+		}
+		sluice_breathe();
+	}
+}
+
+static u8 final_state(u8 reason)
+{
+	if (reason == SLUICE_REASON_NONE)
+		return SLUICE_TASK_DONE;
+	return reason < SLUICE_REASON_CANCEL ? SLUICE_TASK_FAILED : SLUICE_TASK_CANCELLED;
+}
+
+/* Finishes a task that has its reason. A chain of skips can be long, so this does not recurse. */
+static void finish(struct sluice_queue *queue, struct sluice_task *task, u64 now)
+{
+	LIST_HEAD(ending);
+
+	for (;;) {
+		struct sluice_task_result *result = &task->result;
+
+		result->ended = now;
+		set_state(queue, task, final_state(result->reason));
+		if (!task->promise)
+			trace_sluice_task_end(queue->serial, result->id, result->state,
+					      result->code);
+		sluice_alarm_clear(queue, &task->alarm);
+		release(queue, task);
+		tell_dependants(queue, task, &ending);
+		count_finished(queue);
+		if (!hlist_empty(&task->waiters))
+			sluice_waiters_advance(queue, task);
+
+		if (list_empty(&ending))
+			return;
+		task = list_first_entry(&ending, struct sluice_task, link);
+		list_del(&task->link);
+	}
+}
+
+/* Tells a running task to stop. Whoever runs it then ends it, for this @reason. */
+static void stop(struct sluice_queue *queue, struct sluice_task *task, u8 reason)
+{
+	bool told = task->result.reason;
+
+	task->result.reason = reason;
+	if (told)
+		return;
+	if (!sluice_task_is_command(task)) {
+		sluice_alarm_clear(queue, &task->alarm);
+		sluice_lane_interrupt(&queue->lanes[task->result.cpu]);
+		return;
+	}
+	sluice_command_signal(task, SIGTERM);
+	sluice_command_signal(task, SIGCONT);
+	sluice_alarm_set(queue, &task->alarm, ktime_get_ns() + GRACE);
+}
+
+static void alarm_rang(struct sluice_queue *queue, struct sluice_alarm *alarm)
+{
+	struct sluice_task *task = container_of(alarm, struct sluice_task, alarm);
+
+	if (task->result.state == SLUICE_TASK_WAITING)
+		unblock(queue, task);
+	else if (!task->result.reason)
+		stop(queue, task, SLUICE_REASON_TIMEOUT);
+	else
+		sluice_command_signal(task, SIGKILL);
+}
+
+/* What a finished task has left that a new one must not have. */
+static __always_inline void reset(struct sluice_task *task)
+{
+	static const struct sluice_task_result blank = { .kind = SLUICE_TASK_NOP, .cpu = -1 };
+
+	memcpy(&task->result, &blank, sizeof(blank));
+	task->label = NULL;
+	task->suspended = false;
+	task->promise = false;
+	task->operands.left = 0;
+}
+
+struct sluice_task *sluice_task_create(void)
+{
+	struct sluice_task *task = kmem_cache_zalloc(task_cache, GFP_KERNEL);
+
+	if (!task)
+		return NULL;
+	timerqueue_init(&task->alarm.node);
+	task->alarm.ring = alarm_rang;
+	INIT_LIST_HEAD(&task->dependants);
+	reset(task);
+	return task;
+}
+
+/* For a task that has finished, or was never launched. */
+void sluice_task_free(struct sluice_queue *queue, struct sluice_task *task)
+{
+	if (!sluice_task_finished(task))
+		release(queue, task);
+	if (task->label)
+		sluice_account_free(queue->account, task->label, strlen(task->label) + 1);
+	queue->freed++;
+	if (queue->spares.count >= MAX_SPARES) {
+		kmem_cache_free(task_cache, task);
+		return;
+	}
+	reset(task);
+	task->next = queue->spares.first;
+	queue->spares.first = task;
+	queue->spares.count++;
+}
+
+void sluice_spares_free(struct sluice_spares *spares)
+{
+	while (spares->first)
+		kmem_cache_free(task_cache, sluice_task_alloc(spares));
+}
+
+__flatten void sluice_task_clear(struct sluice_queue *queue, struct sluice_task *task)
+{
+	lockdep_assert_held(&queue->lock);
+	sluice_table_set(&queue->tasks, task->result.id, NULL);
+	hlist_del_init(&task->bound);
+	queue->nr_tasks[task->result.state]--;
+	sluice_task_free(queue, task);
+}
+
+/* The task with this id. If that is a chosen one and yet to come, a promise stands in for it. */
+struct sluice_task *sluice_task_expect(struct sluice_queue *queue, u64 id)
+{
+	struct sluice_task *task = sluice_table_find(&queue->tasks, id);
+
+	lockdep_assert_held(&queue->lock);
+	if (task || !sluice_id_is_chosen(queue, id))
+		return task ?: ERR_PTR(-ENOENT);
+	if (sluice_charge_tasks(queue->account, 1))
+		return ERR_PTR(-EDQUOT);
+	task = sluice_task_alloc(&queue->spares);
+	if (!task) {
+		sluice_uncharge_tasks(queue->account, 1);
+		return ERR_PTR(-ENOMEM);
+	}
+	task->result.id = id;
+	task->result.flags = SLUICE_TASK_TRANSIENT;
+	task->promise = true;
+	if (sluice_table_set(&queue->tasks, id, task)) {
+		sluice_task_free(queue, task);
+		return ERR_PTR(-ENOMEM);
+	}
+	count_new(queue);
+	return task;
+}
+
+/* @task has taken the place of @promise, and takes over whatever waits for it. */
+void sluice_task_fulfil(struct sluice_queue *queue, struct sluice_task *promise,
+			struct sluice_task *task)
+{
+	list_splice_init(&promise->dependants, &task->dependants);
+	hlist_move_list(&promise->waiters, &task->waiters);
+	queue->nr_tasks[SLUICE_TASK_WAITING]--;
+	count_finished(queue);
+	sluice_task_free(queue, promise);
+}
+
+static void link_edge(struct sluice_queue *queue, struct sluice_task *task,
+		      struct sluice_edge *edge)
+{
+	struct sluice_task *before = sluice_table_find(&queue->tasks, edge->after);
+
+	trace_sluice_task_depend(queue->serial, task->result.id, edge->after);
+	if (!sluice_task_finished(before)) {
+		list_add_tail(&edge->link, &before->dependants);
+		task->blockers++;
+	} else if (before->result.state != SLUICE_TASK_DONE && !task->result.reason) {
+		mark_skipped(task, edge->after);
+	}
+}
+
+/* Begins the life of a task that has its id and its line, and whose dependencies all exist. */
+void sluice_task_launch(struct sluice_queue *queue, struct sluice_task *task, u64 now)
+{
+	struct sluice_task_result *result = &task->result;
+
+	result->submitted = now;
+	task->order = queue->next_order++;
+	count_new(queue);
+	trace_sluice_task_submit(queue->serial, result->id, task->label ?: "", result->kind,
+				 result->cpu);
+
+	task->blockers = 1;
+	for (u32 i = 0; i < task->nr_edges; i++)
+		link_edge(queue, task, &task->edges[i]);
+	if (result->reason)
+		finish(queue, task, now);
+	else if (task->delay)
+		sluice_alarm_set(queue, &task->alarm, sluice_time_after(now, task->delay));
+	else
+		unblock(queue, task);
+}
+
+void sluice_task_start(struct sluice_queue *queue, struct sluice_task *task, int cpu, u64 now)
+{
+	struct sluice_task_result *result = &task->result;
+
+	sluice_line_remove(task);
+	task->line->running++;
+	set_state(queue, task, SLUICE_TASK_RUNNING);
+	result->cpu = cpu;
+	if (!task->suspended) {
+		result->started = now;
+		result->attempts++;
+	}
+	task->suspended = false;
+	if (task->timeout)
+		sluice_alarm_set(queue, &task->alarm,
+				 sluice_time_after(result->started, task->timeout));
+	trace_sluice_task_start(queue->serial, result->id);
+}
+
+static void requeue(struct sluice_queue *queue, struct sluice_task *task)
+{
+	trace_sluice_task_end(queue->serial, task->result.id, SLUICE_TASK_QUEUED,
+			      task->result.code);
+	sluice_alarm_clear(queue, &task->alarm);
+	task->result.cpu = task->line->pin;
+	make_ready(queue, task);
+}
+
+void sluice_task_suspend(struct sluice_queue *queue, struct sluice_task *task)
+{
+	task->line->running--;
+	task->suspended = true;
+	requeue(queue, task);
+}
+
+/* Ends an attempt. If the task had been told to stop, that is why, whatever came of it. */
+__flatten void sluice_task_end(struct sluice_queue *queue, struct sluice_task *task, u8 reason,
+			       int code, u64 now)
+{
+	struct sluice_task_result *result = &task->result;
+	struct sluice_lane *lane = &queue->lanes[result->cpu];
+
+	if (!result->reason) {
+		result->reason = reason;
+		result->code = code;
+	}
+	task->line->running--;
+	lane->busy += now - result->started;
+	if (result->reason)
+		lane->failed++;
+	else
+		lane->done++;
+
+	if (final_state(result->reason) != SLUICE_TASK_FAILED || result->attempts > task->retries) {
+		finish(queue, task, now);
+		return;
+	}
+	requeue(queue, task);
+	result->reason = SLUICE_REASON_NONE;
+	result->code = 0;
+	result->pid = 0;
+	result->worker = 0;
+}
+
+void sluice_task_cancel(struct sluice_queue *queue, struct sluice_task *task, u8 reason)
+{
+	if (sluice_task_finished(task))
+		return;
+	if (task->result.state == SLUICE_TASK_RUNNING) {
+		stop(queue, task, reason);
+		return;
+	}
+	if (task->result.state == SLUICE_TASK_QUEUED)
+		sluice_line_remove(task);
+	task->result.reason = reason;
+	finish(queue, task, ktime_get_ns());
+}
+
+int sluice_tasks_init(void)
+{
+	task_cache = KMEM_CACHE(sluice_task, SLAB_ACCOUNT);
+	return task_cache ? 0 : -ENOMEM;
+}
+
+void sluice_tasks_exit(void)
+{
+	kmem_cache_destroy(task_cache);
+}

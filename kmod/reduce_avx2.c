@@ -1,5 +1,0 @@
-// SPDX-License-Identifier: GPL-2.0-only
-#ifdef CONFIG_X86
-#define SLUICE_VECTOR_BYTES 32
-#include "uapi/reduce_loops.h"
-#endif

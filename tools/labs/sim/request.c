@@ -1,0 +1,292 @@
+// SPDX-License-Identifier: MIT
+#include <unistd.h>
+
+#include "labs/cache/hardware.h"
+#include "common/command.h"
+#include "common/output.h"
+#include "common/text.h"
+#include "request.h"
+
+enum {
+	OPT_CACHE = 256,
+	OPT_POLICY,
+	OPT_WRITE,
+	OPT_AROUND,
+	OPT_TLB,
+	OPT_FRAMES,
+	OPT_PAGE,
+	OPT_CORES,
+	OPT_PROTOCOL,
+	OPT_SEED,
+	OPT_FORMAT,
+	OPT_INSTRUCTIONS,
+	OPT_STRADDLE,
+	OPT_EXPERIMENT,
+	OPT_EMIT,
+	OPT_CLASSIFY,
+};
+
+static const struct argp_option options[] = {
+	{ NULL, 0, NULL, 0, "The machine:", 1 },
+	{ "cache", OPT_CACHE, "SIZE:WAYS:LINE", 0,
+	  "Add a level, the first being L1 (default: this machine's). WAYS may be 'full'. Words "
+	  "may follow, for this level alone, as in 8k:2:64:fifo:through:around",
+	  0 },
+	{ "policy", OPT_POLICY, "NAME", 0, "Replace lines by lru (default), fifo or random", 0 },
+	{ "write", OPT_WRITE, "HOW", 0, "Write back (default) or through", 0 },
+	{ "no-write-allocate", OPT_AROUND, NULL, 0, "A write that misses brings no line in", 0 },
+	{ "tlb", OPT_TLB, "ENTRIES[:WAYS]", 0, "Add a TLB", 0 },
+	{ "frames", OPT_FRAMES, "N", 0, "Add a memory of N page frames", 0 },
+	{ "page", OPT_PAGE, "SIZE", 0, "The size of a page (4k)", 0 },
+	{ "cores", OPT_CORES, "N", 0, "Give N cores an L1 and a TLB each", 0 },
+	{ "protocol", OPT_PROTOCOL, "NAME", 0,
+	  "Show the caches under mesi (default) or update; messages are counted for both", 0 },
+	{ "seed", OPT_SEED, "N", 0, "Seed the random policy (1)", 0 },
+	{ NULL, 0, NULL, 0, "The trace:", 2 },
+	{ "format", OPT_FORMAT, "NAME", 0,
+	  "lackey, din or keys (default: that of the first record)", 0 },
+	{ "instructions", OPT_INSTRUCTIONS, NULL, 0, "Count instruction fetches as reads", 0 },
+	{ "straddle", OPT_STRADDLE, NULL, 0,
+	  "An access touches every line that it covers, not only its first byte's", 0 },
+	{ "experiment", OPT_EXPERIMENT, "NAME[:VARIANT]", 0,
+	  "Make the trace of matmul (ijk, ikj, jik, jki, kij, kji, blocked) or false-sharing "
+	  "(shared, padded, private); by default compare all variants",
+	  0 },
+	{ "size", 'n', "N", 0,
+	  "The experiment's matrix order (128), or counts for each core (10000)", 0 },
+	{ "emit", OPT_EMIT, NULL, 0, "Print the experiment's trace instead of simulating it", 0 },
+	{ NULL, 0, NULL, 0, "The results:", 3 },
+	{ "classify", OPT_CLASSIFY, NULL, 0, "Split misses into compulsory, capacity and conflict",
+	  0 },
+	{},
+};
+
+/* Options that can be understood only once all have been seen. */
+struct draft {
+	struct request *request;
+	const char *levels[MAX_LEVELS], *tlb, *frames, *size;
+	struct geometry usual;
+	uint64_t page;
+};
+
+static void check(const char *option, const char *text, const char *error)
+{
+	if (error)
+		die(EXIT_USAGE, "%s %s: %s", option, text, error);
+}
+
+static void choose_experiment(struct request *request, const char *text)
+{
+	g_auto(GStrv) words = g_strsplit(text, ":", 2);
+	const struct generator *generator =
+		&generators[option_choice("--experiment", words[0] ?: "", generators)];
+
+	request->generator = generator;
+	request->variant = NULL;
+	if (words[1])
+		request->variant = generator->variants[option_choice("--experiment", words[1],
+								     generator->variants)];
+}
+
+static void copy_hardware(struct blueprint *blueprint, struct geometry usual)
+{
+	struct hardware hardware;
+
+	hardware_probe(&hardware, sched_getcpu());
+	for (unsigned int i = 0; i < MAX(hardware.level_count, 1); i++) {
+		const struct hardware_cache *cache = &hardware.levels[i];
+
+		blueprint->levels[i] = usual;
+		if (!cache->ways ||
+		    geometry_set(&blueprint->levels[i], cache->size, cache->ways, cache->line))
+			die(EXIT_USAGE,
+			    "this machine does not describe its L%u; give --cache SIZE:WAYS:LINE",
+			    i + 1);
+	}
+	blueprint->level_count = hardware.level_count;
+}
+
+static void settle_blueprint(const struct draft *draft, struct blueprint *blueprint)
+{
+	const char *error;
+
+	for (unsigned int i = 0; i < blueprint->level_count; i++) {
+		blueprint->levels[i] = draft->usual;
+		check("--cache", draft->levels[i],
+		      geometry_parse(&blueprint->levels[i], draft->levels[i]));
+	}
+	if (!blueprint->level_count)
+		copy_hardware(blueprint, draft->usual);
+	blueprint->tlb.policy = draft->usual.policy;
+	blueprint->frames.policy = draft->usual.policy;
+	if (draft->tlb)
+		check("--tlb", draft->tlb,
+		      geometry_parse_pages(&blueprint->tlb, draft->tlb, draft->page));
+	if (draft->frames)
+		check("--frames", draft->frames,
+		      geometry_parse_pages(&blueprint->frames, draft->frames, draft->page));
+	error = blueprint_check(blueprint);
+	if (error)
+		die(EXIT_USAGE, "%s", error);
+}
+
+static void settle(const struct draft *draft, struct request *request)
+{
+	const struct generator *generator = request->generator;
+	struct blueprint *blueprint = &request->blueprint;
+	int sources = !!request->path + !!request->command + !!generator;
+
+	blueprint->cores = blueprint->cores ?: generator ? generator->cores : 1;
+	settle_blueprint(draft, blueprint);
+	if (sources > 1 || (!sources && isatty(STDIN_FILENO)))
+		die(EXIT_USAGE, "give one trace: a file, a pipe, --experiment NAME or -- CMD");
+	if (!sources)
+		request->path = "-";
+	if (request->emit && !request->variant)
+		die(EXIT_USAGE, "--emit needs --experiment NAME:VARIANT");
+	if (draft->size && !generator)
+		die(EXIT_USAGE, "--size needs --experiment; a cache's size goes in --cache");
+	if (generator)
+		request->workload = (struct workload){
+			.size = draft->size ? option_integer("--size", draft->size, 1,
+							     generator->max_size) :
+					      generator->size,
+			.cores = blueprint->cores,
+			.line = geometry_line(blueprint->levels),
+		};
+}
+
+static void add_level(struct draft *draft, const char *text)
+{
+	unsigned int *count = &draft->request->blueprint.level_count;
+
+	if (*count == MAX_LEVELS)
+		die(EXIT_USAGE, "--cache: there can be at most %d levels", MAX_LEVELS);
+	draft->levels[(*count)++] = text;
+}
+
+/* After --cache, more levels need no option of their own. */
+static bool is_level(const struct draft *draft, const char *arg)
+{
+	return *draft->levels && g_regex_match_simple("^[0-9][^:/]*:[^:/]+:[0-9]", arg, 0, 0) &&
+	       access(arg, F_OK);
+}
+
+static void add_argument(struct draft *draft, char *arg, struct argp_state *state)
+{
+	struct request *request = draft->request;
+
+	if (state->quoted && state->next > state->quoted) {
+		request->command = &state->argv[state->next - 1];
+		state->next = state->argc;
+	} else if (is_level(draft, arg)) {
+		add_level(draft, arg);
+	} else if (request->path) {
+		die(EXIT_USAGE, "'%s' and '%s' are two traces; a command goes after --",
+		    request->path, arg);
+	} else {
+		request->path = arg;
+	}
+}
+
+static error_t parse_machine_option(int key, const char *arg, struct draft *draft)
+{
+	static const char *const writes[] = { "back", "through" };
+	struct blueprint *blueprint = &draft->request->blueprint;
+
+	switch (key) {
+	case OPT_CACHE:
+		add_level(draft, arg);
+		break;
+	case OPT_POLICY:
+		draft->usual.policy = option_choice("--policy", arg, policy_names);
+		break;
+	case OPT_WRITE:
+		draft->usual.write_through = option_choice("--write", arg, writes);
+		break;
+	case OPT_AROUND:
+		draft->usual.write_around = true;
+		break;
+	case OPT_TLB:
+		draft->tlb = arg;
+		break;
+	case OPT_FRAMES:
+		draft->frames = arg;
+		break;
+	case OPT_PAGE:
+		draft->page = option_size("--page", arg, 1, 1ull << 34);
+		check("--page", arg, draft->page & (draft->page - 1) ? "not a power of two" : NULL);
+		break;
+	case OPT_CORES:
+		blueprint->cores = option_integer("--cores", arg, 1, MAX_CORES);
+		break;
+	case OPT_PROTOCOL:
+		draft->request->protocol = option_choice("--protocol", arg, protocol_names);
+		break;
+	case OPT_SEED:
+		blueprint->seed = option_integer("--seed", arg, 0, UINT32_MAX);
+		break;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+	return 0;
+}
+
+static error_t parse_option(int key, char *arg, struct argp_state *state)
+{
+	struct draft *draft = state->input;
+	struct request *request = draft->request;
+
+	switch (key) {
+	case OPT_FORMAT:
+		request->format = &formats[option_choice("--format", arg, formats)];
+		break;
+	case OPT_INSTRUCTIONS:
+		request->instructions = true;
+		break;
+	case OPT_STRADDLE:
+		request->blueprint.straddle = true;
+		break;
+	case OPT_EXPERIMENT:
+		choose_experiment(request, arg);
+		break;
+	case 'n':
+		draft->size = arg;
+		break;
+	case OPT_EMIT:
+		request->emit = true;
+		break;
+	case OPT_CLASSIFY:
+		request->blueprint.classify = true;
+		break;
+	case ARGP_KEY_ARG:
+		add_argument(draft, arg, state);
+		break;
+	default:
+		return parse_machine_option(key, arg, draft);
+	}
+	return 0;
+}
+
+void request_parse(struct request *request, int argc, char **argv)
+{
+	static const struct argp argp = {
+		.options = options,
+		.parser = parse_option,
+		.children = json_and_plot_options,
+		.args_doc = "[TRACE]\n-- CMD...",
+		.doc = "Simulate caches, a TLB and page frames on a trace of addresses: a file, "
+		       "standard input, an experiment, or CMD run under Valgrind.\v"
+		       "Examples:\n"
+		       "  sluice cache sim --cache 48k:12:64 --cache 1M:16:64 --classify "
+		       "app.trace\n"
+		       "  sluice cache sim --cache 1000:full:1 --format keys blocks.txt\n"
+		       "  sluice cache sim --tlb 64:4 -- sort /etc/passwd\n"
+		       "  sluice cache sim --experiment false-sharing --cores 8",
+	};
+	struct draft draft = { .request = request, .page = 4096 };
+
+	*request = (struct request){ .blueprint.seed = 1 };
+	argp_parse(&argp, argc, argv, ARGP_IN_ORDER, NULL, &draft);
+	settle(&draft, request);
+}

@@ -19,7 +19,7 @@
 /**
  * struct sluice_chan - the module's side of a channel
  * @ring: the geometry, and the header mapped
- * @wait: who sleeps on each side's bell
+ * @wait: who sleeps on each side's eventcount
  * @memfd: the shared memory
  * @pages: by index in @memfd, those pages of the header and slots that have been used; pinned
  * @seats: by number, each struct sluice_seat that is mapped or not yet repaired
@@ -92,11 +92,11 @@ static inline struct sluice_slot *sluice_ring_slot(struct sluice_ring *ring, __u
 
 static inline void sluice_ring_notify(struct sluice_ring *ring, enum sluice_side side)
 {
-	struct sluice_bell *bell = &ring->header->bells[side];
+	struct sluice_eventcount *eventcount = &ring->header->eventcounts[side];
 
-	if (!sluice_bell_clear(bell))
+	if (!sluice_eventcount_clear(eventcount))
 		return;
-	WRITE_ONCE(bell->cpu, raw_smp_processor_id() + 1);
+	WRITE_ONCE(eventcount->cpu, raw_smp_processor_id() + 1);
 	sluice_chan_wake(container_of(ring, struct sluice_chan, ring), side);
 }
 

@@ -6,7 +6,7 @@
 
 static u32 arm(struct sluice_chan *chan, enum sluice_side side)
 {
-	return sluice_bell_arm(&chan->ring.header->bells[side]);
+	return sluice_eventcount_arm(&chan->ring.header->eventcounts[side]);
 }
 
 /* Between tries that another participant has spoilt, which it could go on doing. */
@@ -24,7 +24,7 @@ static int try_reserve(struct sluice_chan *chan, u32 size, bool nowait, struct s
 	return sluice_ring_reserve(&chan->ring, KERNEL_SEAT, size, claim);
 }
 
-/* The bell is armed before every -EAGAIN too: edge-triggered epoll counts on that. */
+/* The eventcount is armed before every -EAGAIN too: edge-triggered epoll counts on that. */
 static int reserve(struct sluice_chan *chan, u32 size, ktime_t deadline, struct sluice_claim *claim)
 {
 	int err = try_reserve(chan, size, !deadline, claim);

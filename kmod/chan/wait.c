@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Sleeping on a channel's bells, polling it, and waking both. */
+/* Sleeping on a channel's eventcounts, polling it, and waking both. */
 #include <linux/file.h>
 #include <linux/hrtimer.h>
 #include <linux/sched/signal.h>
@@ -50,12 +50,12 @@ void sluice_chan_wake(struct sluice_chan *chan, enum sluice_side side)
 static bool any_rung(const struct sleeper *sleepers, unsigned int count)
 {
 	for (const struct sleeper *s = sleepers; s < sleepers + count; s++)
-		if (READ_ONCE(s->chan->ring.header->bells[s->side].word) != s->seen)
+		if (READ_ONCE(s->chan->ring.header->eventcounts[s->side].word) != s->seen)
 			return true;
 	return false;
 }
 
-static int sleep_on_bells(struct sleeper *sleepers, unsigned int count, ktime_t deadline)
+static int sleep_on_eventcounts(struct sleeper *sleepers, unsigned int count, ktime_t deadline)
 {
 	u64 id = file_inode(sleepers->chan->memfd)->i_ino;
 	bool late = false;
@@ -65,7 +65,8 @@ static int sleep_on_bells(struct sleeper *sleepers, unsigned int count, ktime_t 
 		init_waitqueue_entry(&s->entry, current);
 		add_wait_queue(&s->chan->wait[s->side], &s->entry);
 	}
-	set_current_state(TASK_INTERRUPTIBLE | TASK_FREEZABLE); /* pairs with sluice_bell_clear() */
+	set_current_state(TASK_INTERRUPTIBLE |
+			  TASK_FREEZABLE); /* pairs with sluice_eventcount_clear() */
 	if (!any_rung(sleepers, count))
 		late = !schedule_hrtimeout_range(deadline == KTIME_MAX ? NULL : &deadline,
 						 current->timer_slack_ns, HRTIMER_MODE_ABS);
@@ -76,7 +77,7 @@ static int sleep_on_bells(struct sleeper *sleepers, unsigned int count, ktime_t 
 
 	if (signal_pending(current))
 		return -ERESTARTSYS;
-	/* A bell that is always ringing must not keep its caller in the kernel past the deadline. */
+	/* An eventcount that is always ringing must not keep its caller in the kernel past the deadline. */
 	if (late || (deadline != KTIME_MAX && ktime_after(ktime_get(), deadline)))
 		return -ETIMEDOUT;
 	cond_resched();
@@ -88,18 +89,18 @@ int sluice_chan_sleep(struct sluice_chan *chan, enum sluice_side side, u32 seen,
 {
 	struct sleeper sleeper = { .chan = chan, .side = side, .seen = seen };
 
-	return deadline ? sleep_on_bells(&sleeper, 1, deadline) : -EAGAIN;
+	return deadline ? sleep_on_eventcounts(&sleeper, 1, deadline) : -EAGAIN;
 }
 
-static int get_sleeper(struct sleeper *sleeper, const struct sluice_ioc_bell __user *arg)
+static int get_sleeper(struct sleeper *sleeper, const struct sluice_ioc_eventcount __user *arg)
 {
-	struct sluice_ioc_bell bell;
+	struct sluice_ioc_eventcount eventcount;
 
-	if (copy_from_user(&bell, arg, sizeof(bell)))
+	if (copy_from_user(&eventcount, arg, sizeof(eventcount)))
 		return -EFAULT;
-	if (bell.side > SLUICE_ROOM || bell.reserved)
+	if (eventcount.side > SLUICE_ROOM || eventcount.reserved)
 		return -EINVAL;
-	sleeper->file = fget(bell.fd);
+	sleeper->file = fget(eventcount.fd);
 	if (!sleeper->file)
 		return -EBADF;
 	if (sleeper->file->f_op != &sluice_chan_fops || !sluice_chan_may_map(sleeper->file)) {
@@ -107,14 +108,14 @@ static int get_sleeper(struct sleeper *sleeper, const struct sluice_ioc_bell __u
 		return -EBADF;
 	}
 	sleeper->chan = sleeper->file->private_data;
-	sleeper->side = bell.side;
-	sleeper->seen = bell.seen;
+	sleeper->side = eventcount.side;
+	sleeper->seen = eventcount.seen;
 	return 0;
 }
 
 long sluice_chan_sleep_ioctl(struct sluice_ioc_sleep __user *arg)
 {
-	const struct sluice_ioc_bell __user *bells;
+	const struct sluice_ioc_eventcount __user *eventcounts;
 	struct sleeper few[4], *sleepers = few;
 	struct sluice_ioc_sleep request;
 	unsigned int got;
@@ -123,7 +124,7 @@ long sluice_chan_sleep_ioctl(struct sluice_ioc_sleep __user *arg)
 
 	if (copy_from_user(&request, arg, sizeof(request)))
 		return -EFAULT;
-	if (!request.count || request.count > SLUICE_MAX_SLEEP_BELLS || request.reserved)
+	if (!request.count || request.count > SLUICE_MAX_SLEEP_EVENTCOUNTS || request.reserved)
 		return -EINVAL;
 	if (request.count > ARRAY_SIZE(few)) {
 		sleepers = kmalloc_array(request.count, sizeof(*sleepers), GFP_KERNEL_ACCOUNT);
@@ -132,14 +133,14 @@ long sluice_chan_sleep_ioctl(struct sluice_ioc_sleep __user *arg)
 	}
 
 	deadline = sluice_chan_deadline(request.timeout);
-	bells = u64_to_user_ptr(request.bells);
+	eventcounts = u64_to_user_ptr(request.eventcounts);
 	for (got = 0; got < request.count; got++) {
-		err = get_sleeper(&sleepers[got], &bells[got]);
+		err = get_sleeper(&sleepers[got], &eventcounts[got]);
 		if (err)
 			break;
 	}
 	if (!err)
-		err = sleep_on_bells(sleepers, got, deadline);
+		err = sleep_on_eventcounts(sleepers, got, deadline);
 
 	while (got--)
 		fput(sleepers[got].file);
@@ -148,7 +149,7 @@ long sluice_chan_sleep_ioctl(struct sluice_ioc_sleep __user *arg)
 	return err == -ERESTARTSYS ? sluice_chan_restart(&arg->timeout, deadline) : err;
 }
 
-/* Edge-triggered epoll does not ask again after an event, so every poll arms the bells. */
+/* Edge-triggered epoll does not ask again after an event, so every poll arms the eventcounts. */
 __poll_t sluice_chan_poll(struct file *file, poll_table *table)
 {
 	__poll_t wanted = poll_requested_events(table), events = 0;
@@ -161,11 +162,11 @@ __poll_t sluice_chan_poll(struct file *file, poll_table *table)
 	/* Whoever wants neither still hears of the end. */
 	if (wanted & side_events[SLUICE_MESSAGE] || !for_room) {
 		poll_wait(file, &chan->wait[SLUICE_MESSAGE], table);
-		sluice_bell_arm(&ring->header->bells[SLUICE_MESSAGE]);
+		sluice_eventcount_arm(&ring->header->eventcounts[SLUICE_MESSAGE]);
 	}
 	if (for_room) {
 		poll_wait(file, &chan->wait[SLUICE_ROOM], table);
-		sluice_bell_arm(&ring->header->bells[SLUICE_ROOM]);
+		sluice_eventcount_arm(&ring->header->eventcounts[SLUICE_ROOM]);
 		if (sluice_ring_writable(ring, 0))
 			events |= side_events[SLUICE_ROOM];
 	}

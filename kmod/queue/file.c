@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* A queue's descriptor. Its ioctls and its io_uring commands go through one door. */
+/* A queue's descriptor. Its ioctls and its io_uring commands go through one event. */
 #include <linux/cred.h>
 #include <linux/fs.h>
 #include <linux/module.h>

@@ -23,7 +23,7 @@
 
 #include "ring_layout.h"
 
-/* The includer's part. A slot may be NULL for lack of memory; a notify rings a bell. */
+/* The includer's part. A slot may be NULL for lack of memory; a notify rings an eventcount. */
 static inline struct sluice_slot *sluice_ring_slot(struct sluice_ring *ring, __u32 index);
 static inline void sluice_ring_notify(struct sluice_ring *ring, enum sluice_side side);
 
@@ -213,7 +213,7 @@ static inline void sluice_ring_commit(struct sluice_ring *ring, struct sluice_cl
 	claim->state = ring->shape.capacity ?
 			       sluice_state(lap, SLUICE_FULL, 0) :
 			       sluice_state(lap, SLUICE_OFFER, sluice_tag(claim->state));
-	sluice_swap(&claim->slot->state, claim->state); /* pairs with sluice_bell_arm() */
+	sluice_swap(&claim->slot->state, claim->state); /* pairs with sluice_eventcount_arm() */
 	sluice_ring_notify(ring, SLUICE_MESSAGE);
 }
 
@@ -313,7 +313,8 @@ static inline bool sluice_ring_acquire(struct sluice_ring *ring, __u32 seat,
 
 static inline void sluice_ring_release(struct sluice_ring *ring, struct sluice_claim *claim)
 {
-	sluice_swap(&claim->slot->state, sluice_freed(claim->state)); /* pairs with _bell_arm() */
+	sluice_swap(&claim->slot->state,
+		    sluice_freed(claim->state)); /* pairs with _eventcount_arm() */
 	sluice_ring_notify(ring, SLUICE_ROOM);
 }
 

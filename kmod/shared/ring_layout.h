@@ -9,7 +9,7 @@
 #ifndef SLUICE_UAPI_RING_LAYOUT_H
 #define SLUICE_UAPI_RING_LAYOUT_H
 
-#include "bell.h"
+#include "eventcount.h"
 #include "uapi/chan.h"
 
 #define SLUICE_RING_MAGIC 0x31676e69726c73ULL /* "slring1" */
@@ -39,7 +39,7 @@ struct sluice_ring_header {
 	__u32 closed; /* 0, or an errno in the low byte and 1 + an index of @reasons above it */
 	__u32 reasons_used;
 	__u32 seats_used; /* no seat from here up has ever been taken */
-	struct sluice_bell bells[2];
+	struct sluice_eventcount eventcounts[2];
 	/* A lap and an index, at or before the next place to take and to put. Only hints. */
 	struct {
 		__u64 position;

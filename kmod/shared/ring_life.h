@@ -99,9 +99,9 @@ static inline void sluice_ring_repair(struct sluice_ring *ring, __u32 seat)
 	}
 	sluice_store(&ring->header->seats[seat], 0);
 
-	/* Even if it held nothing, it may have owed a wake-up, or cleared a bell and woken nobody. */
+	/* Even if it held nothing, it may have owed a wake-up, or cleared an eventcount and woken nobody. */
 	for (int side = SLUICE_MESSAGE; side <= SLUICE_ROOM; side++) {
-		sluice_bell_arm(&ring->header->bells[side]);
+		sluice_eventcount_arm(&ring->header->eventcounts[side]);
 		sluice_ring_notify(ring, side);
 	}
 }

@@ -7,7 +7,7 @@
 
 #define SLUICE_NAME_SIZE 64
 #define SLUICE_REASON_SIZE 512
-#define SLUICE_MAX_SLEEP_BELLS 128
+#define SLUICE_MAX_SLEEP_EVENTCOUNTS 128
 #define SLUICE_MAX_NAMED_PER_USER 4096
 
 #define SLUICE_SHAPE_STREAM 1U
@@ -30,7 +30,7 @@ struct sluice_ioc_name {
 	char name[SLUICE_NAME_SIZE];
 };
 
-struct sluice_ioc_bell {
+struct sluice_ioc_eventcount {
 	__s32 fd;
 	__u32 side;
 	__u32 seen;
@@ -38,8 +38,8 @@ struct sluice_ioc_bell {
 };
 
 struct sluice_ioc_sleep {
-	__u64 bells;   /* the address of @count struct sluice_ioc_bell */
-	__s64 timeout; /* ns, or negative for none; a signal leaves what remains here */
+	__u64 eventcounts; /* the address of @count struct sluice_ioc_eventcount */
+	__s64 timeout;	   /* ns, or negative for none; a signal leaves what remains here */
 	__u32 count;
 	__u32 reserved;
 };

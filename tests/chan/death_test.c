@@ -183,7 +183,7 @@ TEST(a_binding_is_one_address_spaces)
 
 static void put_with_no_system_call(sluice_chan *chan)
 {
-	/* The first put finds the bell that the dead armed, and clears it. */
+	/* The first put finds the eventcount that the dead armed, and clears it. */
 	CHECK(!put(chan, 0, 0) && !take(chan, 0));
 	CHECK(!prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT));
 	for (int i = 0; i < 1000; i++)
@@ -216,7 +216,7 @@ TEST(an_idle_waiter_sleeps)
 	EXPECT_EQ(-ETIMEDOUT, take(chan, 300 * MS));
 	getrusage(RUSAGE_SELF, &after);
 	EXPECT_GE(after.ru_nvcsw - before.ru_nvcsw, 1);
-	EXPECT_LE(after.ru_nvcsw - before.ru_nvcsw, 300 * MS / SLUICE_PATROL_NS + 20);
+	EXPECT_LE(after.ru_nvcsw - before.ru_nvcsw, 300 * MS / SLUICE_PEER_CHECK_NS + 20);
 }
 
 TEST(pages_are_touched_only_as_used)

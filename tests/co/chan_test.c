@@ -45,14 +45,14 @@ CO_TEST(round_trips_with_a_coroutine_a_thread_and_a_process)
 	}
 }
 
-CO_TEST_ON(coroutines_that_wake_each_other_arm_no_bell, 1, 1)
+CO_TEST_ON(coroutines_that_wake_each_other_arm_no_eventcount, 1, 1)
 {
 	sluice_chan *pair[] = { new_chan(1, 8), new_chan(1, 8) };
 	sluice_co *co = spawn(echoing, pair);
 
 	for (int i = 0; i < 10000; i++)
 		CHECK(!put(pair[0], i, LONG) && take(pair[1], LONG) == i + 1);
-	CHECK(!pair[0]->link.doors[SLUICE_MESSAGE].bell->word);
+	CHECK(!pair[0]->link.events[SLUICE_MESSAGE].eventcount->word);
 	sluice_chan_close(pair[0], NULL);
 	CHECK(join(co) == -EPIPE);
 }
@@ -169,7 +169,7 @@ static void *putting_many(void *arg)
 
 		CHECK(!error || (error == -ETIMEDOUT && timeout != LONG));
 		i += !error;
-		/* Whoever next looks at the channel frees the hole, and rings a door as it does. */
+		/* Whoever next looks at the channel frees the hole, and rings an event as it does. */
 		if (i % 16 == 0 && !sluice_chan_reserve(chan, 8, &hole, 0))
 			sluice_chan_abandon(chan, &hole);
 	}
@@ -230,12 +230,12 @@ static bool has_token(void *unused)
 
 static void *awaiting_token(void *arg)
 {
-	struct sluice_door *door = arg;
-	const struct sluice_wait wait = { .doors = &door,
+	struct sluice_event *event = arg;
+	const struct sluice_wait wait = { .events = &event,
 					  .count = 1,
 					  .ready = has_token,
 					  .deadline = SLUICE_NEVER,
-					  .rivals = true };
+					  .exclusive = true };
 
 	while (!tokens)
 		CHECK(!sluice_wait(&wait));
@@ -245,15 +245,15 @@ static void *awaiting_token(void *arg)
 
 CO_TEST_ON(a_ring_costs_the_same_however_many_wait, 1, 1)
 {
-	static struct sluice_bell bell;
-	static struct sluice_door door = { .bell = &bell, .fd = -1, .local = true };
+	static struct sluice_eventcount eventcount;
+	static struct sluice_event event = { .eventcount = &eventcount, .fd = -1, .local = true };
 
 	for (int i = 0; i < 1000; i++)
-		detach(awaiting_token, &door);
+		detach(awaiting_token, &event);
 	sluice_co_yield();
 	for (int i = 0; i < 1000; i++) {
 		tokens++;
-		sluice_ring_door(&door);
+		sluice_notify(&event);
 		while (tokens)
 			sluice_co_yield();
 	}

@@ -69,7 +69,7 @@ CO_TEST_ON(takers_are_served_in_turn, 1, 1)
 	for (int i = 0; i < 100; i++)
 		takers[i] = spawn(taking, chan);
 	sluice_co_yield();
-	/* Long enough for the bell to be watched, and for searches for dead peers. */
+	/* Long enough for the eventcount to be watched, and for searches for dead peers. */
 	sluice_co_sleep(MS);
 	usleep(120000);
 	for (int i = 0; i < 100; i++) {

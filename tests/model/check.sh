@@ -33,7 +33,7 @@ test_laps_of_a_full_ring() { holds 2 1 1 4 0 0; }
 test_close() { holds 2 1 1 $((2 + more)) 1 0; }
 test_rendezvous() { holds 1 1 1 2 0 1; }
 test_rendezvous_and_close() { holds 1 1 1 $((1 + more)) 1 1; }
-test_planted_repair_that_trusts_the_bells() { is_caught 1 1 1 1 0 0 1; }
+test_planted_repair_that_trusts_the_eventcounts() { is_caught 1 1 1 1 0 0 1; }
 test_planted_put_that_checks_close_only_first() { is_caught 1 1 1 1 1 0 2; }
 test_planted_commit_that_wakes_nobody() { is_caught 1 1 1 1 0 0 3; }
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * kmod/shared/ring.h, ring_life.h and bell.h, with one step for each access to shared memory. One
+ * kmod/shared/ring.h, ring_life.h and eventcount.h, with one step for each access to shared memory. One
  * participant may die between any two steps, and the module then repairs the ring.
  *
  * Checked: a message is taken once at most, in its putter's order; a put that succeeded is lost only
@@ -26,7 +26,7 @@ Slot slots[SLOTS];
 byte cursor[2];
 bool closed;
 
-/* Bit masks of seats: those whose armed word is still the bell's, and those asleep. */
+/* Bit masks of seats: those whose armed word is still the eventcount's, and those asleep. */
 bool armed[2];
 byte current[2], asleep[2];
 
@@ -60,7 +60,7 @@ inline notify_both() {
 	notify(ROOM)
 }
 
-/* The first call arms the bell, and the caller looks again. The second sleeps. */
+/* The first call arms the eventcount, and the caller looks again. The second sleeps. */
 inline wait(side) {
 	atomic {
 		if

@@ -149,19 +149,20 @@ static long wake(struct chaos_thread *thread)
 	return command(some_chan(thread), SLUICE_IOC_WAKE, below(thread, 3));
 }
 
-static long sleep_on_bells(struct chaos_thread *thread)
+static long sleep_on_eventcounts(struct chaos_thread *thread)
 {
-	struct sluice_ioc_bell bells[8];
-	unsigned int count = 1 + some_size(thread, ARRAY_SIZE(bells) - 1);
+	struct sluice_ioc_eventcount eventcounts[8];
+	unsigned int count = 1 + some_size(thread, ARRAY_SIZE(eventcounts) - 1);
 	long result;
 
 	for (unsigned int i = 0; i < count; i++)
-		bells[i] = (struct sluice_ioc_bell){ some_chan(thread), below(thread, 2),
-						     below(thread, 4) };
+		eventcounts[i] = (struct sluice_ioc_eventcount){ some_chan(thread),
+								 below(thread, 2),
+								 below(thread, 4) };
 	result = command(some_chan(thread), SLUICE_IOC_SLEEP,
 			 STAGE(thread, struct sluice_ioc_sleep,
-			       stage(thread, bells, count * sizeof(*bells)), some_timeout(thread),
-			       count));
+			       stage(thread, eventcounts, count * sizeof(*eventcounts)),
+			       some_timeout(thread), count));
 	return result == -ETIMEDOUT ? 0 : result;
 }
 
@@ -235,7 +236,7 @@ const struct chaos_move chaos_chan_moves[] = {
 	{ "ring", get_ring, 2 },
 	{ "settle", settle, 2 },
 	{ "wake", wake, 2 },
-	{ "sleep", sleep_on_bells, 4 },
+	{ "sleep", sleep_on_eventcounts, 4 },
 	{ "sit", sit, 5 },
 	{ "move a seat", move_seat, 2 },
 	{ "scribble", scribble, 6 },

@@ -15,7 +15,7 @@ struct sluice_chan {
 	void *seat_token;
 	unsigned int cpus; /* this process's, when it took its seat */
 	int holds;	   /* beside the first */
-	int64_t next_patrol;
+	int64_t next_peer_check;
 	struct sluice_levels *levels; /* once sluice_chan_fd() has been called */
 };
 
@@ -30,7 +30,7 @@ static inline struct sluice_slot *sluice_ring_slot(struct sluice_ring *ring, __u
 
 static inline void sluice_ring_notify(struct sluice_ring *ring, enum sluice_side side)
 {
-	sluice_ring_door(&container_of(ring, struct sluice_link, ring)->doors[side]);
+	sluice_notify(&container_of(ring, struct sluice_link, ring)->events[side]);
 }
 
 static inline bool sluice_chan_mapped(const sluice_chan *chan)
@@ -58,11 +58,11 @@ void sluice_chan_stand(sluice_chan *chan);
 void sluice_chan_bury(sluice_chan *chan, unsigned int seat);
 void sluice_chan_bury_all(sluice_chan *chan, uint32_t mask);
 /* Looks for deaths that could be holding up a waiter, where the module does not. */
-void sluice_chan_patrol(sluice_chan *chan);
+void sluice_chan_check_peers(sluice_chan *chan);
 
 /*
  * This process's seat, or an error; -EACCES for a one-way handle. Whoever may change the ring or
- * ring a bell needs one, so that a repair follows its death.
+ * ring an eventcount needs one, so that a repair follows its death.
  */
 static inline int sluice_chan_seat(sluice_chan *chan)
 {
@@ -73,16 +73,16 @@ static inline int sluice_chan_seat(sluice_chan *chan)
 
 /* The part of a case's enter() that is the same for all that wait on a ring. */
 static inline int sluice_chan_enter(sluice_chan *chan, enum sluice_side side,
-				    struct sluice_wait *wait, struct sluice_door **door)
+				    struct sluice_wait *wait, struct sluice_event **event)
 {
-	*door = &chan->link.doors[side];
-	wait->patrol |= chan->link.kind == SLUICE_LINK_PORTABLE;
+	*event = &chan->link.events[side];
+	wait->check_peers |= chan->link.kind == SLUICE_LINK_PORTABLE;
 	return sluice_chan_seat(chan);
 }
 
-static inline void sluice_chan_patrol_case(struct sluice_case *c)
+static inline void sluice_chan_case_check_peers(struct sluice_case *c)
 {
-	sluice_chan_patrol(c->object);
+	sluice_chan_check_peers(c->object);
 }
 
 /* levels.c */

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * Conditions. One borrows a ring for its seats, its bell and its repair, and uses the slots as a
+ * Conditions. One borrows a ring for its seats, its eventcount and its repair, and uses the slots as a
  * table of waiters. A waiter owns its entry throughout, so a repair frees it; a notify is a single
  * compare-and-swap of the state and the value together, so it has no half-way point to die at.
  *
@@ -125,10 +125,10 @@ static bool enlist(sluice_cond *cond, struct sluice_case *c)
 	return false;
 }
 
-static int enter_wait(struct sluice_case *c, struct sluice_wait *wait, struct sluice_door **door)
+static int enter_wait(struct sluice_case *c, struct sluice_wait *wait, struct sluice_event **event)
 {
 	sluice_cond *cond = c->object;
-	int seat = sluice_chan_enter(&cond->chan, SLUICE_MESSAGE, wait, door);
+	int seat = sluice_chan_enter(&cond->chan, SLUICE_MESSAGE, wait, event);
 
 	if (seat < 0)
 		return seat;

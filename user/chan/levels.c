@@ -66,8 +66,8 @@ static bool rung(struct sluice_watch *watch)
 {
 	struct sluice_levels *levels = container_of(watch, struct level, watch)->levels;
 
-	sluice_chan_patrol(levels->chan);
-	watch->seen = sluice_bell_arm(watch->door->bell);
+	sluice_chan_check_peers(levels->chan);
+	watch->seen = sluice_eventcount_arm(watch->event->eventcount);
 	pthread_mutex_lock(&levels->lock);
 	follow_ring(levels);
 	pthread_mutex_unlock(&levels->lock);
@@ -78,14 +78,14 @@ static bool rung(struct sluice_watch *watch)
 void sluice_levels_update(sluice_chan *chan, enum sluice_side side, bool would_wait)
 {
 	struct sluice_levels *levels = sluice_load(&chan->levels);
-	struct sluice_door *door = &chan->link.doors[side];
+	struct sluice_event *event = &chan->link.events[side];
 
 	if (levels == &in_module) {
 		if (!would_wait)
 			return;
-		sluice_bell_arm(door->bell);
+		sluice_eventcount_arm(event->eventcount);
 		if (ring_ready(&chan->link.ring, side))
-			sluice_wake(door);
+			sluice_wake(event);
 	} else if (levels->epoch == sluice_epoch()) {
 		pthread_mutex_lock(&levels->lock);
 		if (would_wait)
@@ -117,8 +117,8 @@ static int watch_side(struct sluice_levels *levels, enum sluice_side side)
 	struct sluice_watch *watch = &levels->sides[side].watch;
 
 	levels->sides[side].levels = levels;
-	watch->door = &link->doors[side];
-	watch->patrol = link->kind == SLUICE_LINK_PORTABLE;
+	watch->event = &link->events[side];
+	watch->check_peers = link->kind == SLUICE_LINK_PORTABLE;
 	watch->rung = rung;
 	rung(watch);
 	return sluice_watch_start(watch);

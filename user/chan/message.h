@@ -10,8 +10,8 @@
 /* How far ahead of itself each side fetches the slots that it will change. */
 #define PREFETCH_SLOTS 16
 
-/* The door at which this thread last put or took. */
-extern __thread const struct sluice_door *sluice_last_door
+/* The event at which this thread last put or took. */
+extern __thread const struct sluice_event *sluice_last_event
 	__attribute__((tls_model("initial-exec")));
 
 extern const struct sluice_case_ops sluice_take_ops;
@@ -50,18 +50,18 @@ static inline void sluice_chan_moved(sluice_chan *chan, enum sluice_side side,
 				     const struct sluice_claim *claim)
 {
 	struct sluice_ring *ring = &chan->link.ring;
-	const struct sluice_door *door = &chan->link.doors[side];
+	const struct sluice_event *event = &chan->link.events[side];
 	uint32_t ahead = claim->index + PREFETCH_SLOTS;
 
 	if (ahead >= ring->slots)
 		ahead -= ring->slots;
-	if (sluice_last_door == door && ring->slots >= 4 * PREFETCH_SLOTS) {
+	if (sluice_last_event == event && ring->slots >= 4 * PREFETCH_SLOTS) {
 		char *slot = (char *)sluice_ring_slot(ring, ahead);
 
 		sluice_prefetch_to_write(slot);
 		sluice_prefetch_to_write(slot + ring->slot_size - 1);
 	}
-	sluice_last_door = door;
+	sluice_last_event = event;
 }
 
 /*
@@ -70,17 +70,17 @@ static inline void sluice_chan_moved(sluice_chan *chan, enum sluice_side side,
  * message. It does better to let a few score of them gather.
  */
 static inline int sluice_chan_enter_stream(sluice_chan *chan, enum sluice_side side,
-					   struct sluice_wait *wait, struct sluice_door **door)
+					   struct sluice_wait *wait, struct sluice_event **event)
 {
 	const int64_t per_slot = 8, longest = 8000;
 	int64_t hold_off = chan->link.ring.shape.capacity * per_slot;
 
-	if (sluice_last_door == &chan->link.doors[side] && hold_off >= 16 * per_slot) {
+	if (sluice_last_event == &chan->link.events[side] && hold_off >= 16 * per_slot) {
 		wait->hold_off = hold_off < longest ? hold_off : longest;
 		wait->crowded = sluice_ring_seats_used(&chan->link.ring) - 1 >
 				sluice_load(&chan->cpus);
 	}
-	return sluice_chan_enter(chan, side, wait, door);
+	return sluice_chan_enter(chan, side, wait, event);
 }
 
 /* A claim, as a zero-copy message keeps it: in a form that can be checked when it comes back. */

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "message.h"
 
-__thread const struct sluice_door *sluice_last_door;
+__thread const struct sluice_event *sluice_last_event;
 
 static bool is_stream(const sluice_chan *chan)
 {
@@ -50,9 +50,9 @@ static ssize_t attempt_claim(struct sluice_case *c)
 }
 
 static int enter_for_room(struct sluice_case *c, struct sluice_wait *wait,
-			  struct sluice_door **door)
+			  struct sluice_event **event)
 {
-	return sluice_chan_enter_stream(c->object, SLUICE_ROOM, wait, door);
+	return sluice_chan_enter_stream(c->object, SLUICE_ROOM, wait, event);
 }
 
 static bool has_room(struct sluice_case *c)
@@ -67,16 +67,16 @@ static const struct sluice_case_ops put_ops = {
 	.attempt = attempt_put,
 	.enter = enter_for_room,
 	.ready = has_room,
-	.patrol = sluice_chan_patrol_case,
-	.rivals = true,
+	.check_peers = sluice_chan_case_check_peers,
+	.exclusive = true,
 };
 
 static const struct sluice_case_ops claim_ops = {
 	.attempt = attempt_claim,
 	.enter = enter_for_room,
 	.ready = has_room,
-	.patrol = sluice_chan_patrol_case,
-	.rivals = true,
+	.check_peers = sluice_chan_case_check_peers,
+	.exclusive = true,
 };
 
 struct sluice_case sluice_case_put(sluice_chan *chan, const void *message, size_t size)

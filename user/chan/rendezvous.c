@@ -22,15 +22,15 @@ static bool offer_over(void *context)
 
 static void patrol_offer(void *offer)
 {
-	sluice_chan_patrol(((struct offer *)offer)->chan);
+	sluice_chan_check_peers(((struct offer *)offer)->chan);
 }
 
 /* Returns 0 if the message was taken, or why not: -EAGAIN if the takers have gone. */
 static int make_offer(struct offer *offer, const void *message, int64_t deadline)
 {
 	struct sluice_ring *ring = &offer->chan->link.ring;
-	struct sluice_door *door;
-	struct sluice_wait wait = { .doors = &door,
+	struct sluice_event *event;
+	struct sluice_wait wait = { .events = &event,
 				    .count = 1,
 				    .ready = offer_over,
 				    .look_for_dead = patrol_offer,
@@ -42,11 +42,11 @@ static int make_offer(struct offer *offer, const void *message, int64_t deadline
 		memcpy(sluice_payload(ring, &offer->claim), message, offer->claim.size);
 	sluice_ring_commit(ring, &offer->claim);
 
-	sluice_chan_enter(offer->chan, SLUICE_ROOM, &wait, &door);
+	sluice_chan_enter(offer->chan, SLUICE_ROOM, &wait, &event);
 	while (!error && !offer_over(offer)) {
 		error = sluice_wait(&wait);
-		if (wait.patrol && !offer_over(offer))
-			sluice_chan_patrol(offer->chan);
+		if (wait.check_peers && !offer_over(offer))
+			sluice_chan_check_peers(offer->chan);
 	}
 	return sluice_ring_end_offer(ring, &offer->claim, error ?: -EAGAIN);
 }
@@ -82,7 +82,7 @@ static ssize_t attempt_put(struct sluice_case *c)
 }
 
 /* state[0] counts the caller's own takes from this channel: they are no reason to wake. */
-static int enter_put(struct sluice_case *c, struct sluice_wait *wait, struct sluice_door **door)
+static int enter_put(struct sluice_case *c, struct sluice_wait *wait, struct sluice_event **event)
 {
 	const struct sluice_selection *s = wait->context;
 	sluice_chan *chan = c->object;
@@ -91,7 +91,7 @@ static int enter_put(struct sluice_case *c, struct sluice_wait *wait, struct slu
 	for (const struct sluice_case *other = s->cases; other < s->cases + s->count; other++)
 		c->state[0] += other->ops == &sluice_take_ops &&
 			       ((sluice_chan *)other->object)->link.id == chan->link.id;
-	return sluice_chan_enter(chan, SLUICE_ROOM, wait, door);
+	return sluice_chan_enter(chan, SLUICE_ROOM, wait, event);
 }
 
 static bool taker_waits(struct sluice_case *c)
@@ -105,5 +105,5 @@ const struct sluice_case_ops sluice_rendezvous_put_ops = {
 	.attempt = attempt_put,
 	.enter = enter_put,
 	.ready = taker_waits,
-	.patrol = sluice_chan_patrol_case,
+	.check_peers = sluice_chan_case_check_peers,
 };

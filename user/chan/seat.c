@@ -135,16 +135,16 @@ static bool bury_obstacle(sluice_chan *chan, enum sluice_side side)
 }
 
 /* A wake-up that the dead owed needs no finding: the waiter is awake, and looks again. */
-void sluice_chan_patrol(sluice_chan *chan)
+void sluice_chan_check_peers(sluice_chan *chan)
 {
 	int64_t now;
 
 	if (chan->link.kind != SLUICE_LINK_PORTABLE)
 		return;
 	now = sluice_now();
-	if (now < sluice_load(&chan->next_patrol))
+	if (now < sluice_load(&chan->next_peer_check))
 		return;
-	sluice_store(&chan->next_patrol, now + SLUICE_PATROL_NS / 2);
+	sluice_store(&chan->next_peer_check, now + SLUICE_PEER_CHECK_NS / 2);
 
 	sluice_chan_bury_all(chan, SLUICE_SEAT_BOUND);
 	for (int side = SLUICE_MESSAGE; side <= SLUICE_ROOM; side++)

@@ -6,7 +6,7 @@
 
 #define NONE (-1)
 
-_Static_assert(SLUICE_MAX_CASES <= SLUICE_MAX_DOORS, "each case needs a door");
+_Static_assert(SLUICE_MAX_CASES <= SLUICE_MAX_EVENTS, "each case needs an event");
 
 /* Not inlined: its caller may be a coroutine that moves between threads. */
 static __attribute__((noinline)) uint32_t random_below(uint32_t bound)
@@ -57,13 +57,13 @@ static bool any_ready(void *selection)
 	return false;
 }
 
-void sluice_patrol_cases(void *selection)
+void sluice_cases_check_peers(void *selection)
 {
 	const struct sluice_selection *s = selection;
 
 	for (struct sluice_case *c = s->cases; c < s->cases + s->count; c++)
-		if (c->ops && c->ops->patrol)
-			c->ops->patrol(c);
+		if (c->ops && c->ops->check_peers)
+			c->ops->check_peers(c);
 }
 
 /* Returns @taken or, if that is NONE and this case has happened while it waited, @index. */
@@ -82,15 +82,15 @@ static int leave(struct sluice_selection *s, int index, int taken)
 }
 
 /* Returns NONE, or a case that could not enter; then none has. */
-static int enter(struct sluice_selection *s, struct sluice_wait *wait, struct sluice_door **doors)
+static int enter(struct sluice_selection *s, struct sluice_wait *wait, struct sluice_event **events)
 {
 	for (int i = 0; i < (int)s->count; i++) {
 		struct sluice_case *c = &s->cases[i];
 
 		if (!c->ops)
 			continue;
-		wait->rivals &= c->ops->rivals;
-		c->result = c->ops->enter(c, wait, &doors[wait->count++]);
+		wait->exclusive &= c->ops->exclusive;
+		c->result = c->ops->enter(c, wait, &events[wait->count++]);
 		if (c->result >= 0)
 			continue;
 		for (int j = 0; j < i; j++)
@@ -121,18 +121,18 @@ static int conclude(struct sluice_selection *s, int chosen)
 /* A select waits as one case, whose result is the index of the case taken. */
 struct select {
 	struct sluice_selection *selection;
-	struct sluice_door **doors;
+	struct sluice_event **events;
 	int refused; /* a case that could not enter, or NONE */
 };
 
-static int enter_all(struct sluice_case *c, struct sluice_wait *wait, struct sluice_door **door)
+static int enter_all(struct sluice_case *c, struct sluice_wait *wait, struct sluice_event **event)
 {
 	struct select *select = c->object;
 
-	wait->doors = select->doors;
+	wait->events = select->events;
 	wait->count = 0;
 	wait->context = select->selection;
-	select->refused = enter(select->selection, wait, select->doors);
+	select->refused = enter(select->selection, wait, select->events);
 	return select->refused == NONE ? 0 : -EAGAIN;
 }
 
@@ -152,11 +152,12 @@ static ssize_t leave_all(struct sluice_case *c, bool wanted)
 
 static int select_slowly(struct sluice_selection *s, int64_t timeout)
 {
-	static const struct sluice_case_ops ops = {
-		.attempt = attempt_nothing, .enter = enter_all, .leave = leave_all, .rivals = true
-	};
-	struct sluice_door *doors[s->count ?: 1];
-	struct select select = { s, doors, NONE };
+	static const struct sluice_case_ops ops = { .attempt = attempt_nothing,
+						    .enter = enter_all,
+						    .leave = leave_all,
+						    .exclusive = true };
+	struct sluice_event *events[s->count ?: 1];
+	struct select select = { s, events, NONE };
 	struct sluice_case whole = { .object = &select };
 	int taken = sluice_await_with(&ops, any_ready, &whole, timeout);
 
@@ -175,7 +176,7 @@ int sluice_select(struct sluice_case *cases, size_t count, int64_t timeout)
 		return taken;
 	if (timeout)
 		return select_slowly(&s, timeout);
-	sluice_patrol_cases(&s);
+	sluice_cases_check_peers(&s);
 	taken = pick(&s, attempt);
 	return taken == NONE ? -EAGAIN : taken;
 }

@@ -14,21 +14,21 @@ struct sluice_case_ops {
 	/* Does it, if that needs no wait, and returns the result. */
 	ssize_t (*attempt)(struct sluice_case *c);
 	/*
-	 * Gets ready to wait: sets *@door, and may bring forward @wait's deadline or set its patrol
+	 * Gets ready to wait: sets *@event, and may bring forward @wait's deadline or set its patrol
 	 * or hold_off. An error becomes the case's result.
 	 */
-	int (*enter)(struct sluice_case *c, struct sluice_wait *wait, struct sluice_door **door);
+	int (*enter)(struct sluice_case *c, struct sluice_wait *wait, struct sluice_event **event);
 	/* Whether attempt() is worth a call. May run on any thread. */
 	bool (*ready)(struct sluice_case *c);
 	/* Optional: looks for dead peers, when a try or a sleep has come to nothing. Any thread. */
-	void (*patrol)(struct sluice_case *c);
+	void (*check_peers)(struct sluice_case *c);
 	/*
 	 * Optional: undoes enter(). Returns SLUICE_NOT_YET unless the case has happened meanwhile;
 	 * then it returns the result if @wanted, and otherwise passes the event on to someone else.
 	 */
 	ssize_t (*leave)(struct sluice_case *c, bool wanted);
 	/* Whether one such waiter can use up what made it ready: see struct sluice_wait. */
-	bool rivals;
+	bool exclusive;
 };
 
 /* The context of the wait that enter() is given. */
@@ -37,7 +37,7 @@ struct sluice_selection {
 	unsigned int count;
 };
 
-void sluice_patrol_cases(void *selection);
+void sluice_cases_check_peers(void *selection);
 
 /* Select with one case: returns its result, or the error of the wait. */
 ssize_t sluice_await(struct sluice_case *c, int64_t timeout);
@@ -52,17 +52,17 @@ static __always_inline ssize_t sluice_await_with(const struct sluice_case_ops *o
 {
 	int64_t deadline = timeout < 0 ? SLUICE_NEVER : sluice_deadline(timeout);
 	struct sluice_selection selection = { c, 1 };
-	struct sluice_door *door;
+	struct sluice_event *event;
 
 	for (;;) {
-		struct sluice_wait wait = { .doors = &door,
+		struct sluice_wait wait = { .events = &event,
 					    .count = 1,
 					    .ready = ready,
-					    .look_for_dead = sluice_patrol_cases,
+					    .look_for_dead = sluice_cases_check_peers,
 					    .context = &selection,
 					    .deadline = deadline,
-					    .rivals = ops->rivals };
-		ssize_t late, result = ops->enter(c, &wait, &door);
+					    .exclusive = ops->exclusive };
+		ssize_t late, result = ops->enter(c, &wait, &event);
 		int error;
 
 		if (unlikely(result < 0))
@@ -72,8 +72,8 @@ static __always_inline ssize_t sluice_await_with(const struct sluice_case_ops *o
 			result = ops->attempt(c);
 			if (likely(result != SLUICE_NOT_YET))
 				break;
-			if (wait.patrol && !ready(wait.context)) {
-				sluice_patrol_cases(wait.context);
+			if (wait.check_peers && !ready(wait.context)) {
+				sluice_cases_check_peers(wait.context);
 				result = ops->attempt(c);
 			}
 		} while (result == SLUICE_NOT_YET && !error && !ready(wait.context));

@@ -118,15 +118,17 @@ static ssize_t attempt_acquire(struct sluice_case *c)
 	return attempted(c, try_acquire(c->object, SIZE_MAX, c->data));
 }
 
-static int enter_to_look(struct sluice_case *c, struct sluice_wait *wait, struct sluice_door **door)
+static int enter_to_look(struct sluice_case *c, struct sluice_wait *wait,
+			 struct sluice_event **event)
 {
-	return sluice_chan_enter_stream(c->object, SLUICE_MESSAGE, wait, door);
+	return sluice_chan_enter_stream(c->object, SLUICE_MESSAGE, wait, event);
 }
 
-static int enter_to_take(struct sluice_case *c, struct sluice_wait *wait, struct sluice_door **door)
+static int enter_to_take(struct sluice_case *c, struct sluice_wait *wait,
+			 struct sluice_event **event)
 {
 	sluice_chan *chan = c->object;
-	int seat = enter_to_look(c, wait, door);
+	int seat = enter_to_look(c, wait, event);
 
 	if (seat >= 0)
 		sluice_ring_count_taker(&chan->link.ring, seat, 1);
@@ -163,13 +165,13 @@ static inline bool has_message(struct sluice_case *c)
 	return seek_message(ring);
 }
 
-#define MESSAGE_OPS .ready = has_message, .patrol = sluice_chan_patrol_case
+#define MESSAGE_OPS .ready = has_message, .check_peers = sluice_chan_case_check_peers
 
 const struct sluice_case_ops sluice_take_ops = { MESSAGE_OPS, .attempt = attempt_take,
 						 .enter = enter_to_take, .leave = leave_as_taker,
-						 .rivals = true };
+						 .exclusive = true };
 static const struct sluice_case_ops acquire_ops = { MESSAGE_OPS, .attempt = attempt_acquire,
-						    .enter = enter_to_look, .rivals = true };
+						    .enter = enter_to_look, .exclusive = true };
 static const struct sluice_case_ops peek_ops = { MESSAGE_OPS, .attempt = attempt_peek,
 						 .enter = enter_to_look };
 static const struct sluice_case_ops size_ops = { MESSAGE_OPS, .attempt = attempt_size,

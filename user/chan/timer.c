@@ -45,7 +45,7 @@ static ssize_t attempt_wait(struct sluice_case *c)
 	return now - before;
 }
 
-static int enter_wait(struct sluice_case *c, struct sluice_wait *wait, struct sluice_door **door)
+static int enter_wait(struct sluice_case *c, struct sluice_wait *wait, struct sluice_event **event)
 {
 	sluice_timer *timer = c->object;
 	uint64_t before = sluice_load(reported(timer));
@@ -55,7 +55,7 @@ static int enter_wait(struct sluice_case *c, struct sluice_wait *wait, struct sl
 	if (!__builtin_mul_overflow(before, timer->interval, &next) &&
 	    !__builtin_add_overflow(next, timer->first, &next) && next < wait->deadline)
 		wait->deadline = next;
-	return sluice_chan_enter(&timer->chan, SLUICE_MESSAGE, wait, door);
+	return sluice_chan_enter(&timer->chan, SLUICE_MESSAGE, wait, event);
 }
 
 static bool fired(struct sluice_case *c)

@@ -48,8 +48,8 @@ struct sluice_co {
 
 /* What few coroutines need, made on first use. */
 struct co_extra {
-	struct sluice_bell bell;
-	struct sluice_door door; /* rung at the end */
+	struct sluice_eventcount eventcount;
+	struct sluice_event event; /* rung at the end */
 	struct co_local *locals;
 	struct co_binding *bindings;
 	struct co_failure *failure;

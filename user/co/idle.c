@@ -122,7 +122,7 @@ static bool kick(struct worker *worker)
 	if (worker->rests_in_ring)
 		sluice_ring_kick(worker->ring);
 	else
-		sluice_wake(&worker->door);
+		sluice_wake(&worker->event);
 	return true;
 }
 
@@ -222,7 +222,7 @@ static void get_up(struct worker *worker)
 	pthread_mutex_unlock(&run->lock);
 }
 
-/* The last to rest leaves nobody to look at shared bells, and has time to tidy up. */
+/* The last to rest leaves nobody to look at shared eventcounts, and has time to tidy up. */
 static int64_t lock_up(struct run *run, int64_t now)
 {
 	int64_t retry = sluice_lots_watch_all() ? SLUICE_NEVER : now + SLOW_NAP_NS;
@@ -233,7 +233,7 @@ static int64_t lock_up(struct run *run, int64_t now)
 /* False if the run is over. */
 static bool rest(struct worker *worker)
 {
-	struct sluice_door *door = &worker->door;
+	struct sluice_event *event = &worker->event;
 	struct run *run = worker->run;
 	int64_t now = sluice_now(), deadline;
 	bool last, awake;
@@ -243,7 +243,7 @@ static bool rest(struct worker *worker)
 	worker->resting = true;
 	worker->kicked = false;
 	worker->rests_in_ring = sluice_ring_busy(worker->ring);
-	seen = sluice_bell_arm(door->bell);
+	seen = sluice_eventcount_arm(event->eventcount);
 	last = ++run->resting == run->count;
 	if (last)
 		end_if_done(run);
@@ -258,7 +258,7 @@ static bool rest(struct worker *worker)
 		if (worker->rests_in_ring)
 			sluice_ring_sleep(worker->ring, deadline);
 		else
-			sluice_sleep(&door, &seen, 1, deadline);
+			sluice_sleep(&event, &seen, 1, deadline);
 	}
 	get_up(worker);
 	if (sluice_load(&run->lookout) == worker && !awake)

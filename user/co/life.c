@@ -39,8 +39,8 @@ struct co_extra *sluice_co_extra(struct sluice_co *co)
 	extra = calloc(1, sizeof(*extra));
 	if (!extra)
 		return NULL;
-	extra->door = SLUICE_FUTEX_DOOR(&extra->bell);
-	extra->door.local = true;
+	extra->event = SLUICE_FUTEX_EVENT(&extra->eventcount);
+	extra->event.local = true;
 	if (!sluice_cas(&co->extra, NULL, extra))
 		free(extra);
 	return sluice_load(&co->extra);
@@ -105,7 +105,7 @@ struct sluice_co *sluice_co_finish(struct sluice_co *co)
 	extra = sluice_load(&co->extra);
 	if (unlikely(extra)) {
 		sluice_bindings_close(co);
-		sluice_ring_door(&extra->door);
+		sluice_notify(&extra->event);
 	}
 	if (end == CO_DETACHED)
 		destroy(co);
@@ -162,13 +162,13 @@ static ssize_t attempt_wait(struct sluice_case *c)
 	return sluice_co_done(c->object) ? 0 : SLUICE_NOT_YET;
 }
 
-static int enter_wait(struct sluice_case *c, struct sluice_wait *wait, struct sluice_door **door)
+static int enter_wait(struct sluice_case *c, struct sluice_wait *wait, struct sluice_event **event)
 {
 	struct co_extra *extra = sluice_co_extra(c->object);
 
 	if (!extra)
 		return -ENOMEM;
-	*door = &extra->door;
+	*event = &extra->event;
 	return 0;
 }
 
@@ -181,7 +181,7 @@ struct sluice_case sluice_case_co(sluice_co *co)
 	return (struct sluice_case){ .ops = &ops, .object = co };
 }
 
-static __attribute__((noinline)) int wait_at_door(struct sluice_co *co, int64_t timeout)
+static __attribute__((noinline)) int wait_at_event(struct sluice_co *co, int64_t timeout)
 {
 	struct sluice_case c = sluice_case_co(co);
 
@@ -223,7 +223,7 @@ int sluice_co_wait(sluice_co *co, int64_t timeout)
 		return -EDEADLK;
 	if (self && timeout)
 		error = wait_in_end(self, co, timeout);
-	return error == -EBUSY ? wait_at_door(co, timeout) : error;
+	return error == -EBUSY ? wait_at_event(co, timeout) : error;
 }
 
 int sluice_co_fetch(sluice_co *co, void **result, int64_t timeout)

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
 /*
- * Coroutines parked at doors.
+ * Coroutines parked at events.
  *
- * A ring wakes only the first of the rivals at a door, and the last of those woken wakes the next
+ * A ring wakes only the first of the exclusive at an event, and the last of those woken wakes the next
  * as it leaves, so a message costs the same however many wait for one. Any other waiter is woken
  * if its wait is over.
  *
- * A ring from another process comes only through the bell, and arming that would cost every ringer
+ * A ring from another process comes only through the eventcount, and arming that would cost every ringer
  * a system call. So such a lot is at first just listed, for workers to look at when they poll. It
  * gets a watch once nothing has happened there for a while, or when every worker rests.
  */
@@ -23,20 +23,20 @@
 TAILQ_HEAD(waiters, waiter);
 
 /*
- * Under its stripe's lock, as is its door's @parked. A lot is reused but never freed, so a stale
+ * Under its stripe's lock, as is its event's @parked. A lot is reused but never freed, so a stale
  * pointer is safe to lock. @watched changes under sweep_lock as well.
  */
 struct lot {
 	struct stripe *stripe;
-	struct sluice_door *door;
+	struct sluice_event *event;
 	unsigned int generation;
 	unsigned int waiting; /* in the two lists; may be read without the lock */
 	unsigned int users;   /* and those that have been woken, but have not left */
-	bool patrol;
+	bool check_peers;
 	bool listed;
 	bool watching;
-	bool watched; /* the watcher may still know of the door */
-	struct waiters rivals;
+	bool watched; /* the watcher may still know of the event */
+	struct waiters exclusive;
 	struct waiters others;
 	int64_t quiet_since;
 	struct lot *next_free;
@@ -56,11 +56,11 @@ static pthread_mutex_t sweep_lock = PTHREAD_MUTEX_INITIALIZER;
 static bool list_lock;
 static STAILQ_HEAD(, lot) unwatched = STAILQ_HEAD_INITIALIZER(unwatched);
 static unsigned int unwatched_count;
-/* A child's doors still point to its parent's lots. */
+/* A child's events still point to its parent's lots. */
 static unsigned int generation;
 
 /*
- * A ready() may ring a door itself, when it tidies a channel, and we call it with a stripe locked.
+ * A ready() may ring an event itself, when it tidies a channel, and we call it with a stripe locked.
  * Such a ring is put off until this thread has unlocked.
  */
 static __thread struct {
@@ -78,16 +78,16 @@ void sluice_lots_forget(void)
 	generation++;
 }
 
-static struct lot *lot_at(struct sluice_door *door)
+static struct lot *lot_at(struct sluice_event *event)
 {
-	struct lot *lot = sluice_load(&door->parked);
+	struct lot *lot = sluice_load(&event->parked);
 
 	return lot && lot->generation == generation ? lot : NULL;
 }
 
 static struct waiters *line_of(struct lot *lot, const struct waiter *waiter)
 {
-	return waiter->parking->wait->rivals ? &lot->rivals : &lot->others;
+	return waiter->parking->wait->exclusive ? &lot->exclusive : &lot->others;
 }
 
 static void unlink_waiter(struct lot *lot, struct waiter *waiter)
@@ -121,7 +121,7 @@ static void wake_one_rival(struct lot *lot, struct co_list *woken)
 {
 	struct waiter *first;
 
-	while ((first = TAILQ_FIRST(&lot->rivals)) && is_ready(first))
+	while ((first = TAILQ_FIRST(&lot->exclusive)) && is_ready(first))
 		if (wake_waiter(lot, first, woken))
 			return;
 }
@@ -164,7 +164,7 @@ static void patrol_line(struct lot *lot, struct waiters *line, struct co_list *w
 	struct waiter *waiter = TAILQ_LAST(line, waiters);
 	const struct sluice_wait *wait;
 
-	while (waiter && !waiter->parking->wait->patrol)
+	while (waiter && !waiter->parking->wait->check_peers)
 		waiter = TAILQ_PREV(waiter, waiters, link);
 	if (!waiter)
 		return;
@@ -189,7 +189,7 @@ static void list_lot(struct lot *lot)
 	spin_unlock(&list_lock);
 }
 
-static struct lot *open_lot(struct stripe *stripe, struct sluice_door *door)
+static struct lot *open_lot(struct stripe *stripe, struct sluice_event *event)
 {
 	struct lot *lot = stripe->free;
 
@@ -201,23 +201,23 @@ static struct lot *open_lot(struct stripe *stripe, struct sluice_door *door)
 			return NULL;
 		lot->stripe = stripe;
 		lot->generation = generation;
-		TAILQ_INIT(&lot->rivals);
+		TAILQ_INIT(&lot->exclusive);
 		TAILQ_INIT(&lot->others);
 	}
-	lot->door = door;
-	lot->patrol = false;
+	lot->event = event;
+	lot->check_peers = false;
 	lot->quiet_since = 0;
-	sluice_store(&door->parked, lot);
+	sluice_store(&event->parked, lot);
 	return lot;
 }
 
-/* Drops the stripe's lock for a while, if the watcher must be told before the door can be freed. */
+/* Drops the stripe's lock for a while, if the watcher must be told before the event can be freed. */
 static void close_lot(struct lot *lot)
 {
 	struct stripe *stripe = lot->stripe;
 
-	sluice_store(&lot->door->parked, NULL);
-	lot->door = NULL;
+	sluice_store(&lot->event->parked, NULL);
+	lot->event = NULL;
 	if (lot->watched) {
 		spin_unlock(&stripe->lock);
 		pthread_mutex_lock(&sweep_lock);
@@ -241,22 +241,22 @@ static void add_waiter(struct lot *lot, struct waiter *waiter, bool front)
 	waiter->lot = lot;
 	lot->users++;
 	sluice_store(&lot->waiting, lot->waiting + 1);
-	if (waiter->parking->wait->patrol && !lot->patrol) {
-		lot->patrol = true;
+	if (waiter->parking->wait->check_peers && !lot->check_peers) {
+		lot->check_peers = true;
 		lot->watching = false;
 	}
-	if (!lot->door->local && !lot->watching)
+	if (!lot->event->local && !lot->watching)
 		list_lot(lot);
 }
 
-bool sluice_lot_join(struct sluice_door *door, struct waiter *waiter, bool front)
+bool sluice_lot_join(struct sluice_event *event, struct waiter *waiter, bool front)
 {
 	struct stripe *stripe =
-		&stripes[(uintptr_t)door * 0x9e3779b97f4a7c15 >> (64 - STRIPE_BITS)];
+		&stripes[(uintptr_t)event * 0x9e3779b97f4a7c15 >> (64 - STRIPE_BITS)];
 	struct lot *lot;
 
 	spin_lock(&stripe->lock);
-	lot = lot_at(door) ?: open_lot(stripe, door);
+	lot = lot_at(event) ?: open_lot(stripe, event);
 	if (lot)
 		add_waiter(lot, waiter, front);
 	spin_unlock(&stripe->lock);
@@ -279,9 +279,9 @@ void sluice_lot_leave(struct waiter *waiter)
 }
 
 /* The ringer's barrier pairs with the fence in enlist(). */
-void sluice_lot_ring(struct sluice_door *door)
+void sluice_lot_ring(struct sluice_event *event)
 {
-	struct lot *lot = lot_at(door);
+	struct lot *lot = lot_at(event);
 	struct co_list woken = {};
 
 	if (!lot || !sluice_load(&lot->waiting))
@@ -300,7 +300,7 @@ void sluice_lot_ring(struct sluice_door *door)
 
 static void poke_runs(struct lot *lot)
 {
-	struct waiter *waiter = TAILQ_FIRST(&lot->rivals);
+	struct waiter *waiter = TAILQ_FIRST(&lot->exclusive);
 	struct run *poked = waiter ? waiter->parking->co->run : NULL;
 
 	if (poked)
@@ -316,10 +316,10 @@ static void poke_runs(struct lot *lot)
  * A watch ends at the first ring, and a worker looks for itself. The ring may be this process's own,
  * and then must neither disturb the order of waking nor be followed by more system calls.
  */
-static bool bell_rung(struct sluice_watch *watch)
+static bool eventcount_rung(struct sluice_watch *watch)
 {
 	struct lot *lot = container_of(watch, struct lot, watch);
-	bool rung = sluice_load(&watch->door->bell->word) != watch->seen;
+	bool rung = sluice_load(&watch->event->eventcount->word) != watch->seen;
 	struct co_list woken = {};
 
 	spin_lock(&lot->stripe->lock);
@@ -329,14 +329,14 @@ static bool bell_rung(struct sluice_watch *watch)
 		list_lot(lot);
 		poke_runs(lot);
 	} else {
-		patrol_line(lot, &lot->rivals, &woken);
+		patrol_line(lot, &lot->exclusive, &woken);
 		patrol_line(lot, &lot->others, &woken);
 	}
 	unlock_and_wake(lot, &woken);
 	return !rung;
 }
 
-/* Under sweep_lock, which keeps close_lot() from returning, and so the door from being freed. */
+/* Under sweep_lock, which keeps close_lot() from returning, and so the event from being freed. */
 static void start_watch(struct lot *lot, const struct sluice_watch *watch)
 {
 	sluice_watch_stop(&lot->watch);
@@ -352,7 +352,7 @@ static void start_watch(struct lot *lot, const struct sluice_watch *watch)
 /* Looks at the first listed lot, and has it watched if it has been quiet since @quiet_before. */
 static void sweep_one(int64_t now, int64_t quiet_before)
 {
-	struct sluice_watch watch = { .rung = bell_rung };
+	struct sluice_watch watch = { .rung = eventcount_rung };
 	struct co_list woken = {};
 	struct lot *lot;
 
@@ -364,12 +364,12 @@ static void sweep_one(int64_t now, int64_t quiet_before)
 
 	spin_lock(&lot->stripe->lock);
 	lot->listed = false;
-	if (lot->waiting && !lot->door->local && !lot->watching) {
+	if (lot->waiting && !lot->event->local && !lot->watching) {
 		lot->quiet_since = lot->quiet_since ?: now;
 		if (lot->quiet_since <= quiet_before) {
-			watch.door = lot->door;
-			watch.patrol = lot->patrol;
-			watch.seen = sluice_bell_arm(lot->door->bell);
+			watch.event = lot->event;
+			watch.check_peers = lot->check_peers;
+			watch.seen = sluice_eventcount_arm(lot->event->eventcount);
 			lot->watching = true;
 			lot->watched = true;
 		}
@@ -378,7 +378,7 @@ static void sweep_one(int64_t now, int64_t quiet_before)
 			list_lot(lot);
 	}
 	unlock_and_wake(lot, &woken);
-	if (watch.door)
+	if (watch.event)
 		start_watch(lot, &watch);
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A lot holds the coroutines that are parked at one door. */
+/* A lot holds the coroutines that are parked at one event. */
 #ifndef SLUICE_CO_LOT_H
 #define SLUICE_CO_LOT_H
 
@@ -11,7 +11,7 @@
 struct parking {
 	const struct sluice_wait *wait;
 	struct sluice_co *co;
-	struct waiter *waiters; /* one for each door */
+	struct waiter *waiters; /* one for each event */
 	struct alarm *alarm;
 	unsigned int joined; /* how many of @waiters are in lots */
 	bool enlisted;
@@ -27,11 +27,11 @@ struct waiter {
 };
 
 /* False if out of memory. One that was woken in vain goes back to the @front. */
-bool sluice_lot_join(struct sluice_door *door, struct waiter *waiter, bool front);
+bool sluice_lot_join(struct sluice_event *event, struct waiter *waiter, bool front);
 void sluice_lot_leave(struct waiter *waiter);
-void sluice_lot_ring(struct sluice_door *door);
+void sluice_lot_ring(struct sluice_event *event);
 
-/* Doors that other processes can ring: whether some are neither watched nor known to be empty. */
+/* Events that other processes can ring: whether some are neither watched nor known to be empty. */
 bool sluice_lots_unwatched(void);
 void sluice_lots_patrol(int64_t now); /* looks at a few of them */
 bool sluice_lots_watch_all(void);     /* false if some remain */

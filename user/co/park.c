@@ -33,7 +33,7 @@ static void enlist(struct worker *worker, struct parking *parking, bool front)
 	sluice_store(&co->state, CO_PARKED);
 	for (parking->joined = 0; parking->joined < wait->count; parking->joined++, waiter++) {
 		waiter->parking = parking;
-		if (!sluice_lot_join(wait->doors[parking->joined], waiter, front))
+		if (!sluice_lot_join(wait->events[parking->joined], waiter, front))
 			break;
 	}
 	if (wait->deadline != SLUICE_NEVER) {
@@ -96,11 +96,11 @@ static __attribute__((noinline)) int wake_up(struct parking *parking)
 	return error;
 }
 
-/* A dozer is looked at first, so it would jump the queue at such a door. */
+/* A dozer is looked at first, so it would jump the queue at such an event. */
 static __always_inline bool others_wait(const struct sluice_wait *wait)
 {
 	for (unsigned int i = 0; i < wait->count; i++)
-		if (unlikely(sluice_load(&wait->doors[i]->parked)))
+		if (unlikely(sluice_load(&wait->events[i]->parked)))
 			return true;
 	return false;
 }

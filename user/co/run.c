@@ -64,7 +64,7 @@ static int init_run(struct run *run, unsigned int count)
 		struct worker *worker = &run->workers[i];
 
 		*worker = (struct worker){ .queue.shared = count > 1, .run = run, .victim = i };
-		worker->door = SLUICE_FUTEX_DOOR(&worker->bell);
+		worker->event = SLUICE_FUTEX_EVENT(&worker->eventcount);
 	}
 	sluice_stacks_init(&run->stacks, count);
 	return 0;

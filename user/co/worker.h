@@ -47,8 +47,8 @@ struct worker {
 	bool kicked;
 	bool rests_in_ring;
 	uint32_t switches_seen; /* the lookout's */
-	struct sluice_bell bell;
-	struct sluice_door door;
+	struct sluice_eventcount eventcount;
+	struct sluice_event event;
 };
 
 /* @lock guards what follows it. @wanted and the head of @inbox may be read without. */

@@ -52,7 +52,7 @@ static int take_seat(struct sluice_group *group)
 		return -errno;
 	group->boxes = (char *)group->shared + boxes_offset(group->ranks);
 	group->cells = (char *)group->shared + cells_offset(group->ranks);
-	group->door = SLUICE_FUTEX_DOOR(&group->shared->bell);
+	group->event = SLUICE_FUTEX_EVENT(&group->shared->eventcount);
 	error = sluice_presence_claim(group->region, group->rank, &group->presence);
 	if (error) {
 		group->presence = NULL;

@@ -70,7 +70,7 @@ struct seat {
 };
 
 struct shared {
-	struct sluice_bell bell APART;
+	struct sluice_eventcount eventcount APART;
 	int32_t error;			       /* the first, which ends the group */
 	uint16_t cpus[SLUICE_MAX_RANKS] APART; /* 1 + where each rank last ran; 0 until it joins */
 	uint64_t allowed[CPU_SETSIZE / 64];    /* the CPUs that any rank could use when it joined */
@@ -102,7 +102,7 @@ struct sluice_group {
 	int64_t timeout, deadline;
 
 	/* Waiting. */
-	struct sluice_door door;
+	struct sluice_event event;
 	bool crowded; /* more ranks than CPUs; every rank agrees */
 	unsigned int slow_yields, sleepy_waits;
 	void (*progress)(void); /* if set, called again and again during a long wait */
@@ -262,8 +262,8 @@ int coll_patrol(struct sluice_group *group, const uint32_t *counter, uint32_t ta
 
 static inline void coll_wake(struct sluice_group *group)
 {
-	sluice_fence(); /* pairs with sluice_bell_arm() in coll_await() */
-	sluice_ring_door(&group->door);
+	sluice_fence(); /* pairs with sluice_eventcount_arm() in coll_await() */
+	sluice_notify(&group->event);
 }
 
 /* meet.c */

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * Waiting for other ranks: spin, then yield, then sleep on the group's bell.
+ * Waiting for other ranks: spin, then yield, then sleep on the group's eventcount.
  *
  * Unlike the two ends of a channel, ranks move in step. One that shares this CPU and has yet to
  * arrive is ready to run, and yielding to it costs a tenth of a sleep and a wake.
@@ -140,15 +140,15 @@ int coll_patrol(struct sluice_group *group, const uint32_t *counter, uint32_t ta
 static void rest(const struct wait *wait, int64_t until)
 {
 	struct sluice_group *group = wait->group;
-	struct sluice_door *door = &group->door;
+	struct sluice_event *event = &group->event;
 
 	/* Others may be waiting on the caller's progress, so with a CPU to itself it never sleeps. */
 	if (!group->progress || group->crowded) {
-		uint32_t seen = sluice_bell_arm(door->bell);
+		uint32_t seen = sluice_eventcount_arm(event->eventcount);
 
 		if (over(wait) || sluice_load(&group->shared->error))
 			return;
-		sluice_sleep(&door, &seen, 1,
+		sluice_sleep(&event, &seen, 1,
 			     group->progress ? MIN(sluice_deadline(NAP_NS), until) : until);
 	} else if (!group->sleepy_waits || in_the_way(wait)) {
 		sched_yield();
@@ -163,7 +163,7 @@ static int wait_long(const struct wait *wait)
 	int error = 0;
 
 	while (!error && !over(wait)) {
-		int64_t patrol = MIN(sluice_deadline(SLUICE_PATROL_NS), group->deadline);
+		int64_t patrol = MIN(sluice_deadline(SLUICE_PEER_CHECK_NS), group->deadline);
 
 		while (!over(wait) && !sluice_load(&group->shared->error) && sluice_now() < patrol)
 			rest(wait, patrol);

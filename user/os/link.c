@@ -30,11 +30,11 @@ static int copy_name(char *to, const char *name)
 	return memccpy(to, name, '\0', SLUICE_NAME_SIZE) ? 0 : -ENAMETOOLONG;
 }
 
-static void open_doors(struct sluice_link *link)
+static void open_events(struct sluice_link *link)
 {
 	for (int side = SLUICE_MESSAGE; side <= SLUICE_ROOM; side++)
-		link->doors[side] = (struct sluice_door){
-			.bell = &link->ring.header->bells[side],
+		link->events[side] = (struct sluice_event){
+			.eventcount = &link->ring.header->eventcounts[side],
 			.fd = link->kind == SLUICE_LINK_MODULE ? link->fd : -1,
 			.side = side,
 			.local = link->kind == SLUICE_LINK_LOCAL,
@@ -107,7 +107,7 @@ static int finish(struct sluice_link *link, int error)
 	if (error)
 		sluice_link_free(link);
 	else if (link->ring.header)
-		open_doors(link);
+		open_events(link);
 	return error;
 }
 

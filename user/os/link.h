@@ -19,7 +19,7 @@ struct sluice_link {
 	int fd;
 	uint64_t id;	  /* equal for two links to one ring */
 	void *allocation; /* of a small local ring */
-	struct sluice_door doors[2];
+	struct sluice_event events[2];
 };
 
 /* @name is NULL, or needs SLUICE_LINK_MODULE. */

@@ -7,7 +7,7 @@
 
 #include <sluice.h>
 
-#include "shared/bell.h"
+#include "shared/eventcount.h"
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define container_of(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
@@ -42,7 +42,7 @@ bool sluice_presence_held(int region, unsigned int number);
 void sluice_presence_drop(void *token); /* only in the process that claimed it */
 
 /* Without the module, a waiter looks for dead peers this often. */
-#define SLUICE_PATROL_NS 50000000
+#define SLUICE_PEER_CHECK_NS 50000000
 
 /* A number, never 0, that changes in a child after fork(): it dates what is not inherited. */
 extern uint32_t *sluice_epoch_page;
@@ -78,31 +78,32 @@ static inline void sluice_relax(void)
 }
 
 /*
- * A door is this process's way to a bell. Sleepers on a module's channel sleep in the module, so
+ * An event is this process's way to an eventcount. Sleepers on a module's channel sleep in the module, so
  * that its read() and write() can wake them; all others sleep on a futex.
  */
-struct sluice_door {
-	struct sluice_bell *bell;
+struct sluice_event {
+	struct sluice_eventcount *eventcount;
 	int fd;	      /* the module's channel, or -1 */
-	uint8_t side; /* which of its bells */
-	bool local;   /* every ring comes through this very door */
+	uint8_t side; /* which of its eventcounts */
+	bool local;   /* every ring comes through this very event */
 	uint16_t failed_spins;
 	void *parked; /* the scheduler's: not NULL while coroutines wait here */
 };
 
-#define SLUICE_FUTEX_DOOR(bell_) ((struct sluice_door){ .bell = (bell_), .fd = -1 })
-#define SLUICE_MAX_DOORS 128
+#define SLUICE_FUTEX_EVENT(eventcount_) \
+	((struct sluice_event){ .eventcount = (eventcount_), .fd = -1 })
+#define SLUICE_MAX_EVENTS 128
 
 struct sluice_wait {
-	struct sluice_door *const *doors;
+	struct sluice_event *const *events;
 	unsigned int count;
 	bool (*ready)(void *context); /* must not block */
 	/* Optional: patrols on the waiter's behalf, from any thread, so that it need not wake. */
 	void (*look_for_dead)(void *context);
 	void *context;
 	int64_t deadline;
-	bool patrol;	  /* return every SLUICE_PATROL_NS, to look for dead peers */
-	bool rivals;	  /* any other such waiter at a door could use what this one waits for */
+	bool check_peers; /* return every SLUICE_PEER_CHECK_NS, to look for dead peers */
+	bool exclusive;	  /* any other such waiter at an event could use what this one waits for */
 	int64_t hold_off; /* ns to leave the peer's cache lines alone before the first look */
 	bool crowded; /* peers outnumber CPUs, so one that is silent after that is not running */
 };
@@ -117,32 +118,32 @@ int sluice_wait(const struct sluice_wait *wait);
 /* A scheduler sets the first on its threads, and the second once, to take over waiting. */
 extern __thread int (*sluice_park)(const struct sluice_wait *wait)
 	__attribute__((tls_model("initial-exec")));
-extern void (*sluice_unpark)(struct sluice_door *door);
+extern void (*sluice_unpark)(struct sluice_event *event);
 
-/* Sleeps while every bell's word is what sluice_bell_arm() gave. Returns as sluice_wait(). */
-int sluice_sleep(struct sluice_door *const *doors, const uint32_t *seen, unsigned int count,
+/* Sleeps while every eventcount's word is what sluice_eventcount_arm() gave. Returns as sluice_wait(). */
+int sluice_sleep(struct sluice_event *const *events, const uint32_t *seen, unsigned int count,
 		 int64_t deadline);
-void sluice_wake(struct sluice_door *door);
+void sluice_wake(struct sluice_event *event);
 
-/* Tells those who wait at @door to look again. Needs a full barrier after the change. */
-static inline void sluice_ring_door(struct sluice_door *door)
+/* Tells those who wait at @event to look again. Needs a full barrier after the change. */
+static inline void sluice_notify(struct sluice_event *event)
 {
-	if (unlikely(sluice_load(&door->parked)))
-		sluice_unpark(door);
-	if (unlikely(sluice_bell_armed(door->bell)))
-		sluice_wake(door);
+	if (unlikely(sluice_load(&event->parked)))
+		sluice_unpark(event);
+	if (unlikely(sluice_eventcount_armed(event->eventcount)))
+		sluice_wake(event);
 }
 
 /*
- * watch.c: a thread of the library waits on behalf of whoever cannot sleep on a bell. It calls
- * @rung, under its lock, when the word is no longer @seen, and every SLUICE_PATROL_NS if @patrol.
+ * watch.c: a thread of the library waits on behalf of whoever cannot sleep on an eventcount. It calls
+ * @rung, under its lock, when the word is no longer @seen, and every SLUICE_PEER_CHECK_NS if @patrol.
  * That returns false to end the watch, or true after setting @seen anew. It must not start or stop
  * a watch. A child after fork() has no watches.
  */
 struct sluice_watch {
-	struct sluice_door *door;
+	struct sluice_event *event;
 	uint32_t seen;
-	bool patrol;
+	bool check_peers;
 	bool (*rung)(struct sluice_watch *watch);
 	struct sluice_watcher *watcher; /* private, and NULL to begin with */
 };

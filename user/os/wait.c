@@ -18,7 +18,7 @@
 #define YIELD_REVIEW_NS 100000000
 
 __thread int (*sluice_park)(const struct sluice_wait *wait);
-void (*sluice_unpark)(struct sluice_door *door);
+void (*sluice_unpark)(struct sluice_event *event);
 
 int64_t sluice_now(void)
 {
@@ -42,7 +42,7 @@ static bool peer_runs_elsewhere(const struct sluice_wait *wait)
 	uint32_t here = sched_getcpu() + 1;
 
 	for (unsigned int i = 0; i < wait->count; i++)
-		if (sluice_load(&wait->doors[i]->bell->cpu) != here)
+		if (sluice_load(&wait->events[i]->eventcount->cpu) != here)
 			return true;
 	return false;
 }
@@ -101,7 +101,7 @@ static bool yield_until(const struct sluice_wait *wait, int64_t now)
 
 static bool spin(const struct sluice_wait *wait)
 {
-	uint16_t *record = &wait->doors[0]->failed_spins, failed = sluice_load(record);
+	uint16_t *record = &wait->events[0]->failed_spins, failed = sluice_load(record);
 	bool ready = false;
 
 	if (failed < MAX_FAILED_SPINS || failed % RETRY_SPIN_EVERY == 0)
@@ -113,7 +113,7 @@ static bool spin(const struct sluice_wait *wait)
 
 int sluice_wait(const struct sluice_wait *wait)
 {
-	uint32_t seen[SLUICE_MAX_DOORS];
+	uint32_t seen[SLUICE_MAX_EVENTS];
 	int64_t deadline = wait->deadline, now;
 	int error;
 
@@ -132,11 +132,11 @@ int sluice_wait(const struct sluice_wait *wait)
 	}
 
 	for (unsigned int i = 0; i < wait->count; i++)
-		seen[i] = sluice_bell_arm(wait->doors[i]->bell);
+		seen[i] = sluice_eventcount_arm(wait->events[i]->eventcount);
 	if (wait->ready(wait->context))
 		return 0;
-	if (wait->patrol && now + SLUICE_PATROL_NS < deadline)
-		deadline = now + SLUICE_PATROL_NS;
-	error = sluice_sleep(wait->doors, seen, wait->count, deadline);
+	if (wait->check_peers && now + SLUICE_PEER_CHECK_NS < deadline)
+		deadline = now + SLUICE_PEER_CHECK_NS;
+	error = sluice_sleep(wait->events, seen, wait->count, deadline);
 	return error == -ETIMEDOUT && deadline != wait->deadline ? 0 : error;
 }

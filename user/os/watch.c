@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * Watchers: threads that sleep on bells for others. Each takes bells of one kind, as many as one
+ * Watchers: threads that sleep on eventcounts for others. Each takes eventcounts of one kind, as many as one
  * system call can sleep on, and has one of that kind of its own, rung when its set changes.
  */
 #include <errno.h>
@@ -17,9 +17,9 @@ struct sluice_watcher {
 	struct sluice_watcher *next;
 	struct sluice_link own;
 	uint32_t epoch;
-	struct sluice_watch *watches[SLUICE_MAX_DOORS - 1];
+	struct sluice_watch *watches[SLUICE_MAX_EVENTS - 1];
 	unsigned int count;
-	int64_t next_patrol;
+	int64_t next_peer_check;
 };
 
 static pthread_mutex_t watch_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -57,43 +57,43 @@ static void remove_watch(struct sluice_watcher *watcher, unsigned int index)
 
 static void call_back(struct sluice_watcher *watcher)
 {
-	bool patrol = sluice_now() >= watcher->next_patrol;
+	bool check_peers = sluice_now() >= watcher->next_peer_check;
 
-	if (patrol)
-		watcher->next_patrol = sluice_deadline(SLUICE_PATROL_NS);
+	if (check_peers)
+		watcher->next_peer_check = sluice_deadline(SLUICE_PEER_CHECK_NS);
 	for (unsigned int i = watcher->count; i--;) {
 		struct sluice_watch *watch = watcher->watches[i];
 
-		if ((sluice_load(&watch->door->bell->word) != watch->seen ||
-		     (patrol && watch->patrol)) &&
+		if ((sluice_load(&watch->event->eventcount->word) != watch->seen ||
+		     (check_peers && watch->check_peers)) &&
 		    !watch->rung(watch))
 			remove_watch(watcher, i);
 	}
 }
 
-/* The doors are copies: a watch may stop, and its door be freed, while we sleep. */
+/* The events are copies: a watch may stop, and its event be freed, while we sleep. */
 static void sleep_on_watches(struct sluice_watcher *watcher)
 {
-	struct sluice_door copies[SLUICE_MAX_DOORS], *doors[SLUICE_MAX_DOORS];
+	struct sluice_event copies[SLUICE_MAX_EVENTS], *events[SLUICE_MAX_EVENTS];
 	unsigned int count = watcher->count;
-	uint32_t seen[SLUICE_MAX_DOORS];
+	uint32_t seen[SLUICE_MAX_EVENTS];
 	int64_t deadline = SLUICE_NEVER;
 
-	doors[0] = &watcher->own.doors[0];
-	seen[0] = sluice_bell_arm(doors[0]->bell);
+	events[0] = &watcher->own.events[0];
+	seen[0] = sluice_eventcount_arm(events[0]->eventcount);
 	for (unsigned int i = 1; i <= count; i++) {
 		const struct sluice_watch *watch = watcher->watches[i - 1];
 
-		copies[i] = (struct sluice_door){ .bell = watch->door->bell,
-						  .fd = watch->door->fd,
-						  .side = watch->door->side };
-		doors[i] = &copies[i];
+		copies[i] = (struct sluice_event){ .eventcount = watch->event->eventcount,
+						   .fd = watch->event->fd,
+						   .side = watch->event->side };
+		events[i] = &copies[i];
 		seen[i] = watch->seen;
-		if (watch->patrol)
-			deadline = watcher->next_patrol;
+		if (watch->check_peers)
+			deadline = watcher->next_peer_check;
 	}
 	unlock_watches();
-	sluice_sleep(doors, seen, count + 1, deadline);
+	sluice_sleep(events, seen, count + 1, deadline);
 	lock_watches();
 }
 
@@ -160,7 +160,7 @@ static struct sluice_watcher *watcher_with_room(enum sluice_link_kind kind)
 
 int sluice_watch_start(struct sluice_watch *watch)
 {
-	enum sluice_link_kind kind = watch->door->fd < 0 ? SLUICE_LINK_LOCAL : SLUICE_LINK_MODULE;
+	enum sluice_link_kind kind = watch->event->fd < 0 ? SLUICE_LINK_LOCAL : SLUICE_LINK_MODULE;
 	struct sluice_watcher *watcher;
 	int error;
 
@@ -172,7 +172,7 @@ int sluice_watch_start(struct sluice_watch *watch)
 		watcher->watches[watcher->count++] = watch;
 	unlock_watches();
 	if (watcher)
-		sluice_wake(&watcher->own.doors[0]);
+		sluice_wake(&watcher->own.events[0]);
 	return error;
 }
 
@@ -189,5 +189,5 @@ void sluice_watch_stop(struct sluice_watch *watch)
 	unlock_watches();
 	/* Asleep in the module, it holds the channel open. */
 	if (watcher && watcher->own.kind == SLUICE_LINK_MODULE)
-		sluice_wake(&watcher->own.doors[0]);
+		sluice_wake(&watcher->own.events[0]);
 }

@@ -181,7 +181,7 @@ static bool rest(struct gateway *gateway, int64_t nap)
 
 static void carry(struct gateway *gateway)
 {
-	int64_t last_event = sluice_now(), next_patrol = 0;
+	int64_t last_event = sluice_now(), next_peer_check = 0;
 
 	expect_parcel(gateway);
 	while (gateway->next_parcel || in_transit(gateway)) {
@@ -194,9 +194,9 @@ static void carry(struct gateway *gateway)
 		nap = MIN(nap, in_transit(gateway) ? MAX_BULK_NAP_NS : MAX_NAP_NS);
 		if (rest(gateway, busy ? 0 : nap) || busy)
 			last_event = sluice_now();
-		if (now < next_patrol)
+		if (now < next_peer_check)
 			continue;
-		next_patrol = now + SLUICE_PATROL_NS;
+		next_peer_check = now + SLUICE_PEER_CHECK_NS;
 		if (keeper_is_lost(gateway->post.site)) {
 			fprintf(stderr,
 				"sluice: rank %d has lost its workers, which ends the job\n",

@@ -106,10 +106,10 @@ void pool_unlock(sluice_pool *pool)
 }
 
 /* state[0] says if the case listens. A coroutine does not: its thread may be busy for long. */
-int pool_case_enter(struct sluice_case *c, struct sluice_wait *wait, struct sluice_door **door)
+int pool_case_enter(struct sluice_case *c, struct sluice_wait *wait, struct sluice_event **event)
 {
 	sluice_pool *pool = c->object;
-	int seat = sluice_chan_enter(pool->post.inbox, SLUICE_MESSAGE, wait, door);
+	int seat = sluice_chan_enter(pool->post.inbox, SLUICE_MESSAGE, wait, event);
 
 	if (seat < 0)
 		return seat;
@@ -156,7 +156,7 @@ ssize_t pool_case_leave(struct sluice_case *c, bool wanted)
 
 void pool_case_patrol(struct sluice_case *c)
 {
-	sluice_chan_patrol(((sluice_pool *)c->object)->post.inbox);
+	sluice_chan_check_peers(((sluice_pool *)c->object)->post.inbox);
 }
 
 void node_break(sluice_pool *pool)
@@ -172,7 +172,7 @@ static int64_t serve_once(sluice_pool *pool)
 	bool master = pool->post.self == SLUICE_MASTER;
 	int64_t nap;
 
-	sluice_chan_patrol(pool->post.inbox);
+	sluice_chan_check_peers(pool->post.inbox);
 	if (read_batch(pool))
 		return 0;
 	nap = post_flush(&pool->post);
@@ -182,16 +182,17 @@ static int64_t serve_once(sluice_pool *pool)
 	if (master && !pool->broken && keeper_is_lost(pool->post.site))
 		node_break(pool);
 	/* A letter that is due may be stuck behind the slot of a sender who has died. */
-	return master || sluice_load(&pool->post.porch->due) ? SLUICE_PATROL_NS : SLUICE_FOREVER;
+	return master || sluice_load(&pool->post.porch->due) ? SLUICE_PEER_CHECK_NS :
+							       SLUICE_FOREVER;
 }
 
 static void *serve(void *context)
 {
 	sluice_pool *pool = context;
-	struct sluice_door *door = &SLUICE_FUTEX_DOOR(&pool->post.porch->bell);
+	struct sluice_event *event = &SLUICE_FUTEX_EVENT(&pool->post.porch->eventcount);
 
 	for (;;) {
-		uint32_t seen = sluice_bell_arm(door->bell);
+		uint32_t seen = sluice_eventcount_arm(event->eventcount);
 		int64_t nap;
 
 		if (sluice_load(&pool->stopping))
@@ -200,7 +201,7 @@ static void *serve(void *context)
 		nap = serve_once(pool);
 		pool_unlock(pool);
 		if (nap)
-			sluice_sleep(&door, &seen, 1, sluice_deadline(nap));
+			sluice_sleep(&event, &seen, 1, sluice_deadline(nap));
 	}
 }
 

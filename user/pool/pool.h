@@ -31,7 +31,7 @@ struct sluice_pool {
 	bool broken;		/* there is nobody left to talk to */
 
 	struct sluice_case mail; /* tells if the inbox has something */
-	unsigned int waiters;	 /* atomic: those at the inbox's door */
+	unsigned int waiters;	 /* atomic: those at the inbox's event */
 	bool news;		 /* for them */
 	pthread_t service;
 	bool service_naps; /* it wakes by itself, to retry the backlog */
@@ -88,12 +88,13 @@ void pool_answer(sluice_pool *pool, const struct message *request, int error, st
 bool pool_read(sluice_pool *pool);
 
 /* The common parts of all select cases of a pool, which is their @object. */
-int pool_case_enter(struct sluice_case *c, struct sluice_wait *wait, struct sluice_door **door);
+int pool_case_enter(struct sluice_case *c, struct sluice_wait *wait, struct sluice_event **event);
 ssize_t pool_case_leave(struct sluice_case *c, bool wanted);
 void pool_case_patrol(struct sluice_case *c);
 bool pool_has_mail(sluice_pool *pool);
 
-#define POOL_CASE .enter = pool_case_enter, .leave = pool_case_leave, .patrol = pool_case_patrol
+#define POOL_CASE \
+	.enter = pool_case_enter, .leave = pool_case_leave, .check_peers = pool_case_patrol
 
 /* A child of fork() would speak under its parent's id. */
 static inline int pool_check(const sluice_pool *pool)

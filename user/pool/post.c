@@ -21,8 +21,8 @@ int inbox_create(sluice_chan **out)
 
 void porch_ring(struct porch *porch)
 {
-	sluice_fence(); /* pairs with sluice_bell_arm() in the service thread */
-	sluice_ring_door(&SLUICE_FUTEX_DOOR(&porch->bell));
+	sluice_fence(); /* pairs with sluice_eventcount_arm() in the service thread */
+	sluice_notify(&SLUICE_FUTEX_EVENT(&porch->eventcount));
 }
 
 struct peer *post_peer(struct post *post, int id)

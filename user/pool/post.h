@@ -10,11 +10,11 @@
 #include "message.h"
 
 /*
- * How to get a busy process to read its inbox, in shared memory. A sender rings @bell if urgent
+ * How to get a busy process to read its inbox, in shared memory. A sender rings @eventcount if urgent
  * letters are @due and no thread is @listening. The last listener to leave looks at @due again.
  */
 struct porch {
-	_Alignas(64) struct sluice_bell bell;
+	_Alignas(64) struct sluice_eventcount eventcount;
 	unsigned int due;
 	_Alignas(64) unsigned int listening;
 };

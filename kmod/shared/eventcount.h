@@ -1,17 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
- * A bell is a word of shared memory that says whether anyone sleeps, so that nobody enters the
+ * An eventcount is a word of shared memory that says whether anyone sleeps, so that nobody enters the
  * kernel unless someone does.
  *
  *	waiter				ringer
- *	seen = sluice_bell_arm()	make the condition true, with a full barrier
- *	test the condition		if (sluice_bell_armed() && sluice_bell_clear())
+ *	seen = sluice_eventcount_arm()	make the condition true, with a full barrier
+ *	test the condition		if (sluice_eventcount_armed() && sluice_eventcount_clear())
  *	sleep while word == seen		wake everyone
  *
  * Everyone, because a single waiter might be killed before it acts.
  */
-#ifndef SLUICE_UAPI_BELL_H
-#define SLUICE_UAPI_BELL_H
+#ifndef SLUICE_EVENTCOUNT_H
+#define SLUICE_EVENTCOUNT_H
 
 #include <linux/types.h>
 
@@ -40,34 +40,35 @@
 #define sluice_cas(p, old, new) __sync_bool_compare_and_swap(p, old, new)
 #endif
 
-#define SLUICE_BELL_ARMED 1U
+#define SLUICE_EVENTCOUNT_ARMED 1U
 
-struct sluice_bell {
-	__u32 word; /* twice the number of rings, plus SLUICE_BELL_ARMED */
+struct sluice_eventcount {
+	__u32 word; /* twice the number of rings, plus SLUICE_EVENTCOUNT_ARMED */
 	__u32 cpu;  /* 1 + the CPU of the latest ringer, or 0: a hint for spinning */
 };
 
-static inline __u32 sluice_bell_arm(struct sluice_bell *bell)
+static inline __u32 sluice_eventcount_arm(struct sluice_eventcount *eventcount)
 {
-	__u32 word = sluice_load(&bell->word);
+	__u32 word = sluice_load(&eventcount->word);
 
 	/* If this fails, the word has been armed by another, or has moved on and forbids sleep. */
-	if (word & SLUICE_BELL_ARMED || !sluice_cas(&bell->word, word, word | SLUICE_BELL_ARMED))
+	if (word & SLUICE_EVENTCOUNT_ARMED ||
+	    !sluice_cas(&eventcount->word, word, word | SLUICE_EVENTCOUNT_ARMED))
 		sluice_fence(); /* pairs with the ringer's barrier */
-	return word | SLUICE_BELL_ARMED;
+	return word | SLUICE_EVENTCOUNT_ARMED;
 }
 
-static inline bool sluice_bell_armed(const struct sluice_bell *bell)
+static inline bool sluice_eventcount_armed(const struct sluice_eventcount *eventcount)
 {
-	return sluice_load(&bell->word) & SLUICE_BELL_ARMED;
+	return sluice_load(&eventcount->word) & SLUICE_EVENTCOUNT_ARMED;
 }
 
 /* Whoever gets true must wake the sleepers. */
-static inline bool sluice_bell_clear(struct sluice_bell *bell)
+static inline bool sluice_eventcount_clear(struct sluice_eventcount *eventcount)
 {
-	__u32 word = sluice_load(&bell->word);
+	__u32 word = sluice_load(&eventcount->word);
 
-	return word & SLUICE_BELL_ARMED && sluice_cas(&bell->word, word, word + 1);
+	return word & SLUICE_EVENTCOUNT_ARMED && sluice_cas(&eventcount->word, word, word + 1);
 }
 
 #endif

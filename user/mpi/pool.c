@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Carries a pool's letters between ranks. The PMPI_ names keep the drop-in out of it. */
+/* Carries a pool's messages between ranks. The PMPI_ names keep the drop-in out of it. */
 #include <mpi.h>
 #include <stdlib.h>
 

@@ -7,8 +7,8 @@
 #include "pool.h"
 
 /* A call that is ready to go, to one process or to many. */
-struct draft {
-	struct message head;
+struct prepared_call {
+	struct header header;
 	struct value *value;
 	const struct sluice_args *args;
 };
@@ -27,10 +27,11 @@ static sluice_future *passed(const struct sluice_args *args, size_t i)
 				      (sluice_future *)args->chans[i - args->nr_futures];
 }
 
-static int pack(sluice_pool *pool, struct draft *draft)
+static int pack(sluice_pool *pool, struct prepared_call *prepared)
 {
-	const struct sluice_args *args = draft->args;
-	size_t count = draft->head.nr_passed, size = args->size + count * sizeof(struct reference);
+	const struct sluice_args *args = prepared->args;
+	size_t count = prepared->header.nr_passed,
+	       size = args->size + count * sizeof(struct reference);
 	char *end;
 
 	for (size_t i = 0; i < count; i++)
@@ -38,11 +39,11 @@ static int pack(sluice_pool *pool, struct draft *draft)
 			return -EINVAL;
 	if (!size)
 		return 0;
-	draft->value = value_new(&pool->post.heap, size);
-	if (!draft->value)
+	prepared->value = value_new(&pool->mailbox.heap, size);
+	if (!prepared->value)
 		return -ENOMEM;
-	copy_bytes(draft->value->data, args->data, args->size);
-	end = draft->value->data + args->size;
+	copy_bytes(prepared->value->data, args->data, args->size);
+	end = prepared->value->data + args->size;
 	for (size_t i = 0; i < count; i++)
 		end = mempcpy(end, &passed(args, i)->object, sizeof(struct reference));
 	return 0;
@@ -50,7 +51,7 @@ static int pack(sluice_pool *pool, struct draft *draft)
 
 /* Copies the arguments before the lock is taken, as they may be large. */
 static int prepare(sluice_pool *pool, const char *name, const struct sluice_args *args,
-		   unsigned int flags, struct draft *out)
+		   unsigned int flags, struct prepared_call *out)
 {
 	static const struct sluice_args none;
 	int function = pool_check(pool) ?: find_function(pool, name);
@@ -63,12 +64,13 @@ static int prepare(sluice_pool *pool, const char *name, const struct sluice_args
 	if (args->nr_futures > SLUICE_MAX_PASSED ||
 	    args->nr_chans > SLUICE_MAX_PASSED - args->nr_futures)
 		return -E2BIG;
-	*out = (struct draft){ .args = args,
-			       .head = { .kind = MSG_CALL,
-					 .flags = flags,
-					 .detail = function,
-					 .nr_futures = args->nr_futures,
-					 .nr_passed = args->nr_futures + args->nr_chans } };
+	*out = (struct prepared_call){ .args = args,
+				       .header = { .kind = MSG_CALL,
+						   .flags = flags,
+						   .detail = function,
+						   .nr_futures = args->nr_futures,
+						   .nr_passed = args->nr_futures +
+								args->nr_chans } };
 	return pack(pool, out);
 }
 
@@ -82,9 +84,9 @@ static int least_loaded(sluice_pool *pool)
 	if (!first)
 		return -ESRCH;
 	do {
-		unsigned int load = post_peer(&pool->post, id)->load;
+		unsigned int load = mailbox_peer(&pool->mailbox, id)->load;
 
-		if (id != pool->post.self && load < least) {
+		if (id != pool->mailbox.self && load < least) {
 			least = load;
 			best = id;
 		}
@@ -104,40 +106,40 @@ static int choose(sluice_pool *pool, int where)
 }
 
 /* Needs the lock. The tickets after the call's own are for what it passes. */
-static sluice_future *dispatch(sluice_pool *pool, int where, struct draft *draft)
+static sluice_future *dispatch(sluice_pool *pool, int where, struct prepared_call *prepared)
 {
-	bool transient = draft->head.flags & MSG_TRANSIENT;
+	bool transient = prepared->header.flags & MSG_TRANSIENT;
 	sluice_future *future = future_new(pool, where, transient ? FETCHED : ENDED);
-	struct message head = draft->head;
+	struct header header = prepared->header;
 
 	future->holding = !transient;
 	future->loading = future->progress == PENDING;
-	post_peer(&pool->post, where)->load += future->loading;
-	for (unsigned int i = 0; i < head.nr_passed; i++)
-		future_pin(passed(draft->args, i), where, ++pool->last_serial);
-	head.to = where;
-	head.ticket = future->entry.serial;
-	if (head.nr_passed || where == SLUICE_MASTER)
-		head.flags |= MSG_URGENT;
-	pool_send(pool, &head, value_get(draft->value));
+	mailbox_peer(&pool->mailbox, where)->load += future->loading;
+	for (unsigned int i = 0; i < header.nr_passed; i++)
+		future_pin(passed(prepared->args, i), where, ++pool->last_serial);
+	header.to = where;
+	header.ticket = future->entry.serial;
+	if (header.nr_passed || where == SLUICE_MASTER)
+		header.flags |= MSG_URGENT;
+	pool_send(pool, &header, value_get(prepared->value));
 	return future;
 }
 
 static int call(sluice_pool *pool, int where, const char *function, const struct sluice_args *args,
 		unsigned int flags, sluice_future **out)
 {
-	struct draft draft;
-	int error = prepare(pool, function, args, flags, &draft);
+	struct prepared_call prepared;
+	int error = prepare(pool, function, args, flags, &prepared);
 
 	if (error)
 		return error;
 	pool_lock(pool);
 	where = choose(pool, where);
 	if (where > 0)
-		*out = dispatch(pool, where, &draft);
+		*out = dispatch(pool, where, &prepared);
 	pool_unlock(pool);
-	value_put(draft.value);
-	if (where == pool->post.self)
+	value_put(prepared.value);
+	if (where == pool->mailbox.self)
 		run_nested(pool, (*out)->entry.serial);
 	return where < 0 ? where : 0;
 }
@@ -202,20 +204,20 @@ int sluice_pool_everywhere(sluice_pool *pool, const char *function, const struct
 			   int64_t timeout)
 {
 	sluice_future **futures;
-	struct draft draft;
+	struct prepared_call prepared;
 	size_t count = 0;
-	int error = prepare(pool, function, args, 0, &draft);
+	int error = prepare(pool, function, args, 0, &prepared);
 
 	if (error)
 		return error;
 	pool_lock(pool);
-	futures = pool_must(calloc(pool->post.last_id, sizeof(*futures)));
+	futures = pool_must(calloc(pool->mailbox.last_id, sizeof(*futures)));
 	for (int id = 0; (id = pool_next_worker(pool, id));)
-		futures[count++] = dispatch(pool, id, &draft);
+		futures[count++] = dispatch(pool, id, &prepared);
 	pool_unlock(pool);
-	value_put(draft.value);
+	value_put(prepared.value);
 	for (size_t i = 0; i < count; i++)
-		if (futures[i]->object.where == pool->post.self)
+		if (futures[i]->object.where == pool->mailbox.self)
 			run_nested(pool, futures[i]->entry.serial);
 	error = await_all(futures, count, timeout);
 	free(futures);

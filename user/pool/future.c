@@ -16,10 +16,10 @@ static void reach(sluice_future *future, enum progress progress)
 	sluice_pool *pool = future->pool;
 
 	if (future->loading)
-		post_peer(&pool->post, future->object.where)->load--;
+		mailbox_peer(&pool->mailbox, future->object.where)->load--;
 	future->loading = false;
 	sluice_store(&future->progress, progress);
-	pool->news = true;
+	pool->changed = true;
 }
 
 void future_settle(sluice_future *future, int error, struct value *value)
@@ -31,17 +31,17 @@ void future_settle(sluice_future *future, int error, struct value *value)
 
 static int signal_of(sluice_pool *pool, int id)
 {
-	int status = post_peer(&pool->post, id)->status;
+	int status = mailbox_peer(&pool->mailbox, id)->status;
 
 	return WIFSIGNALED(status) ? WTERMSIG(status) : 0;
 }
 
-struct value *obituary(sluice_pool *pool, int id)
+struct value *death_reason(sluice_pool *pool, int id)
 {
-	int status = post_peer(&pool->post, id)->status, signal = signal_of(pool, id);
+	int status = mailbox_peer(&pool->mailbox, id)->status, signal = signal_of(pool, id);
 	char text[128];
 
-	if (!post_is_dead(&pool->post, id))
+	if (!mailbox_is_dead(&pool->mailbox, id))
 		return value_of_text("the pool has ended");
 	if (signal)
 		snprintf(text, sizeof(text), "worker %d was killed by signal %d (%s)", id, signal,
@@ -52,14 +52,14 @@ struct value *obituary(sluice_pool *pool, int id)
 	return value_of_text(text);
 }
 
-static void fail_if_orphaned(sluice_future *future)
+static void fail_if_owner_died(sluice_future *future)
 {
 	int where = future->object.where;
 
 	if (future->progress == FETCHED || !pool_is_gone(future->pool, where))
 		return;
 	future->detail = signal_of(future->pool, where);
-	future_settle(future, -EOWNERDEAD, obituary(future->pool, where));
+	future_settle(future, -EOWNERDEAD, death_reason(future->pool, where));
 }
 
 static sluice_future *create(sluice_pool *pool, const struct reference *object, uint64_t ticket)
@@ -73,33 +73,33 @@ static sluice_future *create(sluice_pool *pool, const struct reference *object, 
 
 sluice_future *future_new(sluice_pool *pool, int where, enum progress asked)
 {
-	struct reference object = { where, pool->post.self, ++pool->last_serial };
+	struct reference object = { where, pool->mailbox.self, ++pool->last_serial };
 	sluice_future *future = create(pool, &object, object.serial);
 
 	future->asked = asked;
-	fail_if_orphaned(future);
+	fail_if_owner_died(future);
 	return future;
 }
 
-static void send_about(sluice_pool *pool, const struct reference *object, struct message *head,
+static void send_about(sluice_pool *pool, const struct reference *object, struct header *header,
 		       struct value *value, bool urgent)
 {
-	head->flags = urgent ? MSG_URGENT : 0;
-	head->to = object->where;
-	head->subject = object->whence;
-	head->serial = object->serial;
-	pool_send(pool, head, value);
+	header->flags = urgent ? MSG_URGENT : 0;
+	header->to = object->where;
+	header->subject = object->whence;
+	header->serial = object->serial;
+	pool_send(pool, header, value);
 }
 
-sluice_future *future_ask(sluice_pool *pool, struct message head, const struct reference *object,
+sluice_future *future_ask(sluice_pool *pool, struct header header, const struct reference *object,
 			  struct value *value)
 {
-	sluice_future *future = future_new(pool, object ? object->where : head.to, FETCHED);
+	sluice_future *future = future_new(pool, object ? object->where : header.to, FETCHED);
 
 	if (object)
 		future->object = *object;
-	head.ticket = future->entry.serial;
-	send_about(pool, &future->object, &head, value, true);
+	header.ticket = future->entry.serial;
+	send_about(pool, &future->object, &header, value, true);
 	return future;
 }
 
@@ -110,7 +110,7 @@ void future_tell(sluice_future *future, enum message_kind kind)
 			value_size(future->value) <= PIECE_SIZE;
 
 	send_about(future->pool, &future->object,
-		   &(struct message){ .kind = kind, .ticket = future->entry.serial }, NULL,
+		   &(struct header){ .kind = kind, .ticket = future->entry.serial }, NULL,
 		   !can_wait);
 }
 
@@ -121,7 +121,7 @@ void future_put(sluice_future *future)
 	if (--future->count)
 		return;
 	if (future->loading)
-		post_peer(&pool->post, future->object.where)->load--;
+		mailbox_peer(&pool->mailbox, future->object.where)->load--;
 	if (future->holding)
 		future_tell(future, MSG_RELEASE);
 	table_remove(&pool->futures, &future->entry);
@@ -148,59 +148,60 @@ static void unpin(sluice_future *pin)
 sluice_future *future_adopt(sluice_pool *pool, const struct reference *object, int sender,
 			    uint64_t ticket)
 {
-	struct message hold = { .kind = MSG_HOLD, .detail = sender, .ticket = ticket };
+	struct header hold = { .kind = MSG_HOLD, .detail = sender, .ticket = ticket };
 	sluice_future *future = create(pool, object, ++pool->last_serial);
 
 	future->holding = true;
-	fail_if_orphaned(future);
+	fail_if_owner_died(future);
 	send_about(pool, object, &hold, NULL, true);
 	return future;
 }
 
-static void take_answer(sluice_future *future, struct letter *answer)
+static void take_answer(sluice_future *future, struct message *answer)
 {
 	if (future->pinned) {
 		unpin(future);
-	} else if (answer->head.flags & MSG_WITHHELD) {
+	} else if (answer->header.flags & MSG_WITHHELD) {
 		reach(future, ENDED);
 	} else {
-		future->detail = answer->head.detail;
-		future_settle(future, answer->head.error, value_get(answer->value));
+		future->detail = answer->header.detail;
+		future_settle(future, answer->header.error, value_get(answer->value));
 	}
 }
 
-void futures_answer(sluice_pool *pool, struct letter *letter)
+void futures_answer(sluice_pool *pool, struct message *message)
 {
-	sluice_future *future = (sluice_future *)table_find(&pool->futures, 0, letter->head.ticket);
+	sluice_future *future = (sluice_future *)table_find(&pool->futures, 0,
+							    message->header.ticket);
 
 	if (future && future->progress != FETCHED)
-		take_answer(future, letter);
-	letter_free(letter);
+		take_answer(future, message);
+	message_free(message);
 }
 
 /* To unpin may free another future, so it waits until the walk is over. */
-static void mourn(struct entry *entry, void *needless_pins)
+static void on_death(struct entry *entry, void *needless_pins)
 {
 	sluice_future *future = container_of(entry, sluice_future, entry);
-	struct message answer = { .ticket = entry->serial };
+	struct header answer = { .ticket = entry->serial };
 
 	if (!future->pinned) {
-		fail_if_orphaned(future);
+		fail_if_owner_died(future);
 	} else if (pool_is_gone(future->pool, future->object.where) ||
 		   pool_is_gone(future->pool, future->pinned->object.where)) {
-		struct letter *letter = letter_new(&answer, NULL);
+		struct message *message = message_new(&answer, NULL);
 
-		TAILQ_INSERT_TAIL((struct letters *)needless_pins, letter, link);
+		TAILQ_INSERT_TAIL((struct message_queue *)needless_pins, message, link);
 	}
 }
 
-void futures_mourn(sluice_pool *pool)
+void futures_on_death(sluice_pool *pool)
 {
-	struct letters needless_pins = TAILQ_HEAD_INITIALIZER(needless_pins);
+	struct message_queue needless_pins = TAILQ_HEAD_INITIALIZER(needless_pins);
 
-	table_walk(&pool->futures, mourn, &needless_pins);
+	table_walk(&pool->futures, on_death, &needless_pins);
 	while (!TAILQ_EMPTY(&needless_pins))
-		futures_answer(pool, letters_pop(&needless_pins));
+		futures_answer(pool, messages_pop(&needless_pins));
 }
 
 /* A case waits until one of its @size futures, at @data, has come as far as state[1]. */
@@ -250,7 +251,7 @@ static ssize_t attempt_any(struct sluice_case *c)
 
 static bool any_ready(struct sluice_case *c)
 {
-	return pool_has_mail(c->object) || first_arrived(c, c->data) >= 0;
+	return pool_has_message(c->object) || first_arrived(c, c->data) >= 0;
 }
 
 static ssize_t attempt_one(struct sluice_case *c)
@@ -266,7 +267,7 @@ static bool one_ready(struct sluice_case *c)
 
 	return progress >= c->state[1] ||
 	       (progress == ENDED && sluice_load(&future->asked) < FETCHED) ||
-	       pool_has_mail(c->object);
+	       pool_has_message(c->object);
 }
 
 static int error_of(const sluice_future *future)
@@ -319,7 +320,7 @@ int future_await(sluice_future *future, enum progress goal, int64_t timeout)
 	return sluice_await(&c, timeout);
 }
 
-void future_outwait(sluice_future *future)
+void future_wait_uninterrupted(sluice_future *future)
 {
 	while (future_await(future, FETCHED, SLUICE_FOREVER))
 		;

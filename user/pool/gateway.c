@@ -9,7 +9,7 @@
 #include <sys/param.h>
 #include <sys/prctl.h>
 
-#include "keeper.h"
+#include "supervisor.h"
 #include "thread.h"
 
 /*
@@ -25,142 +25,143 @@
 
 /* A value that fits travels with its header. A larger one follows it, straight from its memory. */
 enum {
-	HEAD_TAG,
+	HEADER_TAG,
 	BULK_TAG
 };
 
-struct parcel {
-	struct message head;
+struct packet {
+	struct header header;
 	char bytes[PIECE_SIZE];
 };
 
 struct gateway {
-	struct post post;
+	struct mailbox mailbox;
 	const struct transport *mpi;
 	pthread_t thread;
 	sem_t started;
 	int error;
 	/* In order, each with its transfer as @extra, or NULL if that has ended */
-	struct letters leaving, arriving;
+	struct message_queue leaving, arriving;
 	unsigned int nr_leaving;
-	struct parcel parcel;
-	struct transfer *next_parcel;
+	struct packet packet;
+	struct transfer *next_packet;
 	bool stopping;
 	int nr_stopped; /* other gateways that will send no more */
 };
 
-/* The letter keeps @value, at which MPI is looking, until the transfer has ended. */
-static void transmit(struct gateway *gateway, const struct message *head, int tag,
+/* The message keeps @value, at which MPI is looking, until the transfer has ended. */
+static void transmit(struct gateway *gateway, const struct header *header, int tag,
 		     struct value *value)
 {
-	struct letter *letter = letter_new(head, value);
+	struct message *message = message_new(header, value);
 
-	letter->extra = gateway->mpi->send(head->rank, tag, value->data, value->size);
-	TAILQ_INSERT_TAIL(&gateway->leaving, letter, link);
+	message->extra = gateway->mpi->send(header->rank, tag, value->data, value->size);
+	TAILQ_INSERT_TAIL(&gateway->leaving, message, link);
 	gateway->nr_leaving++;
 }
 
-static void export(struct gateway *gateway, struct message head, struct value *value)
+static void export(struct gateway *gateway, struct header header, struct value *value)
 {
 	size_t enclosed = value_size(value) <= PIECE_SIZE ? value_size(value) : 0;
-	struct value *parcel =
-		pool_must(value_new(&gateway->post.heap, sizeof(struct message) + enclosed));
+	struct value *packet =
+		pool_must(value_new(&gateway->mailbox.heap, sizeof(struct header) + enclosed));
 
-	head.size = value_size(value);
-	head.hop = gateway->post.site->rank; /* between gateways, the hop is a rank */
-	memcpy(mempcpy(parcel->data, &head, sizeof(head)), value_data(value), enclosed);
-	transmit(gateway, &head, HEAD_TAG, parcel);
-	if (head.size > enclosed)
-		transmit(gateway, &head, BULK_TAG, value_get(value));
+	header.size = value_size(value);
+	header.hop = gateway->mailbox.local->rank; /* between gateways, the hop is a rank */
+	memcpy(mempcpy(packet->data, &header, sizeof(header)), value_data(value), enclosed);
+	transmit(gateway, &header, HEADER_TAG, packet);
+	if (header.size > enclosed)
+		transmit(gateway, &header, BULK_TAG, value_get(value));
 }
 
 /* MPI may end only once nothing is in flight, so each gateway's last word to each other is this. */
 static void stop(struct gateway *gateway)
 {
-	const struct site *site = gateway->post.site;
-	struct message last = { .kind = MSG_STOP, .to = GATEWAY };
+	const struct local_rank *local = gateway->mailbox.local;
+	struct header last = { .kind = MSG_STOP, .to = GATEWAY };
 
 	if (gateway->stopping)
 		return;
 	gateway->stopping = true;
-	for (last.rank = 0; last.rank < site->ranks; last.rank++)
-		if (last.rank != site->rank)
+	for (last.rank = 0; last.rank < local->ranks; last.rank++)
+		if (last.rank != local->rank)
 			export(gateway, last, NULL);
 }
 
 static bool take_from_rank(struct gateway *gateway, int64_t timeout)
 {
-	struct letter *letter = post_receive(&gateway->post, timeout);
+	struct message *message = mailbox_receive(&gateway->mailbox, timeout);
 
-	if (!letter)
+	if (!message)
 		return false;
-	if (letter->head.kind == MSG_STOP)
+	if (message->header.kind == MSG_STOP)
 		stop(gateway);
-	else if (letter->head.to == GATEWAY)
-		post_bury(&gateway->post, letter->head.subject, letter->head.detail);
+	else if (message->header.to == GATEWAY)
+		mailbox_mark_dead(&gateway->mailbox, message->header.subject,
+				  message->header.detail);
 	else if (!gateway->stopping)
-		export(gateway, letter->head, letter->value);
-	letter_free(letter);
+		export(gateway, message->header, message->value);
+	message_free(message);
 	return true;
 }
 
-static void expect_parcel(struct gateway *gateway)
+static void expect_packet(struct gateway *gateway)
 {
-	gateway->next_parcel = NULL;
-	if (gateway->nr_stopped < gateway->post.site->ranks - 1)
-		gateway->next_parcel = gateway->mpi->receive(
-			TRANSPORT_ANY_RANK, HEAD_TAG, &gateway->parcel, sizeof(struct parcel));
+	gateway->next_packet = NULL;
+	if (gateway->nr_stopped < gateway->mailbox.local->ranks - 1)
+		gateway->next_packet = gateway->mpi->receive(
+			TRANSPORT_ANY_RANK, HEADER_TAG, &gateway->packet, sizeof(struct packet));
 }
 
-static void import(struct gateway *gateway, const struct parcel *parcel)
+static void import(struct gateway *gateway, const struct packet *packet)
 {
-	struct letter *letter = letter_new(&parcel->head, NULL);
-	size_t size = parcel->head.size;
+	struct message *message = message_new(&packet->header, NULL);
+	size_t size = packet->header.size;
 
 	if (size)
-		letter->value = pool_must(value_new(&gateway->post.heap, size));
+		message->value = pool_must(value_new(&gateway->mailbox.heap, size));
 	if (size > PIECE_SIZE)
-		letter->extra = gateway->mpi->receive(parcel->head.hop, BULK_TAG,
-						      letter->value->data, size);
+		message->extra = gateway->mpi->receive(packet->header.hop, BULK_TAG,
+						       message->value->data, size);
 	else if (size)
-		memcpy(letter->value->data, parcel->bytes, size);
-	TAILQ_INSERT_TAIL(&gateway->arriving, letter, link);
+		memcpy(message->value->data, packet->bytes, size);
+	TAILQ_INSERT_TAIL(&gateway->arriving, message, link);
 }
 
 static bool take_from_mpi(struct gateway *gateway)
 {
-	if (!gateway->next_parcel || !gateway->mpi->test(gateway->next_parcel))
+	if (!gateway->next_packet || !gateway->mpi->test(gateway->next_packet))
 		return false;
-	if (gateway->parcel.head.kind == MSG_STOP) {
+	if (gateway->packet.header.kind == MSG_STOP) {
 		gateway->nr_stopped++;
 		stop(gateway);
 	} else {
-		import(gateway, &gateway->parcel);
+		import(gateway, &gateway->packet);
 	}
-	expect_parcel(gateway);
+	expect_packet(gateway);
 	return true;
 }
 
-static struct letter *pop_ended(struct gateway *gateway, struct letters *letters)
+static struct message *pop_ended(struct gateway *gateway, struct message_queue *messages)
 {
-	struct letter *first = TAILQ_FIRST(letters);
+	struct message *first = TAILQ_FIRST(messages);
 
 	if (!first || (first->extra && !gateway->mpi->test(first->extra)))
 		return NULL;
-	return letters_pop(letters);
+	return messages_pop(messages);
 }
 
 static bool finish_transfers(struct gateway *gateway)
 {
-	struct letter *letter;
+	struct message *message;
 	bool any = false;
 
-	for (; (letter = pop_ended(gateway, &gateway->leaving)); any = true) {
-		letter_free(letter);
+	for (; (message = pop_ended(gateway, &gateway->leaving)); any = true) {
+		message_free(message);
 		gateway->nr_leaving--;
 	}
-	for (; (letter = pop_ended(gateway, &gateway->arriving)); any = true)
-		post_forward(&gateway->post, letter);
+	for (; (message = pop_ended(gateway, &gateway->arriving)); any = true)
+		mailbox_forward(&gateway->mailbox, message);
 	return any;
 }
 
@@ -169,7 +170,7 @@ static bool in_transit(const struct gateway *gateway)
 	return gateway->nr_leaving || !TAILQ_EMPTY(&gateway->arriving);
 }
 
-/* Returns whether a letter came. MPI slows down with very many sends pending, so they wait here. */
+/* Returns whether a message came. MPI slows down with very many sends pending, so they wait here. */
 static bool rest(struct gateway *gateway, int64_t nap)
 {
 	if (gateway->nr_leaving < MAX_IN_FLIGHT)
@@ -179,28 +180,28 @@ static bool rest(struct gateway *gateway, int64_t nap)
 	return false;
 }
 
-static void carry(struct gateway *gateway)
+static void relay(struct gateway *gateway)
 {
 	int64_t last_event = sluice_now(), next_peer_check = 0;
 
-	expect_parcel(gateway);
-	while (gateway->next_parcel || in_transit(gateway)) {
+	expect_packet(gateway);
+	while (gateway->next_packet || in_transit(gateway)) {
 		bool busy = take_from_mpi(gateway);
 		int64_t now = sluice_now(),
 			nap = MAX((now - last_event) / NAP_FRACTION, MIN_NAP_NS);
 
 		busy |= finish_transfers(gateway);
-		post_flush(&gateway->post);
+		mailbox_flush(&gateway->mailbox);
 		nap = MIN(nap, in_transit(gateway) ? MAX_BULK_NAP_NS : MAX_NAP_NS);
 		if (rest(gateway, busy ? 0 : nap) || busy)
 			last_event = sluice_now();
 		if (now < next_peer_check)
 			continue;
 		next_peer_check = now + SLUICE_PEER_CHECK_NS;
-		if (keeper_is_lost(gateway->post.site)) {
+		if (supervisor_is_lost(gateway->mailbox.local)) {
 			fprintf(stderr,
 				"sluice: rank %d has lost its workers, which ends the job\n",
-				gateway->post.site->rank);
+				gateway->mailbox.local->rank);
 			gateway->mpi->abort();
 		}
 	}
@@ -209,38 +210,39 @@ static void carry(struct gateway *gateway)
 static void *run(void *context)
 {
 	struct gateway *gateway = context;
-	const struct site *site = gateway->post.site;
+	const struct local_rank *local = gateway->mailbox.local;
 	int rank, ranks;
 
 	gateway->mpi->start(&rank, &ranks);
-	if (rank != site->rank || ranks != site->ranks) {
+	if (rank != local->rank || ranks != local->ranks) {
 		fprintf(stderr,
 			"sluice: started as rank %d of %d, but MPI says %d of %d: set SLUICE_MPI to the launcher's MPI, or give srun --mpi=pmix\n",
-			site->rank, site->ranks, rank, ranks);
+			local->rank, local->ranks, rank, ranks);
 		gateway->error = -ELIBBAD;
 	}
 	sem_post(&gateway->started);
 	prctl(PR_SET_TIMERSLACK, MIN_NAP_NS / 2);
 	if (!gateway->error)
-		carry(gateway);
+		relay(gateway);
 	gateway->mpi->stop();
 	return NULL;
 }
 
 static void destroy(struct gateway *gateway)
 {
-	post_destroy(&gateway->post);
+	mailbox_destroy(&gateway->mailbox);
 	free(gateway);
 }
 
-int gateway_start(const struct site *site, const struct transport *transport, struct gateway **out)
+int gateway_start(const struct local_rank *local, const struct transport *transport,
+		  struct gateway **out)
 {
 	struct gateway *gateway = calloc(1, sizeof(*gateway));
 	int error;
 
 	if (!gateway)
 		return -ENOMEM;
-	post_init(&gateway->post, site, GATEWAY, site->gateway_inbox, GATEWAY_PORCH);
+	mailbox_init(&gateway->mailbox, local, GATEWAY, local->gateway_inbox, GATEWAY_INDEX);
 	gateway->mpi = transport;
 	TAILQ_INIT(&gateway->leaving);
 	TAILQ_INIT(&gateway->arriving);

@@ -1,18 +1,19 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A gateway is the thread that moves letters between its rank's inboxes and MPI. It is all that
+ * A gateway is the thread that moves messages between its rank's inboxes and MPI. It is all that
  * MPI sees of a pool, so a worker's crash does not end the job.
  */
 #ifndef SLUICE_POOL_GATEWAY_H
 #define SLUICE_POOL_GATEWAY_H
 
-#include "post.h"
+#include "mailbox.h"
 #include "transport.h"
 
 struct gateway;
 
 /* Returns once MPI has started on all ranks. */
-int gateway_start(const struct site *site, const struct transport *transport, struct gateway **out);
+int gateway_start(const struct local_rank *local, const struct transport *transport,
+		  struct gateway **out);
 /* Waits until a MSG_STOP to any gateway has stopped them all, and frees this one. */
 void gateway_join(struct gateway *gateway);
 

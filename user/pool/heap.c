@@ -31,35 +31,35 @@ struct hold {
 };
 
 /* All under @lock. If its owner dies, the holds are the truth, and the counts are made anew. */
-struct ledger {
+struct heap_table {
 	pthread_mutex_t lock;
 	int nr_blocks, nr_holds; /* those above are free */
 	struct block blocks[MAX_BLOCKS];
 	struct hold holds[MAX_HOLDS];
 };
 
-static void lock_ledger(struct ledger *ledger)
+static void lock_table(struct heap_table *table)
 {
-	if (pthread_mutex_lock(&ledger->lock) != EOWNERDEAD)
+	if (pthread_mutex_lock(&table->lock) != EOWNERDEAD)
 		return;
-	for (int i = 0; i < ledger->nr_blocks; i++)
-		ledger->blocks[i].holds = 0;
-	for (int i = 0; i < ledger->nr_holds; i++)
-		if (ledger->holds[i].holder)
-			ledger->blocks[ledger->holds[i].block].holds++;
-	pthread_mutex_consistent(&ledger->lock);
+	for (int i = 0; i < table->nr_blocks; i++)
+		table->blocks[i].holds = 0;
+	for (int i = 0; i < table->nr_holds; i++)
+		if (table->holds[i].holder)
+			table->blocks[table->holds[i].block].holds++;
+	pthread_mutex_consistent(&table->lock);
 }
 
-static void unlock_ledger(struct ledger *ledger)
+static void unlock_table(struct heap_table *table)
 {
-	pthread_mutex_unlock(&ledger->lock);
+	pthread_mutex_unlock(&table->lock);
 }
 
 void heap_create(struct heap *heap)
 {
 	pthread_mutexattr_t attributes;
 	struct rlimit limit;
-	void *ledger;
+	void *table;
 
 	*heap = (struct heap){ .fd = -1, .lock = PTHREAD_MUTEX_INITIALIZER };
 	/* To pass `ulimit -f` is a signal, not an error. */
@@ -68,21 +68,21 @@ void heap_create(struct heap *heap)
 	heap->fd = sluice_region_create("sluice-values", MAX_BLOCKS * BLOCK_SPAN);
 	if (heap->fd < 0)
 		return;
-	ledger = mmap(NULL, sizeof(struct ledger), PROT_READ | PROT_WRITE,
-		      MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	if (ledger == MAP_FAILED)
+	table = mmap(NULL, sizeof(struct heap_table), PROT_READ | PROT_WRITE,
+		     MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	if (table == MAP_FAILED)
 		return;
-	heap->ledger = ledger;
+	heap->table = table;
 	pthread_mutexattr_init(&attributes);
 	pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
 	pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
-	pthread_mutex_init(&heap->ledger->lock, &attributes);
+	pthread_mutex_init(&heap->table->lock, &attributes);
 }
 
 void heap_destroy(struct heap *heap)
 {
-	if (heap->ledger)
-		munmap(heap->ledger, sizeof(struct ledger));
+	if (heap->table)
+		munmap(heap->table, sizeof(struct heap_table));
 	if (heap->fd >= 0)
 		close(heap->fd);
 }
@@ -148,25 +148,25 @@ static bool map_view(struct heap *heap, struct view *view)
 	return true;
 }
 
-static int add_hold(struct ledger *ledger, int block, int holder, int lender)
+static int add_hold(struct heap_table *table, int block, int holder, int lender)
 {
 	int i = 0;
 
-	while (i < ledger->nr_holds && ledger->holds[i].holder)
+	while (i < table->nr_holds && table->holds[i].holder)
 		i++;
 	if (i == MAX_HOLDS)
 		return -1;
-	ledger->nr_holds += i == ledger->nr_holds;
-	ledger->holds[i].block = block;
-	ledger->holds[i].lender = lender;
-	sluice_store(&ledger->holds[i].holder, holder);
-	ledger->blocks[block].holds++;
+	table->nr_holds += i == table->nr_holds;
+	table->holds[i].block = block;
+	table->holds[i].lender = lender;
+	sluice_store(&table->holds[i].holder, holder);
+	table->blocks[block].holds++;
 	return i;
 }
 
-static void drop_hold(struct ledger *ledger, struct hold *hold)
+static void drop_hold(struct heap_table *table, struct hold *hold)
 {
-	struct block *block = &ledger->blocks[hold->block];
+	struct block *block = &table->blocks[hold->block];
 
 	hold->holder = 0;
 	if (!--block->holds)
@@ -174,11 +174,11 @@ static void drop_hold(struct ledger *ledger, struct hold *hold)
 }
 
 /* The smallest free block that has the pages and wastes under half, or else the one most nearly. */
-static int choose_block(struct ledger *ledger, size_t length)
+static int choose_block(struct heap_table *table, size_t length)
 {
 	struct block *fit = NULL, *growing = NULL;
 
-	for (struct block *b = ledger->blocks; b < ledger->blocks + ledger->nr_blocks; b++) {
+	for (struct block *b = table->blocks; b < table->blocks + table->nr_blocks; b++) {
 		if (b->holds || b->resident > 2 * length)
 			continue;
 		if (b->resident >= length && (!fit || b->resident < fit->resident))
@@ -187,8 +187,8 @@ static int choose_block(struct ledger *ledger, size_t length)
 			growing = b;
 	}
 	if (growing)
-		return (fit ?: growing) - ledger->blocks;
-	return ledger->nr_blocks < MAX_BLOCKS ? ledger->nr_blocks++ : -1;
+		return (fit ?: growing) - table->blocks;
+	return table->nr_blocks < MAX_BLOCKS ? table->nr_blocks++ : -1;
 }
 
 static size_t length_for(size_t size)
@@ -198,21 +198,21 @@ static size_t length_for(size_t size)
 
 bool heap_allocate(struct heap *heap, size_t size, struct lease *out)
 {
-	struct ledger *ledger = heap->ledger;
+	struct heap_table *table = heap->table;
 	size_t length = length_for(size);
 	bool grown = false;
 	int block;
 
-	if (!ledger)
+	if (!table)
 		return false;
-	lock_ledger(ledger);
-	block = choose_block(ledger, length);
-	out->hold = block < 0 ? -1 : add_hold(ledger, block, heap->self, 0);
-	if (out->hold >= 0 && ledger->blocks[block].resident < length) {
-		ledger->blocks[block].resident = length;
+	lock_table(table);
+	block = choose_block(table, length);
+	out->hold = block < 0 ? -1 : add_hold(table, block, heap->self, 0);
+	if (out->hold >= 0 && table->blocks[block].resident < length) {
+		table->blocks[block].resident = length;
 		grown = true;
 	}
-	unlock_ledger(ledger);
+	unlock_table(table);
 	if (out->hold < 0)
 		return false;
 
@@ -229,30 +229,30 @@ void heap_release(struct heap *heap, const struct lease *lease)
 {
 	if (lease->view.address)
 		spare_view(heap, &lease->view);
-	lock_ledger(heap->ledger);
-	drop_hold(heap->ledger, &heap->ledger->holds[lease->hold]);
-	unlock_ledger(heap->ledger);
+	lock_table(heap->table);
+	drop_hold(heap->table, &heap->table->holds[lease->hold]);
+	unlock_table(heap->table);
 }
 
 int heap_lend(struct heap *heap, const struct lease *lease, int to)
 {
 	int hold;
 
-	lock_ledger(heap->ledger);
-	hold = add_hold(heap->ledger, lease->view.block, to, heap->self);
-	unlock_ledger(heap->ledger);
+	lock_table(heap->table);
+	hold = add_hold(heap->table, lease->view.block, to, heap->self);
+	unlock_table(heap->table);
 	return hold;
 }
 
 bool heap_accept(struct heap *heap, int hold, size_t size, struct lease *out)
 {
-	struct ledger *ledger = heap->ledger;
+	struct heap_table *table = heap->table;
 
-	lock_ledger(ledger);
-	ledger->holds[hold].lender = 0;
+	lock_table(table);
+	table->holds[hold].lender = 0;
 	*out = (struct lease){ hold,
-			       { .length = length_for(size), .block = ledger->holds[hold].block } };
-	unlock_ledger(ledger);
+			       { .length = length_for(size), .block = table->holds[hold].block } };
+	unlock_table(table);
 	if (map_view(heap, &out->view))
 		return true;
 	heap_release(heap, out);
@@ -261,30 +261,30 @@ bool heap_accept(struct heap *heap, int hold, size_t size, struct lease *out)
 
 void heap_forget(struct heap *heap, bool (*dead)(void *context, int id), void *context)
 {
-	struct ledger *ledger = heap->ledger;
+	struct heap_table *table = heap->table;
 
-	if (!ledger)
+	if (!table)
 		return;
-	lock_ledger(ledger);
-	for (struct hold *hold = ledger->holds; hold < ledger->holds + ledger->nr_holds; hold++) {
+	lock_table(table);
+	for (struct hold *hold = table->holds; hold < table->holds + table->nr_holds; hold++) {
 		int answerable = hold->holder == heap->self ? hold->lender : hold->holder;
 
 		if (hold->holder && answerable && dead(context, answerable))
-			drop_hold(ledger, hold);
+			drop_hold(table, hold);
 	}
-	unlock_ledger(ledger);
+	unlock_table(table);
 }
 
 void heap_trim(struct heap *heap)
 {
-	struct ledger *ledger = heap->ledger;
+	struct heap_table *table = heap->table;
 	int64_t stale = sluice_now() - KEEP_NS;
 
-	if (!ledger)
+	if (!table)
 		return;
-	lock_ledger(ledger);
-	for (int i = ledger->nr_blocks - 1; i >= 0; i--) {
-		struct block *block = &ledger->blocks[i];
+	lock_table(table);
+	for (int i = table->nr_blocks - 1; i >= 0; i--) {
+		struct block *block = &table->blocks[i];
 
 		if (block->holds || block->freed_at > stale)
 			continue;
@@ -292,24 +292,24 @@ void heap_trim(struct heap *heap)
 			fallocate(heap->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
 				  i * BLOCK_SPAN, BLOCK_SPAN);
 		block->resident = 0;
-		ledger->nr_blocks -= i == ledger->nr_blocks - 1;
+		table->nr_blocks -= i == table->nr_blocks - 1;
 	}
-	while (ledger->nr_holds && !ledger->holds[ledger->nr_holds - 1].holder)
-		ledger->nr_holds--;
-	unlock_ledger(ledger);
+	while (table->nr_holds && !table->holds[table->nr_holds - 1].holder)
+		table->nr_holds--;
+	unlock_table(table);
 }
 
 uint64_t heap_bytes_in_use(struct heap *heap)
 {
-	struct ledger *ledger = heap->ledger;
+	struct heap_table *table = heap->table;
 	uint64_t bytes = 0;
 
-	if (!ledger)
+	if (!table)
 		return 0;
-	lock_ledger(ledger);
-	for (int i = 0; i < ledger->nr_blocks; i++)
-		if (ledger->blocks[i].holds)
-			bytes += ledger->blocks[i].resident;
-	unlock_ledger(ledger);
+	lock_table(table);
+	for (int i = 0; i < table->nr_blocks; i++)
+		if (table->blocks[i].holds)
+			bytes += table->blocks[i].resident;
+	unlock_table(table);
 	return bytes;
 }

@@ -26,7 +26,7 @@ struct lease {
 
 /* One holder's way to the heap. A copy made before any use serves another holder. */
 struct heap {
-	struct ledger *ledger; /* shared; NULL if there can be no heap */
+	struct heap_table *table; /* shared; NULL if there can be no heap */
 	int fd;
 	int self;
 	pthread_mutex_t lock;		     /* guards the rest */

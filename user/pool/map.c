@@ -134,7 +134,7 @@ static int enlist(struct job *job, int room)
 
 	job->nr_workers = listed < room ? listed : room;
 	for (int i = 0; i < job->nr_workers && job->nr_workers > 1; i++)
-		if (job->workers[i] == job->pool->post.self)
+		if (job->workers[i] == job->pool->mailbox.self)
 			job->workers[i] = 0;
 	return drive(job);
 }

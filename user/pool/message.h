@@ -8,7 +8,7 @@
 #include "value.h"
 
 /* Each rank has these two beside the processes that users know, whose ids start at 1. */
-#define KEEPER 0
+#define SUPERVISOR 0
 #define GATEWAY (-1)
 
 /* The bytes that travel with one header: a slot of an inbox, or MPI's first message. */
@@ -17,7 +17,7 @@
 enum message_kind {
 	/* To a worker or the master */
 	MSG_CALL, /* run function @detail, as the future @ticket */
-	MSG_RETIRE,
+	MSG_EXIT,
 	MSG_ANSWER, /* to the request @ticket. With an @error, the bytes are the reason */
 	MSG_DIED,   /* @subject did, with the wait status @detail */
 
@@ -28,13 +28,13 @@ enum message_kind {
 	MSG_FETCH,
 	MSG_OPEN, /* a channel of capacity @detail */
 	MSG_PUT,
-	MSG_TAKE,     /* at most @detail bytes */
-	MSG_LOOK,     /* answered with the size, in @detail */
-	MSG_WITHDRAW, /* the request @ticket */
+	MSG_TAKE,      /* at most @detail bytes */
+	MSG_PEEK_SIZE, /* answered with the size, in @detail */
+	MSG_WITHDRAW,  /* the request @ticket */
 	MSG_CLOSE,
 	MSG_BIND,
 
-	/* To a keeper */
+	/* To a supervisor */
 	MSG_SPAWN,  /* the worker @subject */
 	MSG_SIGNAL, /* @subject with @detail */
 
@@ -53,7 +53,7 @@ enum message_kind {
 /* The bytes are not in the message, but under the heap's @hold. */
 #define MSG_SHARED 0x10
 
-struct message {
+struct header {
 	uint8_t kind;
 	uint8_t flags;
 	uint16_t nr_passed; /* a call's bytes end with this many of struct reference */
@@ -78,19 +78,19 @@ struct reference {
 };
 
 /* A message with all its bytes. It owns one count of @value, which is NULL if there are none. */
-struct letter {
-	TAILQ_ENTRY(letter) link;
-	struct message head;
+struct message {
+	TAILQ_ENTRY(message) link;
+	struct header header;
 	struct value *value;
 	size_t moved; /* of a value that travels in pieces */
-	void *extra;  /* for whoever has queued the letter */
+	void *extra;  /* for whoever has queued the message */
 };
 
-TAILQ_HEAD(letters, letter);
+TAILQ_HEAD(message_queue, message);
 
-struct letter *letter_new(const struct message *head, struct value *value);
-void letter_free(struct letter *letter);
-struct letter *letters_pop(struct letters *letters); /* NULL if there is none */
-void letters_free(struct letters *letters);
+struct message *message_new(const struct header *header, struct value *value);
+void message_free(struct message *message);
+struct message *messages_pop(struct message_queue *messages); /* NULL if there is none */
+void messages_free(struct message_queue *messages);
 
 #endif

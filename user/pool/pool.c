@@ -19,23 +19,23 @@ static int span(sluice_pool *pool, const struct transport *transport)
 	int error;
 
 	launch_claim();
-	error = gateway_start(&pool->site, transport, &pool->gateway);
-	if (error || pool->site.rank == 0)
+	error = gateway_start(&pool->local, transport, &pool->gateway);
+	if (error || pool->local.rank == 0)
 		return error;
 	gateway_join(pool->gateway);
-	keeper_stop(&pool->keeper);
+	supervisor_stop(&pool->supervisor);
 	_exit(EXIT_SUCCESS);
 }
 
 static void stop_gateway(sluice_pool *pool)
 {
-	struct letters *backlog = &post_peer(&pool->post, GATEWAY)->backlog;
-	struct message stop = { .kind = MSG_STOP, .to = GATEWAY };
+	struct message_queue *backlog = &mailbox_peer(&pool->mailbox, GATEWAY)->backlog;
+	struct header stop = { .kind = MSG_STOP, .to = GATEWAY };
 
 	if (!pool->gateway)
 		return;
-	post_send(&pool->post, letter_new(&stop, NULL));
-	for (; !TAILQ_EMPTY(backlog); post_flush(&pool->post))
+	mailbox_send(&pool->mailbox, message_new(&stop, NULL));
+	for (; !TAILQ_EMPTY(backlog); mailbox_flush(&pool->mailbox))
 		usleep(BACKLOG_NAP_US);
 	gateway_join(pool->gateway);
 	pool->gateway = NULL;
@@ -49,12 +49,12 @@ static void end_spanning(void)
 	if (!pool || pool_check(pool))
 		return;
 	pool_lock(pool);
-	node_break(pool);
+	pool_shut_down(pool);
 	stop_gateway(pool);
 	pool_unlock(pool);
 }
 
-/* The keeper is forked before MPI is even loaded, so that no worker has any of its state. */
+/* The supervisor is forked before MPI is even loaded, so that no worker has any of its state. */
 static int join_ranks(sluice_pool *pool, const struct launch *launch)
 {
 	const struct transport *transport = launch_transport(launch);
@@ -71,8 +71,8 @@ void pool_free(sluice_pool *pool)
 {
 	table_destroy(&pool->futures);
 	table_destroy(&pool->objects);
-	post_destroy(&pool->post);
-	site_destroy(&pool->site);
+	mailbox_destroy(&pool->mailbox);
+	local_rank_destroy(&pool->local);
 	free(pool);
 }
 
@@ -90,17 +90,18 @@ int sluice_pool_create(const struct sluice_function *functions, unsigned int fla
 		return -ENOMEM;
 	pool->functions = functions;
 	pool->last_spawned = SLUICE_MASTER;
-	pool->site = (struct site){ .rank = launch.rank, .ranks = launch.ranks };
-	error = keeper_start(&pool->keeper, &pool->site, run_worker, functions);
+	pool->local = (struct local_rank){ .rank = launch.rank, .ranks = launch.ranks };
+	error = supervisor_start(&pool->supervisor, &pool->local, run_worker, functions);
 	if (error) {
 		free(pool);
 		return error;
 	}
-	post_init(&pool->post, &pool->site, SLUICE_MASTER, pool->site.master_inbox, MASTER_PORCH);
-	error = (launch.ranks > 1 ? join_ranks(pool, &launch) : 0) ?: node_start(pool);
+	mailbox_init(&pool->mailbox, &pool->local, SLUICE_MASTER, pool->local.master_inbox,
+		     MASTER_INDEX);
+	error = (launch.ranks > 1 ? join_ranks(pool, &launch) : 0) ?: service_start(pool);
 	if (error) {
 		stop_gateway(pool);
-		keeper_stop(&pool->keeper);
+		supervisor_stop(&pool->supervisor);
 		pool_free(pool);
 		return error;
 	}
@@ -110,49 +111,49 @@ int sluice_pool_create(const struct sluice_function *functions, unsigned int fla
 
 static int check_master(const sluice_pool *pool)
 {
-	return pool_check(pool) ?: pool->post.self == SLUICE_MASTER ? 0 : -EPERM;
+	return pool_check(pool) ?: pool->mailbox.self == SLUICE_MASTER ? 0 : -EPERM;
 }
 
-static void order(sluice_pool *pool, struct message head, int worker)
+static void command_supervisor(sluice_pool *pool, struct header header, int worker)
 {
-	head.to = KEEPER;
-	head.rank = rank_of(&pool->site, worker);
-	head.subject = worker;
-	pool_send(pool, &head, NULL);
+	header.to = SUPERVISOR;
+	header.rank = rank_of(&pool->local, worker);
+	header.subject = worker;
+	pool_send(pool, &header, NULL);
 }
 
 /* Needs the lock. The future is never answered, so it ends with the worker. */
-static sluice_future *dismiss(sluice_pool *pool, int id)
+static sluice_future *ask_to_exit(sluice_pool *pool, int id)
 {
-	return future_ask(pool, (struct message){ .kind = MSG_RETIRE, .to = id }, NULL, NULL);
+	return future_ask(pool, (struct header){ .kind = MSG_EXIT, .to = id }, NULL, NULL);
 }
 
-static void see_off(sluice_future *departure, int64_t deadline)
+static void wait_for_exit(sluice_future *exit_future, int64_t deadline)
 {
 	int error = -EINTR;
 
 	for (int64_t left; error == -EINTR && (left = deadline - sluice_now()) > 0;)
-		error = future_await(departure, FETCHED, left);
+		error = future_await(exit_future, FETCHED, left);
 	if (error)
-		sluice_pool_signal(departure->pool, departure->object.where, SIGKILL);
-	future_outwait(departure);
-	sluice_future_free(departure);
+		sluice_pool_signal(exit_future->pool, exit_future->object.where, SIGKILL);
+	future_wait_uninterrupted(exit_future);
+	sluice_future_free(exit_future);
 }
 
 /* Removes the workers from @first to @last, all at once. Returns how many there were. */
 static int remove_range(sluice_pool *pool, int first, int last, int64_t timeout)
 {
-	sluice_future **departures = pool_must(calloc(last - first + 2, sizeof(*departures)));
+	sluice_future **exit_futures = pool_must(calloc(last - first + 2, sizeof(*exit_futures)));
 	int64_t deadline = sluice_deadline(timeout);
 	int count = 0;
 
 	pool_lock(pool);
 	for (int id = first - 1; (id = pool_next_worker(pool, id)) && id <= last;)
-		departures[count++] = dismiss(pool, id);
+		exit_futures[count++] = ask_to_exit(pool, id);
 	pool_unlock(pool);
 	for (int i = 0; i < count; i++)
-		see_off(departures[i], deadline);
-	free(departures);
+		wait_for_exit(exit_futures[i], deadline);
+	free(exit_futures);
 	return count;
 }
 
@@ -173,13 +174,13 @@ void sluice_pool_destroy(sluice_pool *pool, int64_t timeout)
 		return;
 	if (timeout)
 		remove_range(pool, SLUICE_MASTER + 1, pool->last_spawned, timeout);
-	node_stop(pool);
+	service_stop(pool);
 	pool_lock(pool);
 	run_discard(pool);
-	node_break(pool);
+	pool_shut_down(pool);
 	stop_gateway(pool);
 	pool_unlock(pool);
-	keeper_stop(&pool->keeper);
+	supervisor_stop(&pool->supervisor);
 	if (pool->has_runner && !pthread_equal(pool->runner, pthread_self()))
 		pthread_join(pool->runner, NULL);
 
@@ -193,22 +194,22 @@ void sluice_pool_destroy(sluice_pool *pool, int64_t timeout)
 
 static unsigned int default_count(const sluice_pool *pool)
 {
-	return pool->site.ranks > 1 ? (unsigned int)pool->site.ranks : sluice_cpus();
+	return pool->local.ranks > 1 ? (unsigned int)pool->local.ranks : sluice_cpus();
 }
 
-/* Connects at once, so that a shortage of descriptors is this call's error. Frees @birth. */
-static int welcome(sluice_pool *pool, sluice_future *birth, int id)
+/* Connects at once, so that a shortage of descriptors is this call's error. Frees @spawn. */
+static int finish_spawn(sluice_pool *pool, sluice_future *spawn, int id)
 {
 	int error;
 
-	future_outwait(birth);
-	error = birth->error;
-	sluice_future_free(birth);
+	future_wait_uninterrupted(spawn);
+	error = spawn->error;
+	sluice_future_free(spawn);
 	pool_lock(pool);
-	if (pool->post.last_id < id)
-		pool->post.last_id = id;
-	if (!error && rank_of(&pool->site, id) == 0)
-		error = post_connect(&pool->post, post_peer(&pool->post, id));
+	if (pool->mailbox.last_id < id)
+		pool->mailbox.last_id = id;
+	if (!error && rank_of(&pool->local, id) == 0)
+		error = mailbox_connect(&pool->mailbox, mailbox_peer(&pool->mailbox, id));
 	pool_unlock(pool);
 	return error;
 }
@@ -216,29 +217,30 @@ static int welcome(sluice_pool *pool, sluice_future *birth, int id)
 int sluice_pool_add(sluice_pool *pool, unsigned int count)
 {
 	int error = check_master(pool), first;
-	sluice_future **births;
+	sluice_future **spawns;
 
 	if (error)
 		return error;
 	count = count ?: default_count(pool);
-	if (count > (uint64_t)SLUICE_MAX_WORKERS * pool->site.ranks)
+	if (count > (uint64_t)SLUICE_MAX_WORKERS * pool->local.ranks)
 		return -EUSERS;
-	births = pool_must(calloc(count, sizeof(*births)));
+	spawns = pool_must(calloc(count, sizeof(*spawns)));
 	pool_lock(pool);
 	first = pool->last_spawned + 1;
 	for (unsigned int i = 0; i < count; i++) {
-		births[i] = future_new(pool, KEEPER, FETCHED);
-		order(pool,
-		      (struct message){ .kind = MSG_SPAWN, .ticket = births[i]->entry.serial },
-		      ++pool->last_spawned);
+		spawns[i] = future_new(pool, SUPERVISOR, FETCHED);
+		command_supervisor(
+			pool,
+			(struct header){ .kind = MSG_SPAWN, .ticket = spawns[i]->entry.serial },
+			++pool->last_spawned);
 	}
 	pool_unlock(pool);
 	for (unsigned int i = 0; i < count; i++) {
-		int outcome = welcome(pool, births[i], first + i);
+		int outcome = finish_spawn(pool, spawns[i], first + i);
 
 		error = error ?: outcome;
 	}
-	free(births);
+	free(spawns);
 	if (error)
 		remove_range(pool, first, first + count - 1, 0);
 	return error ?: first;
@@ -252,7 +254,8 @@ int sluice_pool_signal(sluice_pool *pool, int id, int signal)
 		return error ?: -EINVAL;
 	pool_lock(pool);
 	if (id > SLUICE_MASTER && pool_next_worker(pool, id - 1) == id)
-		order(pool, (struct message){ .kind = MSG_SIGNAL, .detail = signal }, id);
+		command_supervisor(pool, (struct header){ .kind = MSG_SIGNAL, .detail = signal },
+				   id);
 	else
 		error = -ESRCH;
 	pool_unlock(pool);
@@ -261,7 +264,8 @@ int sluice_pool_signal(sluice_pool *pool, int id, int signal)
 
 int pool_next_worker(const sluice_pool *pool, int id)
 {
-	for (id = id > SLUICE_MASTER ? id + 1 : SLUICE_MASTER + 1; id <= pool->post.last_id; id++)
+	for (id = id > SLUICE_MASTER ? id + 1 : SLUICE_MASTER + 1; id <= pool->mailbox.last_id;
+	     id++)
 		if (!pool_is_gone(pool, id))
 			return id;
 	return 0;
@@ -285,17 +289,17 @@ int sluice_pool_workers(sluice_pool *pool, int *ids, size_t room)
 
 int sluice_pool_ranks(const sluice_pool *pool)
 {
-	return pool ? pool->post.site->ranks : launch_detect().ranks;
+	return pool ? pool->mailbox.local->ranks : launch_detect().ranks;
 }
 
 int sluice_pool_rank_of(const sluice_pool *pool, int id)
 {
-	return id < SLUICE_MASTER ? -ESRCH : rank_of(pool->post.site, id);
+	return id < SLUICE_MASTER ? -ESRCH : rank_of(pool->mailbox.local, id);
 }
 
 int sluice_pool_self(const sluice_pool *pool)
 {
-	return pool->post.self;
+	return pool->mailbox.self;
 }
 
 void sluice_pool_stat(sluice_pool *pool, struct sluice_pool_stat *out)
@@ -305,7 +309,7 @@ void sluice_pool_stat(sluice_pool *pool, struct sluice_pool_stat *out)
 		return;
 	pool_lock(pool);
 	*out = (struct sluice_pool_stat){ pool->objects.count, pool->futures.count,
-					  heap_bytes_in_use(&pool->post.heap),
-					  pool->post.sent_bytes, pool->post.received_bytes };
+					  heap_bytes_in_use(&pool->mailbox.heap),
+					  pool->mailbox.sent_bytes, pool->mailbox.received_bytes };
 	pool_unlock(pool);
 }

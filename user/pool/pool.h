@@ -9,7 +9,7 @@
 #include <errno.h>
 
 #include "chan/select.h"
-#include "keeper.h"
+#include "supervisor.h"
 #include "table.h"
 
 /* For whoever cannot go on until the backlog has left. */
@@ -18,28 +18,28 @@
 /* All that changes is under @lock, but for what says otherwise. */
 struct sluice_pool {
 	pthread_mutex_t lock;
-	struct post post;
+	struct mailbox mailbox;
 	const struct sluice_function *functions;
 	uint32_t epoch; /* of the process that this belongs to */
 	uint64_t last_serial;
 	struct table futures;
 	struct table objects;
-	struct letters to_self; /* handled before the lock is dropped */
-	struct letters calls;	/* yet to run */
-	unsigned int nr_calls;	/* read without the lock */
-	int next_worker;	/* where the search for an idle one starts */
-	bool broken;		/* there is nobody left to talk to */
+	struct message_queue to_self; /* handled before the lock is dropped */
+	struct message_queue calls;   /* yet to run */
+	unsigned int nr_calls;	      /* read without the lock */
+	int next_worker;	      /* where the search for an idle one starts */
+	bool broken;		      /* there is nobody left to talk to */
 
-	struct sluice_case mail; /* tells if the inbox has something */
-	unsigned int waiters;	 /* atomic: those at the inbox's event */
-	bool news;		 /* for them */
+	struct sluice_case inbox_case; /* tells if the inbox has something */
+	unsigned int waiters;	       /* atomic: those at the inbox's event */
+	bool changed;		       /* for them */
 	pthread_t service;
 	bool service_naps; /* it wakes by itself, to retry the backlog */
 	bool stopping;
 
 	/* The master's alone */
-	struct site site;
-	struct keeper_link keeper;
+	struct local_rank local;
+	struct supervisor_link supervisor;
 	struct gateway *gateway;
 	pthread_t runner; /* runs the master's calls, while it has any */
 	bool has_runner, runner_busy;
@@ -73,28 +73,28 @@ struct sluice_rchan {
 	sluice_future hold; /* whose error and value say why the channel has ended */
 };
 
-/* node.c: reading the inbox, and waiting */
+/* receive.c: reading the inbox, and waiting */
 
-int node_start(sluice_pool *pool);
-void node_stop(sluice_pool *pool);
+int service_start(sluice_pool *pool);
+void service_stop(sluice_pool *pool);
 /* Fails all that is outstanding, and sends no more. */
-void node_break(sluice_pool *pool);
+void pool_shut_down(sluice_pool *pool);
 void pool_lock(sluice_pool *pool);
 void pool_unlock(sluice_pool *pool);
 /* Takes over the count of @value. */
-void pool_send(sluice_pool *pool, const struct message *head, struct value *value);
-void pool_answer(sluice_pool *pool, const struct message *request, int error, struct value *value);
-/* Handles one letter, if there is one. */
+void pool_send(sluice_pool *pool, const struct header *header, struct value *value);
+void pool_answer(sluice_pool *pool, const struct header *request, int error, struct value *value);
+/* Handles one message, if there is one. */
 bool pool_read(sluice_pool *pool);
 
 /* The common parts of all select cases of a pool, which is their @object. */
 int pool_case_enter(struct sluice_case *c, struct sluice_wait *wait, struct sluice_event **event);
 ssize_t pool_case_leave(struct sluice_case *c, bool wanted);
-void pool_case_patrol(struct sluice_case *c);
-bool pool_has_mail(sluice_pool *pool);
+void pool_case_check_peers(struct sluice_case *c);
+bool pool_has_message(sluice_pool *pool);
 
 #define POOL_CASE \
-	.enter = pool_case_enter, .leave = pool_case_leave, .check_peers = pool_case_patrol
+	.enter = pool_case_enter, .leave = pool_case_leave, .check_peers = pool_case_check_peers
 
 /* A child of fork() would speak under its parent's id. */
 static inline int pool_check(const sluice_pool *pool)
@@ -104,12 +104,12 @@ static inline int pool_check(const sluice_pool *pool)
 
 static inline bool pool_knows(const sluice_pool *pool, int id)
 {
-	return id >= SLUICE_MASTER && id <= pool->post.last_id;
+	return id >= SLUICE_MASTER && id <= pool->mailbox.last_id;
 }
 
 static inline bool pool_is_gone(const sluice_pool *pool, int id)
 {
-	return pool->broken || post_is_dead(&pool->post, id);
+	return pool->broken || mailbox_is_dead(&pool->mailbox, id);
 }
 
 /* pool.c */
@@ -121,8 +121,8 @@ void pool_free(sluice_pool *pool);
 /* future.c. All but the last two need the lock. */
 
 sluice_future *future_new(sluice_pool *pool, int where, enum progress asked);
-/* Sends @head about @object, or about a new one if that is NULL, and gives the future answer. */
-sluice_future *future_ask(sluice_pool *pool, struct message head, const struct reference *object,
+/* Sends @header about @object, or about a new one if that is NULL, and gives the future answer. */
+sluice_future *future_ask(sluice_pool *pool, struct header header, const struct reference *object,
 			  struct value *value);
 /* Sends @kind about the future's object. */
 void future_tell(sluice_future *future, enum message_kind kind);
@@ -132,28 +132,28 @@ void future_put(sluice_future *future);
 void future_pin(sluice_future *future, int receiver, uint64_t ticket);
 sluice_future *future_adopt(sluice_pool *pool, const struct reference *object, int sender,
 			    uint64_t ticket);
-void futures_answer(sluice_pool *pool, struct letter *letter);
-void futures_mourn(sluice_pool *pool);
-struct value *obituary(sluice_pool *pool, int id);
+void futures_answer(sluice_pool *pool, struct message *message);
+void futures_on_death(sluice_pool *pool);
+struct value *death_reason(sluice_pool *pool, int id);
 /* Returns 0 once the future has come that far, or the error of the wait. */
 int future_await(sluice_future *future, enum progress goal, int64_t timeout);
 /* Waits through signals, for an answer that is sure to come soon. */
-void future_outwait(sluice_future *future);
+void future_wait_uninterrupted(sluice_future *future);
 
-/* store.c: the objects that live here. All need the lock, and handlers take over the letter. */
+/* store.c: the objects that live here. All need the lock, and handlers take over the message. */
 
-void store_open(sluice_pool *pool, struct letter *letter);
-void store_handle(sluice_pool *pool, struct letter *letter);
-void store_begin_call(sluice_pool *pool, const struct message *call);
-void store_end_call(sluice_pool *pool, const struct message *call, int error, struct value *value);
-void store_mourn(sluice_pool *pool);
+void store_open(sluice_pool *pool, struct message *message);
+void store_handle(sluice_pool *pool, struct message *message);
+void store_begin_call(sluice_pool *pool, const struct header *call);
+void store_end_call(sluice_pool *pool, const struct header *call, int error, struct value *value);
+void store_on_death(sluice_pool *pool);
 
 /* run.c: running calls */
 
-void run_enqueue(sluice_pool *pool, struct letter *letter);
+void run_enqueue(sluice_pool *pool, struct message *message);
 /* Runs at once a call that the running function has just made to its own process. */
 void run_nested(sluice_pool *pool, uint64_t ticket);
 void run_discard(sluice_pool *pool);
-_Noreturn void run_worker(struct post *post, const void *functions);
+_Noreturn void run_worker(struct mailbox *mailbox, const void *functions);
 
 #endif

@@ -21,7 +21,7 @@ static int conclude(sluice_future *answer, int64_t timeout)
 	pool_lock(answer->pool);
 	future_tell(answer, MSG_WITHDRAW);
 	pool_unlock(answer->pool);
-	future_outwait(answer);
+	future_wait_uninterrupted(answer);
 	return answer->error == -EAGAIN ? error : answer->error;
 }
 
@@ -37,7 +37,7 @@ static void note_reason(sluice_rchan *chan, sluice_future *answer)
 static ssize_t request(sluice_rchan *chan, enum message_kind kind, struct value *value,
 		       void *buffer, size_t size, int64_t timeout)
 {
-	struct message head = { .kind = kind, .detail = MIN(size, SLUICE_MAX_VALUE) };
+	struct header header = { .kind = kind, .detail = MIN(size, SLUICE_MAX_VALUE) };
 	sluice_pool *pool = chan->hold.pool;
 	sluice_future *answer;
 	ssize_t result;
@@ -47,13 +47,14 @@ static ssize_t request(sluice_rchan *chan, enum message_kind kind, struct value 
 		return -ECHILD;
 	}
 	pool_lock(pool);
-	answer = future_ask(pool, head, &chan->hold.object, value);
+	answer = future_ask(pool, header, &chan->hold.object, value);
 	pool_unlock(pool);
 	result = conclude(answer, timeout);
 	if (ends_channel(result))
 		note_reason(chan, answer);
 	if (!result)
-		result = kind == MSG_LOOK ? answer->detail : (ssize_t)value_size(answer->value);
+		result = kind == MSG_PEEK_SIZE ? answer->detail :
+						 (ssize_t)value_size(answer->value);
 	if (result > 0 && buffer)
 		copy_bytes(buffer, answer->value->data, result);
 	sluice_future_free(answer);
@@ -62,18 +63,18 @@ static ssize_t request(sluice_rchan *chan, enum message_kind kind, struct value 
 
 int sluice_rchan_create(sluice_pool *pool, int where, size_t capacity, sluice_rchan **out)
 {
-	struct message head = { .kind = MSG_OPEN, .to = where, .detail = capacity };
+	struct header header = { .kind = MSG_OPEN, .to = where, .detail = capacity };
 	sluice_future *hold;
 	int error = pool_check(pool);
 
 	if (error || capacity > SLUICE_MAX_CAPACITY)
 		return error ?: -EINVAL;
 	pool_lock(pool);
-	hold = pool_knows(pool, where) ? future_ask(pool, head, NULL, NULL) : NULL;
+	hold = pool_knows(pool, where) ? future_ask(pool, header, NULL, NULL) : NULL;
 	pool_unlock(pool);
 	if (!hold)
 		return -ESRCH;
-	future_outwait(hold);
+	future_wait_uninterrupted(hold);
 	error = hold->error;
 	if (error) {
 		sluice_future_free(hold);
@@ -92,7 +93,7 @@ int sluice_rchan_put(sluice_rchan *chan, const void *message, size_t size, int64
 {
 	sluice_pool *pool = chan->hold.pool;
 	int error = size > SLUICE_MAX_VALUE ? -EMSGSIZE : pool_check(pool);
-	struct value *value = error ? NULL : value_copy(&pool->post.heap, message, size);
+	struct value *value = error ? NULL : value_copy(&pool->mailbox.heap, message, size);
 
 	return value ? request(chan, MSG_PUT, value, NULL, 0, timeout) : error ?: -ENOMEM;
 }
@@ -104,7 +105,7 @@ ssize_t sluice_rchan_take(sluice_rchan *chan, void *buffer, size_t size, int64_t
 
 ssize_t sluice_rchan_wait(sluice_rchan *chan, int64_t timeout)
 {
-	return request(chan, MSG_LOOK, NULL, NULL, 0, timeout);
+	return request(chan, MSG_PEEK_SIZE, NULL, NULL, 0, timeout);
 }
 
 int sluice_rchan_close(sluice_rchan *chan, const char *error)

@@ -23,7 +23,8 @@ void *sluice_return_space(struct sluice_call *call, size_t size)
 	struct running *running = container_of(call, struct running, call);
 
 	value_put(running->value);
-	running->value = size <= SLUICE_MAX_VALUE ? value_new(&call->pool->post.heap, size) : NULL;
+	running->value = size <= SLUICE_MAX_VALUE ? value_new(&call->pool->mailbox.heap, size) :
+						    NULL;
 	if (running->value)
 		return running->value->data;
 	errno = size <= SLUICE_MAX_VALUE ? ENOMEM : EMSGSIZE;
@@ -37,7 +38,7 @@ int sluice_return(struct sluice_call *call, const void *value, size_t size)
 
 	if (size > SLUICE_MAX_VALUE)
 		return -EMSGSIZE;
-	running->value = value_copy(&call->pool->post.heap, value, size);
+	running->value = value_copy(&call->pool->mailbox.heap, value, size);
 	value_put(earlier);
 	return running->value ? 0 : -ENOMEM;
 }
@@ -57,36 +58,37 @@ int sluice_fail(struct sluice_call *call, int error, const char *format, ...)
 }
 
 /* The references to what is passed follow the caller's own bytes. */
-static size_t data_size(const struct letter *call)
+static size_t data_size(const struct message *call)
 {
-	return value_size(call->value) - call->head.nr_passed * sizeof(struct reference);
+	return value_size(call->value) - call->header.nr_passed * sizeof(struct reference);
 }
 
 /* At once, and not when the call's turn comes: by then the caller may be dead. */
-static void adopt_passed(sluice_pool *pool, struct letter *call)
+static void adopt_passed(sluice_pool *pool, struct message *call)
 {
 	const char *next = value_data(call->value) + data_size(call);
-	sluice_future **passed = pool_must(calloc(call->head.nr_passed, sizeof(*passed)));
+	sluice_future **passed = pool_must(calloc(call->header.nr_passed, sizeof(*passed)));
 	struct reference object;
 
-	for (unsigned int i = 0; i < call->head.nr_passed; i++, next += sizeof(object)) {
+	for (unsigned int i = 0; i < call->header.nr_passed; i++, next += sizeof(object)) {
 		memcpy(&object, next, sizeof(object));
-		passed[i] = future_adopt(pool, &object, call->head.from, call->head.ticket + 1 + i);
+		passed[i] = future_adopt(pool, &object, call->header.from,
+					 call->header.ticket + 1 + i);
 	}
 	call->extra = passed;
 }
 
-static void free_call(struct letter *call)
+static void free_call(struct message *call)
 {
 	sluice_future **passed = call->extra;
 
-	for (unsigned int i = 0; passed && i < call->head.nr_passed; i++)
+	for (unsigned int i = 0; passed && i < call->header.nr_passed; i++)
 		future_put(passed[i]);
 	free(passed);
-	letter_free(call);
+	message_free(call);
 }
 
-static struct letter *dequeue(sluice_pool *pool, struct letter *call)
+static struct message *dequeue(sluice_pool *pool, struct message *call)
 {
 	if (call) {
 		TAILQ_REMOVE(&pool->calls, call, link);
@@ -104,22 +106,22 @@ static int as_failure(int result)
 	return result;
 }
 
-static int invoke(sluice_pool *pool, const struct letter *call, struct running *running)
+static int invoke(sluice_pool *pool, const struct message *call, struct running *running)
 {
-	const struct message *head = &call->head;
+	const struct header *header = &call->header;
 	sluice_future **passed = call->extra;
 	sluice_pool *outer = inside;
 	int error;
 
 	running->call = (struct sluice_call){
 		pool,
-		{ value_data(call->value), data_size(call), passed, head->nr_futures,
-		  passed ? (sluice_rchan **)passed + head->nr_futures : NULL,
-		  head->nr_passed - head->nr_futures },
-		head->from
+		{ value_data(call->value), data_size(call), passed, header->nr_futures,
+		  passed ? (sluice_rchan **)passed + header->nr_futures : NULL,
+		  header->nr_passed - header->nr_futures },
+		header->from
 	};
 	inside = pool;
-	error = as_failure(pool->functions[head->detail].run(&running->call));
+	error = as_failure(pool->functions[header->detail].run(&running->call));
 	inside = outer;
 	/* A worker may be killed at any time after its answer. */
 	if (__fpending(stdout))
@@ -128,32 +130,32 @@ static int invoke(sluice_pool *pool, const struct letter *call, struct running *
 }
 
 /* Called without the lock, and returns with it. */
-static void run(sluice_pool *pool, struct letter *call)
+static void run(sluice_pool *pool, struct message *call)
 {
-	const struct message *head = &call->head;
+	const struct header *header = &call->header;
 	struct running running = {};
-	int error = head->error ?: invoke(pool, call, &running);
+	int error = header->error ?: invoke(pool, call, &running);
 	struct value *value = error ? running.reason : running.value;
 
 	value_put(error ? running.value : running.reason);
-	if (error && head->flags & MSG_UNANSWERED)
+	if (error && header->flags & MSG_UNANSWERED)
 		fprintf(stderr, "sluice: %s failed in process %d: %s\n",
-			pool->functions[head->detail].name, pool->post.self,
+			pool->functions[header->detail].name, pool->mailbox.self,
 			value ? value_data(value) : sluice_strerror(error));
 	pool_lock(pool);
-	if (head->flags & MSG_UNANSWERED)
+	if (header->flags & MSG_UNANSWERED)
 		value_put(value);
-	else if (head->flags & MSG_TRANSIENT)
-		pool_answer(pool, head, error, value);
+	else if (header->flags & MSG_TRANSIENT)
+		pool_answer(pool, header, error, value);
 	else
-		store_end_call(pool, head, error, value);
+		store_end_call(pool, header, error, value);
 	free_call(call);
 }
 
 static void *run_for_master(void *context)
 {
 	sluice_pool *pool = context;
-	struct letter *call;
+	struct message *call;
 
 	pool_lock(pool);
 	while ((call = dequeue(pool, TAILQ_FIRST(&pool->calls)))) {
@@ -176,28 +178,28 @@ static void start_runner(sluice_pool *pool)
 		pool_must(NULL);
 }
 
-void run_enqueue(sluice_pool *pool, struct letter *letter)
+void run_enqueue(sluice_pool *pool, struct message *message)
 {
-	if (letter->head.kind == MSG_CALL && !(letter->head.flags & MSG_TRANSIENT))
-		store_begin_call(pool, &letter->head);
-	if (letter->head.nr_passed && !letter->head.error)
-		adopt_passed(pool, letter);
-	TAILQ_INSERT_TAIL(&pool->calls, letter, link);
+	if (message->header.kind == MSG_CALL && !(message->header.flags & MSG_TRANSIENT))
+		store_begin_call(pool, &message->header);
+	if (message->header.nr_passed && !message->header.error)
+		adopt_passed(pool, message);
+	TAILQ_INSERT_TAIL(&pool->calls, message, link);
 	sluice_store(&pool->nr_calls, pool->nr_calls + 1);
-	pool->news = true;
-	if (pool->post.self == SLUICE_MASTER)
+	pool->changed = true;
+	if (pool->mailbox.self == SLUICE_MASTER)
 		start_runner(pool);
 }
 
 void run_nested(sluice_pool *pool, uint64_t ticket)
 {
-	struct letter *call;
+	struct message *call;
 
 	if (inside != pool)
 		return;
 	pool_lock(pool);
-	TAILQ_FOREACH_REVERSE(call, &pool->calls, letters, link)
-	if (call->head.from == pool->post.self && call->head.ticket == ticket)
+	TAILQ_FOREACH_REVERSE(call, &pool->calls, message_queue, link)
+	if (call->header.from == pool->mailbox.self && call->header.ticket == ticket)
 		break;
 	if (dequeue(pool, call)) {
 		pool_unlock(pool);
@@ -228,14 +230,14 @@ static bool call_ready(struct sluice_case *c)
 {
 	sluice_pool *pool = c->object;
 
-	return sluice_load(&pool->nr_calls) || pool_has_mail(pool);
+	return sluice_load(&pool->nr_calls) || pool_has_message(pool);
 }
 
-static _Noreturn void retire(sluice_pool *pool)
+static _Noreturn void exit_worker(sluice_pool *pool)
 {
 	fflush(NULL);
 	pool_lock(pool);
-	while (post_flush(&pool->post) != SLUICE_FOREVER) {
+	while (mailbox_flush(&pool->mailbox) != SLUICE_FOREVER) {
 		pool_unlock(pool);
 		usleep(BACKLOG_NAP_US);
 		pool_lock(pool);
@@ -244,24 +246,24 @@ static _Noreturn void retire(sluice_pool *pool)
 	_exit(EXIT_SUCCESS);
 }
 
-_Noreturn void run_worker(struct post *post, const void *functions)
+_Noreturn void run_worker(struct mailbox *mailbox, const void *functions)
 {
 	static const struct sluice_case_ops ops = { POOL_CASE, .attempt = attempt_call,
 						    .ready = call_ready };
-	sluice_pool pool = { .post = *post, .functions = functions };
+	sluice_pool pool = { .mailbox = *mailbox, .functions = functions };
 	struct sluice_case next = { .ops = &ops, .object = &pool };
-	int error = node_start(&pool);
+	int error = service_start(&pool);
 
 	if (error) {
-		fprintf(stderr, "sluice: worker %d cannot start: %s\n", post->self,
+		fprintf(stderr, "sluice: worker %d cannot start: %s\n", mailbox->self,
 			sluice_strerror(error));
 		_exit(EXIT_FAILURE);
 	}
 	for (;;) {
 		if (sluice_await(&next, SLUICE_FOREVER))
 			continue;
-		if (((struct letter *)next.data)->head.kind == MSG_RETIRE)
-			retire(&pool);
+		if (((struct message *)next.data)->header.kind == MSG_EXIT)
+			exit_worker(&pool);
 		run(&pool, next.data);
 		pool_unlock(&pool);
 	}

@@ -10,17 +10,17 @@ struct holder {
 	bool bound;
 };
 
-/* It lives as long as it has a holder. Letters are requests that await their answer. */
+/* It lives as long as it has a holder. Messages are requests that await their answer. */
 struct object {
 	struct entry entry;
 	SLIST_HEAD(, holder) holders; /* one for each handle */
-	struct letters takers;	      /* or those who wait for the call to end */
+	struct message_queue takers;  /* or those who wait for the call to end */
 	bool ended;
 	int error;
 	struct value *value; /* or the reason for @error */
 
 	/* A channel's */
-	struct letters buffered, putters;
+	struct message_queue buffered, putters;
 	size_t length, capacity;
 };
 
@@ -46,9 +46,9 @@ static void free_unless_held(sluice_pool *pool, struct object *object)
 	if (!SLIST_EMPTY(&object->holders))
 		return;
 	table_remove(&pool->objects, &object->entry);
-	letters_free(&object->takers);
-	letters_free(&object->buffered);
-	letters_free(&object->putters);
+	messages_free(&object->takers);
+	messages_free(&object->buffered);
+	messages_free(&object->putters);
 	value_put(object->value);
 	free(object);
 }
@@ -77,89 +77,89 @@ static void drop_holder(struct object *object, struct holder *holder)
 }
 
 /* Whether the message that makes the object is still on its way, overtaken by another holder's. */
-static bool is_unborn(sluice_pool *pool, int whence, uint64_t serial)
+static bool is_not_yet_created(sluice_pool *pool, int whence, uint64_t serial)
 {
-	return serial > post_peer(&pool->post, whence)->last_serial;
+	return serial > mailbox_peer(&pool->mailbox, whence)->last_serial;
 }
 
-static struct object *bear(sluice_pool *pool, const struct message *head)
+static struct object *create_for_request(sluice_pool *pool, const struct header *header)
 {
-	struct object *object = find(pool, head->from, head->ticket);
+	struct object *object = find(pool, header->from, header->ticket);
 
 	if (!object)
-		object = create(pool, head->from, head->ticket);
-	post_peer(&pool->post, head->from)->last_serial = head->ticket;
-	add_holder(object, head->from);
+		object = create(pool, header->from, header->ticket);
+	mailbox_peer(&pool->mailbox, header->from)->last_serial = header->ticket;
+	add_holder(object, header->from);
 	return object;
 }
 
-static void reply(sluice_pool *pool, struct letter *request, int error, struct value *value)
+static void reply(sluice_pool *pool, struct message *request, int error, struct value *value)
 {
-	pool_answer(pool, &request->head, error, value_get(value));
-	letter_free(request);
+	pool_answer(pool, &request->header, error, value_get(value));
+	message_free(request);
 }
 
-static void report_end(sluice_pool *pool, struct object *object, const struct message *request)
+static void report_end(sluice_pool *pool, struct object *object, const struct header *request)
 {
-	struct message answer = { .kind = MSG_ANSWER,
-				  .to = request->from,
-				  .ticket = request->ticket,
-				  .error = object->error };
+	struct header answer = { .kind = MSG_ANSWER,
+				 .to = request->from,
+				 .ticket = request->ticket,
+				 .error = object->error };
 
 	if (request->kind != MSG_FETCH && value_size(object->value) > PIECE_SIZE)
 		answer.flags = MSG_WITHHELD;
 	pool_send(pool, &answer, answer.flags ? NULL : value_get(object->value));
 }
 
-static void report_size(sluice_pool *pool, struct letter *request, size_t size)
+static void report_size(sluice_pool *pool, struct message *request, size_t size)
 {
-	struct message answer = { .kind = MSG_ANSWER,
-				  .to = request->head.from,
-				  .ticket = request->head.ticket,
-				  .detail = size };
+	struct header answer = { .kind = MSG_ANSWER,
+				 .to = request->header.from,
+				 .ticket = request->header.ticket,
+				 .detail = size };
 
 	pool_send(pool, &answer, NULL);
-	letter_free(request);
+	message_free(request);
 }
 
 /* Answers the first taker with @message, which is the first of its queue. */
-static void offer(sluice_pool *pool, struct object *object, struct letter *message)
+static void offer(sluice_pool *pool, struct object *object, struct message *message)
 {
-	struct letter *taker = letters_pop(&object->takers);
+	struct message *taker = messages_pop(&object->takers);
 	size_t size = value_size(message->value);
 
-	if (taker->head.kind == MSG_LOOK) {
+	if (taker->header.kind == MSG_PEEK_SIZE) {
 		report_size(pool, taker, size);
-	} else if (size > (size_t)taker->head.detail) {
+	} else if (size > (size_t)taker->header.detail) {
 		reply(pool, taker, -EMSGSIZE, NULL);
 	} else if (object->length) {
 		reply(pool, taker, 0, message->value);
-		letter_free(letters_pop(&object->buffered));
+		message_free(messages_pop(&object->buffered));
 		object->length--;
 	} else {
 		reply(pool, taker, 0, message->value);
-		reply(pool, letters_pop(&object->putters), 0, NULL);
+		reply(pool, messages_pop(&object->putters), 0, NULL);
 	}
 }
 
 /* Answers every request that can be answered. A future is a channel that only ever ends. */
-static void flow(sluice_pool *pool, struct object *object)
+static void answer_waiters(sluice_pool *pool, struct object *object)
 {
-	struct letter *letter;
+	struct message *message;
 
-	while (object->ended && (letter = letters_pop(&object->putters)))
-		reply(pool, letter, object->error, object->value);
+	while (object->ended && (message = messages_pop(&object->putters)))
+		reply(pool, message, object->error, object->value);
 	while (!TAILQ_EMPTY(&object->takers) &&
-	       (letter = TAILQ_FIRST(&object->buffered) ?: TAILQ_FIRST(&object->putters)))
-		offer(pool, object, letter);
-	while (object->length < object->capacity && (letter = letters_pop(&object->putters))) {
-		pool_answer(pool, &letter->head, 0, NULL);
-		TAILQ_INSERT_TAIL(&object->buffered, letter, link);
+	       (message = TAILQ_FIRST(&object->buffered) ?: TAILQ_FIRST(&object->putters)))
+		offer(pool, object, message);
+	while (object->length < object->capacity && (message = messages_pop(&object->putters))) {
+		pool_answer(pool, &message->header, 0, NULL);
+		TAILQ_INSERT_TAIL(&object->buffered, message, link);
 		object->length++;
 	}
-	while (object->ended && (letter = letters_pop(&object->takers))) {
-		report_end(pool, object, &letter->head);
-		letter_free(letter);
+	while (object->ended && (message = messages_pop(&object->takers))) {
+		report_end(pool, object, &message->header);
+		message_free(message);
 	}
 }
 
@@ -175,12 +175,12 @@ static void end(struct object *object, int error, struct value *value)
 	object->value = value;
 }
 
-void store_begin_call(sluice_pool *pool, const struct message *call)
+void store_begin_call(sluice_pool *pool, const struct header *call)
 {
-	bear(pool, call);
+	create_for_request(pool, call);
 }
 
-void store_end_call(sluice_pool *pool, const struct message *call, int error, struct value *value)
+void store_end_call(sluice_pool *pool, const struct header *call, int error, struct value *value)
 {
 	struct object *object = find(pool, call->from, call->ticket);
 
@@ -190,44 +190,45 @@ void store_end_call(sluice_pool *pool, const struct message *call, int error, st
 	}
 	end(object, error, value);
 	report_end(pool, object, call);
-	flow(pool, object);
+	answer_waiters(pool, object);
 }
 
-void store_open(sluice_pool *pool, struct letter *letter)
+void store_open(sluice_pool *pool, struct message *message)
 {
-	bear(pool, &letter->head)->capacity = letter->head.detail;
-	reply(pool, letter, 0, NULL);
+	create_for_request(pool, &message->header)->capacity = message->header.detail;
+	reply(pool, message, 0, NULL);
 }
 
-static void on_release(sluice_pool *pool, struct object *object, struct letter *letter)
+static void on_release(sluice_pool *pool, struct object *object, struct message *message)
 {
-	struct holder *holder = find_holder(object, letter->head.from);
+	struct holder *holder = find_holder(object, message->header.from);
 
 	if (holder)
 		drop_holder(object, holder);
-	letter_free(letter);
+	message_free(message);
 }
 
-static void on_take(sluice_pool *pool, struct object *object, struct letter *letter)
+static void on_take(sluice_pool *pool, struct object *object, struct message *message)
 {
-	TAILQ_INSERT_TAIL(&object->takers, letter, link);
+	TAILQ_INSERT_TAIL(&object->takers, message, link);
 }
 
-static void on_put(sluice_pool *pool, struct object *object, struct letter *letter)
+static void on_put(sluice_pool *pool, struct object *object, struct message *message)
 {
-	if (letter->head.error)
-		reply(pool, letter, letter->head.error, NULL);
+	if (message->header.error)
+		reply(pool, message, message->header.error, NULL);
 	else
-		TAILQ_INSERT_TAIL(&object->putters, letter, link);
+		TAILQ_INSERT_TAIL(&object->putters, message, link);
 }
 
 /* If the request is no longer here, its answer is already on the way. */
-static void withdraw(sluice_pool *pool, struct letters *requests, const struct message *head)
+static void withdraw(sluice_pool *pool, struct message_queue *requests, const struct header *header)
 {
-	struct letter *request;
+	struct message *request;
 
 	TAILQ_FOREACH(request, requests, link) {
-		if (request->head.from == head->from && request->head.ticket == head->ticket) {
+		if (request->header.from == header->from &&
+		    request->header.ticket == header->ticket) {
 			TAILQ_REMOVE(requests, request, link);
 			reply(pool, request, -EAGAIN, NULL);
 			return;
@@ -235,79 +236,80 @@ static void withdraw(sluice_pool *pool, struct letters *requests, const struct m
 	}
 }
 
-static void on_withdraw(sluice_pool *pool, struct object *object, struct letter *letter)
+static void on_withdraw(sluice_pool *pool, struct object *object, struct message *message)
 {
-	withdraw(pool, &object->takers, &letter->head);
-	withdraw(pool, &object->putters, &letter->head);
-	letter_free(letter);
+	withdraw(pool, &object->takers, &message->header);
+	withdraw(pool, &object->putters, &message->header);
+	message_free(message);
 }
 
-static void on_close(sluice_pool *pool, struct object *object, struct letter *letter)
+static void on_close(sluice_pool *pool, struct object *object, struct message *message)
 {
-	end(object, letter->value ? -ECONNABORTED : -EPIPE, value_get(letter->value));
-	reply(pool, letter, 0, NULL);
+	end(object, message->value ? -ECONNABORTED : -EPIPE, value_get(message->value));
+	reply(pool, message, 0, NULL);
 }
 
 /* New holders come first, and go first, so a binding lasts while the process has any handle. */
-static void on_bind(sluice_pool *pool, struct object *object, struct letter *letter)
+static void on_bind(sluice_pool *pool, struct object *object, struct message *message)
 {
 	struct holder *holder;
 
 	SLIST_FOREACH(holder, &object->holders, link)
-		holder->bound |= holder->id == letter->head.from;
-	reply(pool, letter, 0, NULL);
+		holder->bound |= holder->id == message->header.from;
+	reply(pool, message, 0, NULL);
 }
 
-static void on_hold(sluice_pool *pool, struct object *object, struct letter *letter)
+static void on_hold(sluice_pool *pool, struct object *object, struct message *message)
 {
-	struct message *head = &letter->head;
-	struct message unpin = {
-		.kind = MSG_ANSWER, .flags = MSG_URGENT, .to = head->detail, .ticket = head->ticket
-	};
+	struct header *header = &message->header;
+	struct header unpin = { .kind = MSG_ANSWER,
+				.flags = MSG_URGENT,
+				.to = header->detail,
+				.ticket = header->ticket };
 
-	if (!object && is_unborn(pool, head->subject, head->serial) &&
-	    !pool_is_gone(pool, head->subject))
-		object = create(pool, head->subject, head->serial);
+	if (!object && is_not_yet_created(pool, header->subject, header->serial) &&
+	    !pool_is_gone(pool, header->subject))
+		object = create(pool, header->subject, header->serial);
 	if (object)
-		add_holder(object, head->from);
+		add_holder(object, header->from);
 	pool_send(pool, &unpin, NULL);
-	letter_free(letter);
+	message_free(message);
 }
 
-void store_handle(sluice_pool *pool, struct letter *letter)
+void store_handle(sluice_pool *pool, struct message *message)
 {
-	static void (*const handlers[])(sluice_pool *, struct object *, struct letter *) = {
-		[MSG_RELEASE] = on_release,   [MSG_WATCH] = on_take,  [MSG_FETCH] = on_take,
-		[MSG_TAKE] = on_take,	      [MSG_LOOK] = on_take,   [MSG_PUT] = on_put,
-		[MSG_WITHDRAW] = on_withdraw, [MSG_CLOSE] = on_close, [MSG_BIND] = on_bind,
+	static void (*const handlers[])(sluice_pool *, struct object *, struct message *) = {
+		[MSG_RELEASE] = on_release,   [MSG_WATCH] = on_take,	 [MSG_FETCH] = on_take,
+		[MSG_TAKE] = on_take,	      [MSG_PEEK_SIZE] = on_take, [MSG_PUT] = on_put,
+		[MSG_WITHDRAW] = on_withdraw, [MSG_CLOSE] = on_close,	 [MSG_BIND] = on_bind,
 	};
-	struct object *object = find(pool, letter->head.subject, letter->head.serial);
+	struct object *object = find(pool, message->header.subject, message->header.serial);
 
-	if (letter->head.kind == MSG_HOLD) {
-		on_hold(pool, object, letter);
+	if (message->header.kind == MSG_HOLD) {
+		on_hold(pool, object, message);
 	} else if (object) {
-		handlers[letter->head.kind](pool, object, letter);
-		flow(pool, object);
+		handlers[message->header.kind](pool, object, message);
+		answer_waiters(pool, object);
 		free_unless_held(pool, object);
 	} else {
-		pool_answer(pool, &letter->head, -EOWNERDEAD,
+		pool_answer(pool, &message->header, -EOWNERDEAD,
 			    value_of_text("its last holder died while passing it on"));
-		letter_free(letter);
+		message_free(message);
 	}
 }
 
-static void drop_requests_of_dead(sluice_pool *pool, struct letters *requests)
+static void drop_requests_of_dead(sluice_pool *pool, struct message_queue *requests)
 {
-	for (struct letter *request = TAILQ_FIRST(requests), *next; request; request = next) {
+	for (struct message *request = TAILQ_FIRST(requests), *next; request; request = next) {
 		next = TAILQ_NEXT(request, link);
-		if (pool_is_gone(pool, request->head.from)) {
+		if (pool_is_gone(pool, request->header.from)) {
 			TAILQ_REMOVE(requests, request, link);
-			letter_free(request);
+			message_free(request);
 		}
 	}
 }
 
-static void mourn(struct entry *entry, void *pool)
+static void on_death(struct entry *entry, void *pool)
 {
 	struct object *object = container_of(entry, struct object, entry);
 
@@ -316,18 +318,19 @@ static void mourn(struct entry *entry, void *pool)
 		if (!pool_is_gone(pool, holder->id))
 			continue;
 		if (holder->bound)
-			end(object, -EOWNERDEAD, obituary(pool, holder->id));
+			end(object, -EOWNERDEAD, death_reason(pool, holder->id));
 		drop_holder(object, holder);
 	}
-	if (pool_is_gone(pool, entry->maker) && is_unborn(pool, entry->maker, entry->serial))
-		end(object, -EOWNERDEAD, obituary(pool, entry->maker));
+	if (pool_is_gone(pool, entry->maker) &&
+	    is_not_yet_created(pool, entry->maker, entry->serial))
+		end(object, -EOWNERDEAD, death_reason(pool, entry->maker));
 	drop_requests_of_dead(pool, &object->takers);
 	drop_requests_of_dead(pool, &object->putters);
-	flow(pool, object);
+	answer_waiters(pool, object);
 	free_unless_held(pool, object);
 }
 
-void store_mourn(sluice_pool *pool)
+void store_on_death(sluice_pool *pool)
 {
-	table_walk(&pool->objects, mourn, pool);
+	table_walk(&pool->objects, on_death, pool);
 }

@@ -116,32 +116,32 @@ void value_put(struct value *value)
 	free(value);
 }
 
-struct letter *letter_new(const struct message *head, struct value *value)
+struct message *message_new(const struct header *header, struct value *value)
 {
-	struct letter *letter = pool_must(malloc(sizeof(*letter)));
+	struct message *message = pool_must(malloc(sizeof(*message)));
 
-	*letter = (struct letter){ .head = *head, .value = value };
-	return letter;
+	*message = (struct message){ .header = *header, .value = value };
+	return message;
 }
 
-void letter_free(struct letter *letter)
+void message_free(struct message *message)
 {
-	if (letter)
-		value_put(letter->value);
-	free(letter);
+	if (message)
+		value_put(message->value);
+	free(message);
 }
 
-struct letter *letters_pop(struct letters *letters)
+struct message *messages_pop(struct message_queue *messages)
 {
-	struct letter *letter = TAILQ_FIRST(letters);
+	struct message *message = TAILQ_FIRST(messages);
 
-	if (letter)
-		TAILQ_REMOVE(letters, letter, link);
-	return letter;
+	if (message)
+		TAILQ_REMOVE(messages, message, link);
+	return message;
 }
 
-void letters_free(struct letters *letters)
+void messages_free(struct message_queue *messages)
 {
-	while (!TAILQ_EMPTY(letters))
-		letter_free(letters_pop(letters));
+	while (!TAILQ_EMPTY(messages))
+		message_free(messages_pop(messages));
 }

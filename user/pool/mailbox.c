@@ -1,0 +1,311 @@
+// SPDX-License-Identifier: MIT
+#include "mailbox.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#define INBOX_SLOTS 64
+#define MIN_NAP_NS 20000
+#define MAX_NAP_NS 10000000
+
+_Static_assert(sizeof(struct header) == 64, "a header is one cache line, with no padding");
+
+int inbox_create(sluice_chan **out)
+{
+	return sluice_chan_create(NULL, INBOX_SLOTS, sizeof(struct header) + PIECE_SIZE, 0, out);
+}
+
+void inbox_signal_wake(struct inbox_signal *signal)
+{
+	sluice_fence(); /* pairs with sluice_eventcount_arm() in the service thread */
+	sluice_notify(&SLUICE_FUTEX_EVENT(&signal->eventcount));
+}
+
+struct peer *mailbox_peer(struct mailbox *mailbox, int id)
+{
+	size_t index = id - GATEWAY;
+
+	if (index >= mailbox->nr_peers) {
+		size_t count = 2 * (index + 1);
+
+		mailbox->peers =
+			pool_must(reallocarray(mailbox->peers, count, sizeof(*mailbox->peers)));
+		while (mailbox->nr_peers < count)
+			mailbox->peers[mailbox->nr_peers++] = NULL;
+	}
+	if (!mailbox->peers[index]) {
+		mailbox->peers[index] = pool_must(calloc(1, sizeof(struct peer)));
+		mailbox->peers[index]->id = id;
+		TAILQ_INIT(&mailbox->peers[index]->backlog);
+	}
+	return mailbox->peers[index];
+}
+
+bool mailbox_is_dead(const struct mailbox *mailbox, int id)
+{
+	size_t index = id - GATEWAY;
+
+	return index < mailbox->nr_peers && mailbox->peers[index] && mailbox->peers[index]->dead;
+}
+
+static void set_inbox(struct mailbox *mailbox, int id, sluice_chan *inbox, int index)
+{
+	mailbox_peer(mailbox, id)->inbox = inbox;
+	mailbox_peer(mailbox, id)->signal = &mailbox->local->signals[index];
+}
+
+void mailbox_init(struct mailbox *mailbox, const struct local_rank *local, int self,
+		  sluice_chan *inbox, int index)
+{
+	*mailbox = (struct mailbox){ .local = local,
+				     .self = self,
+				     .last_id = MAX(self, SLUICE_MASTER),
+				     .inbox = inbox,
+				     .signal = &local->signals[index],
+				     .heap = local->heap };
+	mailbox->heap.self = self;
+	set_inbox(mailbox, SLUICE_MASTER, local->master_inbox, MASTER_INDEX);
+	set_inbox(mailbox, GATEWAY, local->gateway_inbox, GATEWAY_INDEX);
+}
+
+static void drop_backlog(struct peer *peer)
+{
+	if (!TAILQ_EMPTY(&peer->backlog))
+		LIST_REMOVE(peer, delayed);
+	messages_free(&peer->backlog);
+}
+
+static void disconnect(struct peer *peer)
+{
+	drop_backlog(peer);
+	message_free(peer->arriving);
+	peer->arriving = NULL;
+	if (peer->inbox && peer->id > SLUICE_MASTER)
+		sluice_chan_free(peer->inbox);
+	peer->inbox = NULL;
+}
+
+void mailbox_destroy(struct mailbox *mailbox)
+{
+	for (size_t i = 0; i < mailbox->nr_peers; i++) {
+		if (mailbox->peers[i])
+			disconnect(mailbox->peers[i]);
+		free(mailbox->peers[i]);
+	}
+	free(mailbox->peers);
+	heap_drop_views(&mailbox->heap);
+}
+
+static bool is_dead(void *mailbox, int id)
+{
+	return mailbox_is_dead(mailbox, id);
+}
+
+void mailbox_mark_dead(struct mailbox *mailbox, int id, int status)
+{
+	struct peer *peer = mailbox_peer(mailbox, id);
+
+	peer->dead = true;
+	peer->status = status;
+	disconnect(peer);
+	heap_forget(&mailbox->heap, is_dead, mailbox);
+}
+
+static int ask_directory(const struct local_rank *local, struct peer *peer, int question,
+			 int answer)
+{
+	int index, error;
+	ssize_t got;
+
+	do
+		error = sluice_fd_send(local->directory, question, &peer->id, sizeof(peer->id));
+	while (error == -EINTR);
+	close(question);
+	if (error)
+		return error == -EPIPE || error == -ECONNRESET ? -ESRCH : error;
+	got = TEMP_FAILURE_RETRY(read(answer, &index, sizeof(index)));
+	if (got != sizeof(index))
+		return -EAGAIN;
+	if (index < 0)
+		return index;
+	peer->signal = &local->signals[index];
+	return sluice_chan_receive(answer, &peer->inbox);
+}
+
+int mailbox_connect(struct mailbox *mailbox, struct peer *peer)
+{
+	int ends[2], error;
+
+	if (peer->inbox || peer->dead)
+		return peer->dead ? -ESRCH : 0;
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
+		return -errno;
+	error = ask_directory(mailbox->local, peer, ends[0], ends[1]);
+	close(ends[1]);
+	return error;
+}
+
+/* Fills a slot with the message's next piece, or with a loan of all its bytes. */
+static void fill(struct mailbox *mailbox, struct peer *peer, struct message *message,
+		 struct sluice_message *slot)
+{
+	struct value *value = message->value;
+	struct header *header = slot->data;
+	size_t piece = slot->size - sizeof(*header);
+
+	*header = message->header;
+	header->hop = mailbox->self;
+	header->flags &= ~MSG_SHARED;
+	if (value && value->heap && !message->moved) {
+		header->hold = heap_lend(value->heap, &value->lease, peer->id);
+		if (header->hold >= 0) {
+			header->flags |= MSG_SHARED;
+			slot->size = sizeof(*header);
+			message->moved = value->size;
+			return;
+		}
+	}
+	memcpy(header + 1, value_data(value) + message->moved, piece);
+	message->moved += piece;
+}
+
+/* Returns false if the message has to wait. */
+static bool deliver(struct mailbox *mailbox, struct peer *peer, struct message *message)
+{
+	int error = mailbox_connect(mailbox, peer);
+
+	if (error)
+		return error == -ESRCH;
+	do {
+		size_t piece = MIN(message->header.size - message->moved, PIECE_SIZE);
+		struct sluice_message slot;
+
+		if (sluice_chan_reserve(peer->inbox, sizeof(struct header) + piece, &slot, 0)) {
+			inbox_signal_wake(peer->signal);
+			return false;
+		}
+		fill(mailbox, peer, message, &slot);
+		if (message->header.flags & MSG_URGENT)
+			__atomic_add_fetch(&peer->signal->due, 1, __ATOMIC_SEQ_CST);
+		sluice_chan_commit(peer->inbox, &slot);
+		mailbox->nap = 0;
+	} while (message->moved < message->header.size);
+
+	/*
+	 * Every sender looks, as an urgent message may have been stuck behind its slot. The commit's
+	 * barrier pairs with the one in stop_listening().
+	 */
+	if (sluice_load(&peer->signal->due) && !sluice_load(&peer->signal->listening))
+		inbox_signal_wake(peer->signal);
+	return true;
+}
+
+static void flush_peer(struct mailbox *mailbox, struct peer *peer)
+{
+	while (!TAILQ_EMPTY(&peer->backlog)) {
+		if (!deliver(mailbox, peer, TAILQ_FIRST(&peer->backlog)))
+			return;
+		message_free(messages_pop(&peer->backlog));
+	}
+	LIST_REMOVE(peer, delayed);
+}
+
+int64_t mailbox_flush(struct mailbox *mailbox)
+{
+	struct peer *peer, *next;
+
+	for (peer = LIST_FIRST(&mailbox->delayed); peer; peer = next) {
+		next = LIST_NEXT(peer, delayed);
+		flush_peer(mailbox, peer);
+	}
+	if (LIST_EMPTY(&mailbox->delayed))
+		return SLUICE_FOREVER;
+	mailbox->nap = MIN(MAX(mailbox->nap + mailbox->nap / 4, MIN_NAP_NS), MAX_NAP_NS);
+	return mailbox->nap;
+}
+
+void mailbox_forward(struct mailbox *mailbox, struct message *message)
+{
+	struct header *header = &message->header;
+	int hop = header->rank == mailbox->local->rank ? header->to : GATEWAY;
+	struct peer *peer;
+
+	if (hop == SUPERVISOR) {
+		/* The supervisor waits for nobody, so this is brief. The pool notices if it is gone. */
+		TEMP_FAILURE_RETRY(
+			send(mailbox->local->commands, header, sizeof(*header), MSG_NOSIGNAL));
+		message_free(message);
+		return;
+	}
+	peer = mailbox_peer(mailbox, hop);
+	header->size = value_size(message->value);
+	message->moved = 0;
+	if (TAILQ_EMPTY(&peer->backlog))
+		LIST_INSERT_HEAD(&mailbox->delayed, peer, delayed);
+	TAILQ_INSERT_TAIL(&peer->backlog, message, link);
+	flush_peer(mailbox, peer);
+}
+
+void mailbox_send(struct mailbox *mailbox, struct message *message)
+{
+	struct header *header = &message->header;
+
+	if (header->to >= SLUICE_MASTER)
+		header->rank = rank_of(mailbox->local, header->to);
+	header->from = mailbox->self;
+	header->last_id = mailbox->last_id;
+	mailbox->sent_bytes += value_size(message->value);
+	mailbox_forward(mailbox, message);
+}
+
+static struct message *start_message(struct mailbox *mailbox, const struct header *header)
+{
+	struct message *message = message_new(header, NULL);
+
+	if (header->flags & MSG_SHARED) {
+		message->value = value_accept(&mailbox->heap, header->hold, header->size);
+		message->moved = header->size;
+	} else if (header->size) {
+		message->value = value_new(&mailbox->heap, header->size);
+	}
+	if (header->size && !message->value)
+		message->header.error = -ENOMEM;
+	return message;
+}
+
+/* Returns the message if this slot completes it. */
+static struct message *assemble(struct mailbox *mailbox, const struct sluice_message *slot)
+{
+	const struct header *header = slot->data;
+	struct peer *peer = mailbox_peer(mailbox, header->hop);
+	struct message *message = peer->arriving ?: start_message(mailbox, header);
+	size_t piece = slot->size - sizeof(*header);
+
+	if (header->flags & MSG_URGENT)
+		__atomic_sub_fetch(&mailbox->signal->due, 1, __ATOMIC_RELAXED);
+	if (message->value && piece)
+		memcpy(message->value->data + message->moved, header + 1, piece);
+	message->moved += piece;
+	peer->arriving = message->moved < message->header.size ? message : NULL;
+	return peer->arriving ? NULL : message;
+}
+
+struct message *mailbox_receive(struct mailbox *mailbox, int64_t timeout)
+{
+	struct message *message = NULL;
+	struct sluice_message slot;
+
+	while (!message) {
+		if (sluice_chan_acquire(mailbox->inbox, &slot, timeout))
+			return NULL;
+		message = assemble(mailbox, &slot);
+		sluice_chan_release(mailbox->inbox, &slot);
+	}
+	mailbox->last_id = MAX(mailbox->last_id, message->header.last_id);
+	mailbox->received_bytes += message->header.size;
+	return message;
+}

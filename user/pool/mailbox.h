@@ -1,0 +1,98 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The mailbox carries messages between the processes of a pool. Each has a channel as its inbox, and
+ * what is for another rank goes to the gateway's. A send never waits: what does not fit stays in a
+ * backlog. The caller serialises all use of one mailbox.
+ */
+#ifndef SLUICE_POOL_MAILBOX_H
+#define SLUICE_POOL_MAILBOX_H
+
+#include "message.h"
+
+/*
+ * How to get a busy process to read its inbox, in shared memory. A sender rings @eventcount if urgent
+ * messages are @due and no thread is @listening. The last listener to leave looks at @due again.
+ */
+struct inbox_signal {
+	_Alignas(64) struct sluice_eventcount eventcount;
+	unsigned int due;
+	_Alignas(64) unsigned int listening;
+};
+
+enum {
+	MASTER_INDEX,
+	GATEWAY_INDEX,
+	FIRST_WORKER_INDEX
+};
+#define NR_INBOXES (FIRST_WORKER_INDEX + SLUICE_MAX_WORKERS)
+
+/* What the processes of one rank inherit. */
+struct local_rank {
+	int rank, ranks;
+	int commands;  /* a socket that takes messages to the supervisor */
+	int directory; /* one on which the supervisor hands out inboxes */
+	struct inbox_signal *signals;
+	struct heap heap;	    /* unused, to be copied */
+	sluice_chan *master_inbox;  /* NULL but in rank 0 */
+	sluice_chan *gateway_inbox; /* NULL if there is only one rank */
+};
+
+/* What one process knows of another. */
+struct peer {
+	int id;
+	sluice_chan *inbox; /* NULL until needed */
+	struct inbox_signal *signal;
+	struct message_queue backlog;
+	LIST_ENTRY(peer) delayed; /* while there is a backlog */
+	struct message *arriving; /* in pieces */
+	bool dead;
+	int status;	      /* as from waitpid() */
+	unsigned int load;    /* calls of ours that it has not answered */
+	uint64_t last_serial; /* of the objects that it has made here */
+};
+
+struct mailbox {
+	const struct local_rank *local;
+	int self;
+	int last_id;
+	sluice_chan *inbox;
+	struct inbox_signal *signal;
+	struct heap heap;
+	struct peer **peers; /* by id, from GATEWAY up */
+	size_t nr_peers;
+	LIST_HEAD(, peer) delayed;
+	int64_t nap; /* before the backlog is tried again */
+	uint64_t sent_bytes, received_bytes;
+};
+
+int inbox_create(sluice_chan **out);
+
+static inline int rank_of(const struct local_rank *local, int id)
+{
+	return (id - 1) % local->ranks;
+}
+
+/* The mailbox borrows @inbox, and the two in @local. */
+void mailbox_init(struct mailbox *mailbox, const struct local_rank *local, int self,
+		  sluice_chan *inbox, int index);
+void mailbox_destroy(struct mailbox *mailbox);
+
+struct peer *mailbox_peer(struct mailbox *mailbox, int id);
+bool mailbox_is_dead(const struct mailbox *mailbox, int id);
+/* Gets the peer's inbox from the supervisor, as the first send would. -ESRCH: it has died. */
+int mailbox_connect(struct mailbox *mailbox, struct peer *peer);
+/* Call once all that @id sent has been received, as it has when MSG_DIED comes. */
+void mailbox_mark_dead(struct mailbox *mailbox, int id, int status);
+
+/* Sends a message that has a @to and, if that is SUPERVISOR or GATEWAY, a @rank. Frees it in time. */
+void mailbox_send(struct mailbox *mailbox, struct message *message);
+/* Passes on a message as it is. */
+void mailbox_forward(struct mailbox *mailbox, struct message *message);
+/* Sends what it can of the backlog. Returns how soon to call again, or SLUICE_FOREVER. */
+int64_t mailbox_flush(struct mailbox *mailbox);
+/* NULL if no whole message comes in time. One whose bytes found no memory has -ENOMEM. */
+struct message *mailbox_receive(struct mailbox *mailbox, int64_t timeout);
+
+void inbox_signal_wake(struct inbox_signal *signal);
+
+#endif

@@ -1,0 +1,225 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Whoever waits for something reads the inbox, so a call and its answer wake no third thread. The
+ * service thread does so only when urgent messages are due and nobody else is listening.
+ */
+#include <sys/param.h>
+
+#include "chan/chan.h"
+#include "pool.h"
+#include "thread.h"
+
+/* The service thread lets others have the lock after this many messages. */
+#define BATCH 64
+
+static void on_death(sluice_pool *pool)
+{
+	futures_on_death(pool);
+	store_on_death(pool);
+}
+
+static void handle_death(sluice_pool *pool, struct message *message)
+{
+	mailbox_mark_dead(&pool->mailbox, message->header.subject, message->header.detail);
+	on_death(pool);
+	message_free(message);
+}
+
+static void handle(sluice_pool *pool, struct message *message)
+{
+	static void (*const handlers[NR_MSG_KINDS])(sluice_pool *, struct message *) = {
+		[MSG_CALL] = run_enqueue,  [MSG_EXIT] = run_enqueue, [MSG_ANSWER] = futures_answer,
+		[MSG_DIED] = handle_death, [MSG_OPEN] = store_open,
+	};
+
+	/* From another rank, news of a death can overtake the last messages. */
+	if (pool_is_gone(pool, message->header.from))
+		message_free(message);
+	else
+		(handlers[message->header.kind] ?: store_handle)(pool, message);
+}
+
+void pool_send(sluice_pool *pool, const struct header *header, struct value *value)
+{
+	struct message *message = message_new(header, value);
+
+	if (pool->broken) {
+		message_free(message);
+	} else if (header->to == pool->mailbox.self) {
+		message->header.from = header->to;
+		TAILQ_INSERT_TAIL(&pool->to_self, message, link);
+	} else {
+		mailbox_send(&pool->mailbox, message);
+	}
+}
+
+void pool_answer(sluice_pool *pool, const struct header *request, int error, struct value *value)
+{
+	struct header answer = {
+		.kind = MSG_ANSWER, .to = request->from, .ticket = request->ticket, .error = error
+	};
+
+	pool_send(pool, &answer, value);
+}
+
+bool pool_has_message(sluice_pool *pool)
+{
+	return pool->inbox_case.ops->ready(&pool->inbox_case);
+}
+
+bool pool_read(sluice_pool *pool)
+{
+	struct message *message = messages_pop(&pool->to_self);
+
+	if (!message && pool_has_message(pool))
+		message = mailbox_receive(&pool->mailbox, 0);
+	if (message)
+		handle(pool, message);
+	return message;
+}
+
+void pool_lock(sluice_pool *pool)
+{
+	pthread_mutex_lock(&pool->lock);
+}
+
+void pool_unlock(sluice_pool *pool)
+{
+	bool changed, delayed;
+
+	while (!TAILQ_EMPTY(&pool->to_self))
+		pool_read(pool);
+	changed = pool->changed;
+	pool->changed = false;
+	delayed = !LIST_EMPTY(&pool->mailbox.delayed) && !pool->service_naps;
+	pool->service_naps |= delayed;
+	pthread_mutex_unlock(&pool->lock);
+
+	if (delayed)
+		inbox_signal_wake(pool->mailbox.signal);
+	if (!changed)
+		return;
+	sluice_fence(); /* pairs with the addition in pool_case_enter() */
+	if (sluice_load(&pool->waiters))
+		sluice_ring_notify(&pool->mailbox.inbox->link.ring, SLUICE_MESSAGE);
+}
+
+/* state[0] says if the case listens. A coroutine does not: its thread may be busy for long. */
+int pool_case_enter(struct sluice_case *c, struct sluice_wait *wait, struct sluice_event **event)
+{
+	sluice_pool *pool = c->object;
+	int seat = sluice_chan_enter(pool->mailbox.inbox, SLUICE_MESSAGE, wait, event);
+
+	if (seat < 0)
+		return seat;
+	__atomic_add_fetch(&pool->waiters, 1, __ATOMIC_SEQ_CST);
+	c->state[0] = !sluice_park;
+	if (c->state[0])
+		__atomic_add_fetch(&pool->mailbox.signal->listening, 1, __ATOMIC_SEQ_CST);
+	return 0;
+}
+
+/* Returns whether there may be more. */
+static bool read_batch(sluice_pool *pool)
+{
+	int count = 0;
+
+	while (count < BATCH && pool_read(pool))
+		count++;
+	return count == BATCH;
+}
+
+static void stop_listening(sluice_pool *pool)
+{
+	struct inbox_signal *signal = pool->mailbox.signal;
+
+	/* This barrier pairs with the commit in deliver(). */
+	if (__atomic_sub_fetch(&signal->listening, 1, __ATOMIC_SEQ_CST) ||
+	    !sluice_load(&signal->due))
+		return;
+	pool_lock(pool);
+	read_batch(pool);
+	pool_unlock(pool);
+	if (sluice_load(&signal->due))
+		inbox_signal_wake(signal);
+}
+
+ssize_t pool_case_leave(struct sluice_case *c, bool wanted)
+{
+	sluice_pool *pool = c->object;
+
+	__atomic_sub_fetch(&pool->waiters, 1, __ATOMIC_RELAXED);
+	if (c->state[0])
+		stop_listening(pool);
+	return SLUICE_NOT_YET;
+}
+
+void pool_case_check_peers(struct sluice_case *c)
+{
+	sluice_chan_check_peers(((sluice_pool *)c->object)->mailbox.inbox);
+}
+
+void pool_shut_down(sluice_pool *pool)
+{
+	pool->broken = true;
+	messages_free(&pool->to_self);
+	on_death(pool);
+}
+
+/* Returns how long the thread may sleep. */
+static int64_t serve_once(sluice_pool *pool)
+{
+	bool master = pool->mailbox.self == SLUICE_MASTER;
+	int64_t nap;
+
+	sluice_chan_check_peers(pool->mailbox.inbox);
+	if (read_batch(pool))
+		return 0;
+	nap = mailbox_flush(&pool->mailbox);
+	pool->service_naps = nap != SLUICE_FOREVER;
+	if (pool->service_naps)
+		return nap;
+	if (master && !pool->broken && supervisor_is_lost(pool->mailbox.local))
+		pool_shut_down(pool);
+	/* A message that is due may be stuck behind the slot of a sender who has died. */
+	return master || sluice_load(&pool->mailbox.signal->due) ? SLUICE_PEER_CHECK_NS :
+								   SLUICE_FOREVER;
+}
+
+static void *serve(void *context)
+{
+	sluice_pool *pool = context;
+	struct sluice_event *event = &SLUICE_FUTEX_EVENT(&pool->mailbox.signal->eventcount);
+
+	for (;;) {
+		uint32_t seen = sluice_eventcount_arm(event->eventcount);
+		int64_t nap;
+
+		if (sluice_load(&pool->stopping))
+			return NULL;
+		pool_lock(pool);
+		nap = serve_once(pool);
+		pool_unlock(pool);
+		if (nap)
+			sluice_sleep(&event, &seen, 1, sluice_deadline(nap));
+	}
+}
+
+int service_start(sluice_pool *pool)
+{
+	int seat = sluice_chan_seat(pool->mailbox.inbox);
+
+	pthread_mutex_init(&pool->lock, NULL);
+	pool->epoch = sluice_epoch();
+	pool->inbox_case = sluice_case_take(pool->mailbox.inbox, NULL, 0);
+	TAILQ_INIT(&pool->to_self);
+	TAILQ_INIT(&pool->calls);
+	return seat < 0 ? seat : pool_thread(&pool->service, "pool-service", serve, pool);
+}
+
+void service_stop(sluice_pool *pool)
+{
+	sluice_store(&pool->stopping, true);
+	inbox_signal_wake(pool->mailbox.signal);
+	pthread_join(pool->service, NULL);
+}

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The supervisor is the parent of one rank's workers. It starts them, hands out their inboxes, tells
+ * everyone when one ends, and ends them all with its own parent. It has one thread and runs none
+ * of the user's code, so every worker is a copy of the same moment, and SIGCHLD is not the user's
+ * concern.
+ */
+#ifndef SLUICE_POOL_SUPERVISOR_H
+#define SLUICE_POOL_SUPERVISOR_H
+
+#include "mailbox.h"
+
+struct supervisor_link {
+	pid_t pid;
+	int parent_socket; /* closed by an exec(), which a pidfd would miss */
+};
+
+/* Runs in each new worker, whose mailbox knows who has died before. It must not return. */
+typedef void worker_main_fn(struct mailbox *mailbox, const void *context);
+
+/* Fills in @local but for its ranks, and forks. */
+int supervisor_start(struct supervisor_link *link, struct local_rank *local, worker_main_fn *main,
+		     const void *context);
+bool supervisor_is_lost(const struct local_rank *local);
+/* Kills the workers, and waits until they and the supervisor are gone. */
+void supervisor_stop(struct supervisor_link *link);
+void local_rank_destroy(struct local_rank *local);
+
+#endif

@@ -4,7 +4,7 @@
 #include <linux/moduleparam.h>
 #include <linux/slab.h>
 
-#include "task.h"
+#include "account.h"
 
 static unsigned int max_queues = 128;
 module_param(max_queues, uint, 0644);
@@ -33,10 +33,10 @@ static struct sluice_account *find_or_add(kuid_t uid)
 	list_for_each_entry(account, &accounts, link)
 		if (uid_eq(account->uid, uid))
 			return account;
-	account = kvzalloc(struct_size(account, turns, nr_cpu_ids), GFP_KERNEL_ACCOUNT);
+	account = kvzalloc(struct_size(account, cpu_locks, nr_cpu_ids), GFP_KERNEL_ACCOUNT);
 	if (!account)
 		return NULL;
-	/* CPU-intensive, so that the scheduler shares a CPU between a lane and all else. */
+	/* CPU-intensive, so that the scheduler shares a CPU between an executor and all else. */
 	account->workqueue = alloc_workqueue("sluice", WQ_PERCPU | WQ_CPU_INTENSIVE, WQ_MAX_ACTIVE);
 	if (!account->workqueue) {
 		kvfree(account);
@@ -44,7 +44,7 @@ static struct sluice_account *find_or_add(kuid_t uid)
 	}
 	account->uid = uid;
 	for (unsigned int cpu = 0; cpu < nr_cpu_ids; cpu++)
-		mutex_init(&account->turns[cpu]);
+		mutex_init(&account->cpu_locks[cpu]);
 	list_add(&account->link, &accounts);
 	return account;
 }

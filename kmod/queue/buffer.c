@@ -6,7 +6,10 @@
 #include <linux/mm.h>
 #include <linux/vmalloc.h>
 
-#include "task.h"
+#include "account.h"
+#include "buffer.h"
+#include "client.h"
+#include "queue.h"
 
 #define PIN_BATCH 4096
 

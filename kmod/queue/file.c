@@ -1,11 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* A queue's descriptor. Its ioctls and its io_uring commands go through one event. */
+/* A queue's descriptor. Its ioctls and its io_uring commands go through one function. */
 #include <linux/cred.h>
 #include <linux/fs.h>
 #include <linux/module.h>
 #include <linux/uaccess.h>
 
+#include "buffer.h"
+#include "client.h"
+#include "report.h"
+#include "submit.h"
 #include "task.h"
+#include "wait.h"
 
 union arguments {
 	struct sluice_submit submit;

@@ -8,8 +8,12 @@
 #include <linux/slab.h>
 #include <linux/uaccess.h>
 
+#include "account.h"
+#include "buffer.h"
+#include "client.h"
 #include "queue.h"
 #include "task.h"
+#include "wait.h"
 
 static_assert(sizeof(unsigned long) == sizeof(u64), "task ids index an xarray");
 
@@ -19,11 +23,11 @@ static u64 last_serial;
 static u64 epoch __ro_after_init;
 static enum cpuhp_state hotplug_state __ro_after_init;
 
-/* Wakes whoever can run what became ready: once for a whole batch, and after a lane's own pick. */
+/* Wakes whoever can run what became ready: once for a whole batch, and after an executor's own pick. */
 void sluice_queue_unlock(struct sluice_queue *queue)
 {
 	if (queue->dispatch) {
-		sluice_lanes_dispatch(queue);
+		sluice_executors_dispatch(queue);
 		sluice_workers_dispatch(queue);
 	}
 	queue->dispatch = false;
@@ -41,20 +45,20 @@ static struct sluice_queue *queue_create(struct pid_namespace *pid_ns)
 
 	if (IS_ERR(account))
 		return ERR_CAST(account);
-	queue = kvzalloc(struct_size(queue, lanes, nr_cpu_ids), GFP_KERNEL_ACCOUNT);
-	if (!queue || !zalloc_cpumask_var(&queue->idle_lanes, GFP_KERNEL_ACCOUNT)) {
+	queue = kvzalloc(struct_size(queue, executors, nr_cpu_ids), GFP_KERNEL_ACCOUNT);
+	if (!queue || !zalloc_cpumask_var(&queue->idle_executors, GFP_KERNEL_ACCOUNT)) {
 		kvfree(queue);
 		sluice_account_put(account);
 		return ERR_PTR(-ENOMEM);
 	}
 	mutex_init(&queue->lock);
 	xa_init_flags(&queue->tasks.leaves, XA_FLAGS_ACCOUNT);
-	INIT_LIST_HEAD(&queue->lines);
-	INIT_LIST_HEAD(&queue->kernel_lines);
+	INIT_LIST_HEAD(&queue->runqueues);
+	INIT_LIST_HEAD(&queue->kernel_runqueues);
 	INIT_LIST_HEAD(&queue->sandboxes);
 	INIT_LIST_HEAD(&queue->workers);
-	sluice_alarms_init(queue);
-	sluice_lanes_init(queue);
+	sluice_deadlines_init(queue);
+	sluice_executors_init(queue);
 	queue->next_id = 1;
 	queue->account = account;
 	queue->pid_ns = pid_ns ? get_pid_ns(pid_ns) : NULL;
@@ -77,8 +81,8 @@ static void queue_destroy(struct sluice_queue *queue)
 	}
 	mutex_unlock(&queue->lock);
 	for_each_possible_cpu(cpu)
-		cancel_work_sync(&queue->lanes[cpu].work);
-	sluice_alarms_destroy(queue);
+		cancel_work_sync(&queue->executors[cpu].work);
+	sluice_deadlines_destroy(queue);
 
 	mutex_lock(&queue->lock);
 	for (u64 id = 0; (task = sluice_table_next(&queue->tasks, &id)); id++) {
@@ -92,7 +96,7 @@ static void queue_destroy(struct sluice_queue *queue)
 	if (queue->pid_ns)
 		put_pid_ns(queue->pid_ns);
 	sluice_account_put(queue->account);
-	free_cpumask_var(queue->idle_lanes);
+	free_cpumask_var(queue->idle_executors);
 	mutex_destroy(&queue->lock);
 	kvfree(queue);
 }
@@ -227,21 +231,21 @@ static int set_cpu_usable(unsigned int cpu, bool usable)
 	list_for_each_entry(queue, &queues, link) {
 		mutex_lock(&queue->lock);
 		if (!usable)
-			sluice_lane_interrupt(&queue->lanes[cpu]);
+			sluice_executor_interrupt(&queue->executors[cpu]);
 		queue->dispatch = true;
 		sluice_queue_unlock(queue);
 		if (!usable)
-			flush_work(&queue->lanes[cpu].work);
+			flush_work(&queue->executors[cpu].work);
 	}
 	return 0;
 }
 
-static int cpu_arrives(unsigned int cpu)
+static int cpu_goes_online(unsigned int cpu)
 {
 	return set_cpu_usable(cpu, true);
 }
 
-static int cpu_leaves(unsigned int cpu)
+static int cpu_goes_offline(unsigned int cpu)
 {
 	return set_cpu_usable(cpu, false);
 }
@@ -255,7 +259,8 @@ int __init sluice_queue_init(void)
 	epoch = get_random_u64();
 	sluice_operations_init();
 
-	ret = cpuhp_setup_state(CPUHP_AP_ONLINE_DYN, "sluice:online", cpu_arrives, cpu_leaves);
+	ret = cpuhp_setup_state(CPUHP_AP_ONLINE_DYN, "sluice:online", cpu_goes_online,
+				cpu_goes_offline);
 	if (ret < 0) {
 		sluice_tasks_exit();
 		return ret;

@@ -3,7 +3,10 @@
 #include <linux/slab.h>
 #include <linux/uaccess.h>
 
-#include "task.h"
+#include "account.h"
+#include "client.h"
+#include "report.h"
+#include "runqueue.h"
 
 /* Tasks for each hold of the lock. */
 #define CHUNK 256
@@ -113,23 +116,23 @@ long sluice_queue_list(struct sluice_queue *queue, const struct sluice_list *arg
 
 static void count_cpus(struct sluice_queue *queue, struct sluice_cpu_stats *cpus)
 {
-	struct sluice_line *line;
+	struct sluice_runqueue *rq;
 	unsigned int cpu;
 
 	for_each_possible_cpu(cpu) {
-		const struct sluice_lane *lane = &queue->lanes[cpu];
+		const struct sluice_executor *executor = &queue->executors[cpu];
 
 		cpus[cpu] = (struct sluice_cpu_stats){
 			.online = cpumask_test_cpu(cpu, &sluice_usable_cpus),
-			.running = !!lane->task,
-			.done = lane->done,
-			.failed = lane->failed,
-			.busy = lane->busy,
+			.running = !!executor->task,
+			.done = executor->done,
+			.failed = executor->failed,
+			.busy = executor->busy,
 		};
 	}
-	list_for_each_entry(line, &queue->lines, link)
-		if (line->pin >= 0)
-			cpus[line->pin].queued += line->queued;
+	list_for_each_entry(rq, &queue->runqueues, link)
+		if (rq->pin >= 0)
+			cpus[rq->pin].queued += rq->queued;
 }
 
 static void count_workers(struct sluice_queue *queue, struct sluice_queue_stats *stats,
@@ -163,7 +166,7 @@ long sluice_queue_stats(struct sluice_queue *queue, struct sluice_stats *args)
 	count_cpus(queue, cpus);
 	count_workers(queue, &args->queue, cpus);
 	sandbox = sluice_sandbox_find(queue);
-	args->unserved = sandbox && sandbox->nr_lines && !sandbox->slots;
+	args->unserved = sandbox && sandbox->nr_runqueues && !sandbox->slots;
 	mutex_unlock(&queue->lock);
 
 	if (copy_to_user(u64_to_user_ptr(args->cpus), cpus,

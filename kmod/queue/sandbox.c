@@ -21,7 +21,8 @@
 #include <linux/utsname.h>
 #include <net/net_namespace.h>
 
-#include "task.h"
+#include "queue.h"
+#include "worker.h"
 
 enum {
 	NS_UTS,
@@ -243,7 +244,7 @@ struct sluice_sandbox *sluice_sandbox_get(struct sluice_queue *queue)
 		return ERR_PTR(-ENOMEM);
 	sandbox->confinement = (void *)(sandbox + 1);
 	confinement_capture(sandbox->confinement);
-	INIT_LIST_HEAD(&sandbox->lines);
+	INIT_LIST_HEAD(&sandbox->runqueues);
 	init_waitqueue_head(&sandbox->takers);
 	sandbox->refs = 1;
 	sandbox->idle_since = ktime_get_ns();

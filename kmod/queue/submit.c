@@ -9,7 +9,10 @@
 #include <linux/slab.h>
 #include <linux/uaccess.h>
 
-#include "line.h"
+#include "account.h"
+#include "client.h"
+#include "runqueue.h"
+#include "submit.h"
 
 #define TASK_FLAGS (SLUICE_TASK_PINNED | SLUICE_TASK_BOUND | SLUICE_TASK_TRANSIENT)
 #define SPECS_AT_ONCE 8
@@ -18,7 +21,7 @@ struct batch {
 	struct sluice_client *client;
 	struct sluice_queue *queue;
 	struct sluice_sandbox *sandbox; /* if there are commands */
-	struct sluice_line *line;	/* of the latest task */
+	struct sluice_runqueue *rq;	/* of the latest task */
 	struct sluice_spares spares;
 	cpumask_var_t allowed;
 	struct sluice_task *first, **end;
@@ -68,10 +71,27 @@ static int read_edges(struct sluice_account *account, struct sluice_task *task,
 	return 0;
 }
 
+/* Whether the part of the union that the task's kind does not use is zero. */
+static bool unused_bytes_are_zero(const struct sluice_task_spec *spec)
+{
+	static const u8 used[SLUICE_NR_TASK_KINDS] = {
+		[SLUICE_TASK_COMMAND] = sizeof(spec->command),
+		[SLUICE_TASK_COPY] = sizeof(spec->move),
+		[SLUICE_TASK_REDUCE] = sizeof(spec->move),
+		[SLUICE_TASK_WALK] = sizeof(spec->walk),
+		[SLUICE_TASK_SLEEP] = sizeof(spec->sleep),
+	};
+	size_t size = used[array_index_nospec(spec->kind, SLUICE_NR_TASK_KINDS)];
+
+	return !memchr_inv((const char *)&spec->walk + size, 0, sizeof(spec->walk) - size);
+}
+
 static int check_spec(const struct batch *batch, const struct sluice_task_spec *spec)
 {
 	if (spec->kind >= SLUICE_NR_TASK_KINDS || spec->flags & ~TASK_FLAGS ||
 	    spec->retries > SLUICE_MAX_RETRIES || spec->delay > S64_MAX || spec->timeout > S64_MAX)
+		return -EINVAL;
+	if (!unused_bytes_are_zero(spec))
 		return -EINVAL;
 	if (spec->id && !sluice_id_is_chosen(batch->queue, spec->id))
 		return -EINVAL;
@@ -141,7 +161,7 @@ static int read_batch(struct batch *batch, const struct sluice_task_spec __user 
 
 		if (fatal_signal_pending(current))
 			return -EINTR;
-		sluice_breathe();
+		cond_resched();
 		err = sluice_read_words((u64 *)specs, (const u64 __user *)(from + batch->allocated),
 					count * sizeof(*specs) / sizeof(u64));
 		err = err ?: read_tasks(batch, specs, count);
@@ -149,10 +169,10 @@ static int read_batch(struct batch *batch, const struct sluice_task_spec __user 
 	return err;
 }
 
-static int join_line(struct batch *batch, struct sluice_task *task)
+static int join_runqueue(struct batch *batch, struct sluice_task *task)
 {
 	struct sluice_sandbox *sandbox = NULL;
-	struct sluice_line *line = batch->line;
+	struct sluice_runqueue *rq = batch->rq;
 
 	if (sluice_task_is_command(task)) {
 		sandbox = batch->sandbox ?: sluice_sandbox_get(batch->queue);
@@ -160,14 +180,14 @@ static int join_line(struct batch *batch, struct sluice_task *task)
 			return PTR_ERR(sandbox);
 		batch->sandbox = sandbox;
 	}
-	if (line && line->sandbox == sandbox && line->pin == task->result.cpu)
-		line->refs++;
+	if (rq && rq->sandbox == sandbox && rq->pin == task->result.cpu)
+		rq->refs++;
 	else
-		line = sluice_line_get(batch->queue, sandbox, batch->allowed, task->result.cpu);
-	if (IS_ERR(line))
-		return PTR_ERR(line);
-	task->line = line;
-	batch->line = line;
+		rq = sluice_runqueue_get(batch->queue, sandbox, batch->allowed, task->result.cpu);
+	if (IS_ERR(rq))
+		return PTR_ERR(rq);
+	task->rq = rq;
+	batch->rq = rq;
 	return 0;
 }
 
@@ -179,7 +199,7 @@ static int enter_task(struct batch *batch, struct sluice_task *task, u64 *next_i
 	if (task->result.id) {
 		task->replaced = sluice_table_find(tasks, task->result.id);
 		if (task->replaced &&
-		    (!task->replaced->promise || sluice_task_finished(task->replaced)))
+		    (!task->replaced->placeholder || sluice_task_finished(task->replaced)))
 			return -EEXIST;
 	} else {
 		task->result.id = (*next_id)++;
@@ -221,7 +241,7 @@ static int enter_batch(struct batch *batch)
 	int err;
 
 	for (task = batch->first; task; task = task->next) {
-		err = join_line(batch, task) ?: enter_task(batch, task, &next_id);
+		err = join_runqueue(batch, task) ?: enter_task(batch, task, &next_id);
 		if (err)
 			return err;
 		batch->ids[batch->entered++] = task->result.id;
@@ -231,7 +251,7 @@ static int enter_batch(struct batch *batch)
 		err = resolve_edges(batch, task, index++);
 		if (err)
 			return err;
-		sluice_breathe();
+		cond_resched();
 	}
 	batch->queue->next_id = next_id;
 	return 0;
@@ -244,11 +264,11 @@ static void launch_batch(struct batch *batch)
 	for (struct sluice_task *task = batch->first, *next; task; task = next) {
 		next = task->next;
 		if (task->replaced)
-			sluice_task_fulfil(batch->queue, task->replaced, task);
+			sluice_task_replace(batch->queue, task->replaced, task);
 		if (task->result.flags & (SLUICE_TASK_BOUND | SLUICE_TASK_TRANSIENT))
 			hlist_add_head(&task->bound, &batch->client->bound);
 		sluice_task_launch(batch->queue, task, now);
-		sluice_breathe();
+		cond_resched();
 	}
 }
 
@@ -262,7 +282,7 @@ static void discard_batch(struct batch *batch)
 		if (index++ < batch->entered)
 			sluice_table_set(&queue->tasks, task->result.id, task->replaced);
 		sluice_task_free(queue, task);
-		sluice_breathe();
+		cond_resched();
 	}
 	sluice_uncharge_tasks(queue->account, batch->count - batch->allocated);
 }

@@ -4,10 +4,13 @@
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
 
-#include "line.h"
+#include "account.h"
+#include "runqueue.h"
+#include "task.h"
+#include "wait.h"
 
 #define CREATE_TRACE_POINTS
-#include "task_trace.h"
+#include "trace.h"
 
 /* From a command's SIGTERM to its SIGKILL. */
 #define GRACE (2 * NSEC_PER_SEC)
@@ -32,7 +35,7 @@ static void count_new(struct sluice_queue *queue)
 		__module_get(THIS_MODULE);
 }
 
-/* The module's exit waits for the lanes and alarms, and any other caller holds a file. */
+/* The module's exit waits for the executors and deadlines, and any other caller holds a file. */
 static void count_finished(struct sluice_queue *queue)
 {
 	if (!--queue->unfinished)
@@ -42,7 +45,7 @@ static void count_finished(struct sluice_queue *queue)
 static __always_inline void make_ready(struct sluice_queue *queue, struct sluice_task *task)
 {
 	set_state(queue, task, SLUICE_TASK_QUEUED);
-	sluice_line_add(queue, task);
+	sluice_runqueue_add(queue, task);
 	trace_sluice_task_ready(queue->serial, task->result.id);
 }
 
@@ -67,9 +70,9 @@ static __always_inline void release(struct sluice_queue *queue, struct sluice_ta
 		sluice_command_release(queue, &task->command);
 	else if (task->result.kind != SLUICE_TASK_NOP)
 		sluice_operation_release(task);
-	if (task->line)
-		sluice_line_put(queue, task->line);
-	task->line = NULL;
+	if (task->rq)
+		sluice_runqueue_put(queue, task->rq);
+	task->rq = NULL;
 }
 
 static void mark_skipped(struct sluice_task *task, u64 cause)
@@ -79,8 +82,8 @@ static void mark_skipped(struct sluice_task *task, u64 cause)
 }
 
 /* Lets the dependants of a finished task go on, or adds them to those that are @ending. */
-static void tell_dependants(struct sluice_queue *queue, struct sluice_task *task,
-			    struct list_head *ending)
+static void notify_dependants(struct sluice_queue *queue, struct sluice_task *task,
+			      struct list_head *ending)
 {
 	struct sluice_edge *edge, *next;
 
@@ -96,7 +99,7 @@ static void tell_dependants(struct sluice_queue *queue, struct sluice_task *task
 			mark_skipped(dependant, task->result.id);
 			list_add_tail(&dependant->link, ending);
 		}
-		sluice_breathe();
+		cond_resched();
 	}
 }
 
@@ -117,12 +120,12 @@ static void finish(struct sluice_queue *queue, struct sluice_task *task, u64 now
 
 		result->ended = now;
 		set_state(queue, task, final_state(result->reason));
-		if (!task->promise)
+		if (!task->placeholder)
 			trace_sluice_task_end(queue->serial, result->id, result->state,
 					      result->code);
-		sluice_alarm_clear(queue, &task->alarm);
+		sluice_deadline_clear(queue, &task->deadline);
 		release(queue, task);
-		tell_dependants(queue, task, &ending);
+		notify_dependants(queue, task, &ending);
 		count_finished(queue);
 		if (!hlist_empty(&task->waiters))
 			sluice_waiters_advance(queue, task);
@@ -143,18 +146,18 @@ static void stop(struct sluice_queue *queue, struct sluice_task *task, u8 reason
 	if (told)
 		return;
 	if (!sluice_task_is_command(task)) {
-		sluice_alarm_clear(queue, &task->alarm);
-		sluice_lane_interrupt(&queue->lanes[task->result.cpu]);
+		sluice_deadline_clear(queue, &task->deadline);
+		sluice_executor_interrupt(&queue->executors[task->result.cpu]);
 		return;
 	}
 	sluice_command_signal(task, SIGTERM);
 	sluice_command_signal(task, SIGCONT);
-	sluice_alarm_set(queue, &task->alarm, ktime_get_ns() + GRACE);
+	sluice_deadline_set(queue, &task->deadline, ktime_get_ns() + GRACE);
 }
 
-static void alarm_rang(struct sluice_queue *queue, struct sluice_alarm *alarm)
+static void deadline_expired(struct sluice_queue *queue, struct sluice_deadline *deadline)
 {
-	struct sluice_task *task = container_of(alarm, struct sluice_task, alarm);
+	struct sluice_task *task = container_of(deadline, struct sluice_task, deadline);
 
 	if (task->result.state == SLUICE_TASK_WAITING)
 		unblock(queue, task);
@@ -172,7 +175,7 @@ static __always_inline void reset(struct sluice_task *task)
 	memcpy(&task->result, &blank, sizeof(blank));
 	task->label = NULL;
 	task->suspended = false;
-	task->promise = false;
+	task->placeholder = false;
 	task->operands.left = 0;
 }
 
@@ -182,8 +185,8 @@ struct sluice_task *sluice_task_create(void)
 
 	if (!task)
 		return NULL;
-	timerqueue_init(&task->alarm.node);
-	task->alarm.ring = alarm_rang;
+	timerqueue_init(&task->deadline.node);
+	task->deadline.expire = deadline_expired;
 	INIT_LIST_HEAD(&task->dependants);
 	reset(task);
 	return task;
@@ -222,7 +225,7 @@ __flatten void sluice_task_clear(struct sluice_queue *queue, struct sluice_task 
 	sluice_task_free(queue, task);
 }
 
-/* The task with this id. If that is a chosen one and yet to come, a promise stands in for it. */
+/* The task with this id. If that is a chosen one and yet to come, a placeholder stands in for it. */
 struct sluice_task *sluice_task_expect(struct sluice_queue *queue, u64 id)
 {
 	struct sluice_task *task = sluice_table_find(&queue->tasks, id);
@@ -239,7 +242,7 @@ struct sluice_task *sluice_task_expect(struct sluice_queue *queue, u64 id)
 	}
 	task->result.id = id;
 	task->result.flags = SLUICE_TASK_TRANSIENT;
-	task->promise = true;
+	task->placeholder = true;
 	if (sluice_table_set(&queue->tasks, id, task)) {
 		sluice_task_free(queue, task);
 		return ERR_PTR(-ENOMEM);
@@ -248,15 +251,15 @@ struct sluice_task *sluice_task_expect(struct sluice_queue *queue, u64 id)
 	return task;
 }
 
-/* @task has taken the place of @promise, and takes over whatever waits for it. */
-void sluice_task_fulfil(struct sluice_queue *queue, struct sluice_task *promise,
-			struct sluice_task *task)
+/* @task has taken the place of @placeholder, and takes over whatever waits for it. */
+void sluice_task_replace(struct sluice_queue *queue, struct sluice_task *placeholder,
+			 struct sluice_task *task)
 {
-	list_splice_init(&promise->dependants, &task->dependants);
-	hlist_move_list(&promise->waiters, &task->waiters);
+	list_splice_init(&placeholder->dependants, &task->dependants);
+	hlist_move_list(&placeholder->waiters, &task->waiters);
 	queue->nr_tasks[SLUICE_TASK_WAITING]--;
 	count_finished(queue);
-	sluice_task_free(queue, promise);
+	sluice_task_free(queue, placeholder);
 }
 
 static void link_edge(struct sluice_queue *queue, struct sluice_task *task,
@@ -273,7 +276,7 @@ static void link_edge(struct sluice_queue *queue, struct sluice_task *task,
 	}
 }
 
-/* Begins the life of a task that has its id and its line, and whose dependencies all exist. */
+/* Begins the life of a task that has its id and its runqueue, and whose dependencies all exist. */
 void sluice_task_launch(struct sluice_queue *queue, struct sluice_task *task, u64 now)
 {
 	struct sluice_task_result *result = &task->result;
@@ -290,7 +293,7 @@ void sluice_task_launch(struct sluice_queue *queue, struct sluice_task *task, u6
 	if (result->reason)
 		finish(queue, task, now);
 	else if (task->delay)
-		sluice_alarm_set(queue, &task->alarm, sluice_time_after(now, task->delay));
+		sluice_deadline_set(queue, &task->deadline, sluice_time_after(now, task->delay));
 	else
 		unblock(queue, task);
 }
@@ -299,8 +302,8 @@ void sluice_task_start(struct sluice_queue *queue, struct sluice_task *task, int
 {
 	struct sluice_task_result *result = &task->result;
 
-	sluice_line_remove(task);
-	task->line->running++;
+	sluice_runqueue_remove(task);
+	task->rq->running++;
 	set_state(queue, task, SLUICE_TASK_RUNNING);
 	result->cpu = cpu;
 	if (!task->suspended) {
@@ -309,8 +312,8 @@ void sluice_task_start(struct sluice_queue *queue, struct sluice_task *task, int
 	}
 	task->suspended = false;
 	if (task->timeout)
-		sluice_alarm_set(queue, &task->alarm,
-				 sluice_time_after(result->started, task->timeout));
+		sluice_deadline_set(queue, &task->deadline,
+				    sluice_time_after(result->started, task->timeout));
 	trace_sluice_task_start(queue->serial, result->id);
 }
 
@@ -318,14 +321,14 @@ static void requeue(struct sluice_queue *queue, struct sluice_task *task)
 {
 	trace_sluice_task_end(queue->serial, task->result.id, SLUICE_TASK_QUEUED,
 			      task->result.code);
-	sluice_alarm_clear(queue, &task->alarm);
-	task->result.cpu = task->line->pin;
+	sluice_deadline_clear(queue, &task->deadline);
+	task->result.cpu = task->rq->pin;
 	make_ready(queue, task);
 }
 
 void sluice_task_suspend(struct sluice_queue *queue, struct sluice_task *task)
 {
-	task->line->running--;
+	task->rq->running--;
 	task->suspended = true;
 	requeue(queue, task);
 }
@@ -335,18 +338,18 @@ __flatten void sluice_task_end(struct sluice_queue *queue, struct sluice_task *t
 			       int code, u64 now)
 {
 	struct sluice_task_result *result = &task->result;
-	struct sluice_lane *lane = &queue->lanes[result->cpu];
+	struct sluice_executor *executor = &queue->executors[result->cpu];
 
 	if (!result->reason) {
 		result->reason = reason;
 		result->code = code;
 	}
-	task->line->running--;
-	lane->busy += now - result->started;
+	task->rq->running--;
+	executor->busy += now - result->started;
 	if (result->reason)
-		lane->failed++;
+		executor->failed++;
 	else
-		lane->done++;
+		executor->done++;
 
 	if (final_state(result->reason) != SLUICE_TASK_FAILED || result->attempts > task->retries) {
 		finish(queue, task, now);
@@ -368,7 +371,7 @@ void sluice_task_cancel(struct sluice_queue *queue, struct sluice_task *task, u8
 		return;
 	}
 	if (task->result.state == SLUICE_TASK_QUEUED)
-		sluice_line_remove(task);
+		sluice_runqueue_remove(task);
 	task->result.reason = reason;
 	finish(queue, task, ktime_get_ns());
 }

@@ -6,7 +6,9 @@
 #include <linux/jhash.h>
 #include <linux/uaccess.h>
 
-#include "task.h"
+#include "account.h"
+#include "runqueue.h"
+#include "worker.h"
 
 static void blob_free(struct sluice_queue *queue, struct sluice_blob *blob)
 {
@@ -81,5 +83,5 @@ void sluice_command_release(struct sluice_queue *queue, struct sluice_command *c
 void sluice_command_signal(struct sluice_task *task, int signal)
 {
 	if (task->command.group)
-		sluice_sandbox_kill(task->line->sandbox, task->command.group, signal);
+		sluice_sandbox_kill(task->rq->sandbox, task->command.group, signal);
 }

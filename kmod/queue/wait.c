@@ -1,16 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Waiting for a set of tasks. A waiter hangs on one unfinished task at a time, the last in its set
+ * Waiting for a set of tasks. A waiter is attached to one unfinished task at a time, the last in its set
  * first, so a batch that runs in order wakes it once.
  */
 #include <linux/completion.h>
 #include <linux/uaccess.h>
 
+#include "account.h"
+#include "client.h"
 #include "task.h"
+#include "wait.h"
 
 struct waiter {
 	struct hlist_node link; /* hashed until its wait ends */
-	struct sluice_alarm alarm;
+	struct sluice_deadline deadline;
 	struct io_uring_cmd *cmd; /* to complete, or NULL for done */
 	struct completion done;
 	int result;
@@ -44,7 +47,7 @@ SLUICE_URING_TASK_WORK(complete_cmd_in_task, complete_cmd)
 static void withdraw(struct sluice_queue *queue, struct waiter *waiter, int result)
 {
 	hlist_del_init(&waiter->link);
-	sluice_alarm_clear(queue, &waiter->alarm);
+	sluice_deadline_clear(queue, &waiter->deadline);
 	waiter->result = result;
 }
 
@@ -58,13 +61,13 @@ static void wake(struct sluice_queue *queue, struct waiter *waiter, int result)
 		complete(&waiter->done);
 }
 
-static void time_out(struct sluice_queue *queue, struct sluice_alarm *alarm)
+static void time_out(struct sluice_queue *queue, struct sluice_deadline *deadline)
 {
-	wake(queue, container_of(alarm, struct waiter, alarm), -ETIMEDOUT);
+	wake(queue, container_of(deadline, struct waiter, deadline), -ETIMEDOUT);
 }
 
-/* Hangs the waiter on its next unfinished task, if there is one. One that is gone had finished. */
-static bool hang(struct sluice_queue *queue, struct waiter *waiter)
+/* Attaches the waiter to its next unfinished task, if there is one. One that is gone had finished. */
+static bool attach(struct sluice_queue *queue, struct waiter *waiter)
 {
 	for (; waiter->left; waiter->left--) {
 		struct sluice_task *task = sluice_table_find(&queue->tasks,
@@ -85,15 +88,15 @@ void sluice_waiters_advance(struct sluice_queue *queue, struct sluice_task *task
 
 	hlist_for_each_entry_safe(waiter, next, &task->waiters, link) {
 		hlist_del_init(&waiter->link);
-		if (!hang(queue, waiter))
+		if (!attach(queue, waiter))
 			wake(queue, waiter, 0);
 	}
 }
 
 static void waiter_init(struct waiter *waiter, u32 count)
 {
-	*waiter = (struct waiter){ .alarm.ring = time_out, .count = count };
-	timerqueue_init(&waiter->alarm.node);
+	*waiter = (struct waiter){ .deadline.expire = time_out, .count = count };
+	timerqueue_init(&waiter->deadline.node);
 	init_completion(&waiter->done);
 }
 
@@ -137,12 +140,13 @@ static void begin(struct sluice_queue *queue, struct waiter *waiter, s64 timeout
 
 	mutex_lock(&queue->lock);
 	err = check_ids(queue, waiter);
-	if (err || !hang(queue, waiter))
+	if (err || !attach(queue, waiter))
 		wake(queue, waiter, err);
 	else if (!timeout)
 		wake(queue, waiter, -ETIMEDOUT);
 	else if (timeout > 0)
-		sluice_alarm_set(queue, &waiter->alarm, sluice_time_after(ktime_get_ns(), timeout));
+		sluice_deadline_set(queue, &waiter->deadline,
+				    sluice_time_after(ktime_get_ns(), timeout));
 	sluice_queue_unlock(queue);
 }
 

@@ -3,27 +3,29 @@
 #include <linux/sched/signal.h>
 #include <linux/uaccess.h>
 
-#include "line.h"
+#include "client.h"
+#include "runqueue.h"
+#include "worker.h"
 
 /* Each CPU has an equal share of the slots, so commands pinned to one of them take turns. */
-static bool line_has_room(const struct sluice_line *line)
+static bool runqueue_has_room(const struct sluice_runqueue *rq)
 {
-	unsigned int share = DIV_ROUND_UP(line->sandbox->slots, num_online_cpus());
+	unsigned int share = DIV_ROUND_UP(rq->sandbox->slots, num_online_cpus());
 	unsigned int cpus = 1;
 
-	if (sluice_line_cpu(line) < 0)
-		cpus = cpumask_weight_and(to_cpumask(line->allowed), &sluice_usable_cpus);
-	return line->running < cpus * share;
+	if (sluice_runqueue_cpu(rq) < 0)
+		cpus = cpumask_weight_and(to_cpumask(rq->allowed), &sluice_usable_cpus);
+	return rq->running < cpus * share;
 }
 
 static struct sluice_task *best_command(struct sluice_sandbox *sandbox)
 {
 	struct sluice_task *best = NULL;
-	struct sluice_line *line;
+	struct sluice_runqueue *rq;
 
-	list_for_each_entry(line, &sandbox->lines, active)
-		if (line_has_room(line))
-			best = sluice_line_better(line, best);
+	list_for_each_entry(rq, &sandbox->runqueues, active)
+		if (runqueue_has_room(rq))
+			best = sluice_runqueue_better(rq, best);
 	return best;
 }
 
@@ -98,7 +100,7 @@ long sluice_worker_serve(struct sluice_client *client, const struct sluice_serve
 static long patience(const struct sluice_worker *worker)
 {
 	const struct sluice_sandbox *sandbox = worker->sandbox;
-	u64 waited = sandbox->nr_lines ? 0 : ktime_get_ns() - sandbox->idle_since;
+	u64 waited = sandbox->nr_runqueues ? 0 : ktime_get_ns() - sandbox->idle_since;
 
 	if (!worker->idle)
 		return MAX_SCHEDULE_TIMEOUT;
@@ -171,7 +173,7 @@ static int take_command(struct sluice_client *client, struct sluice_take *args,
 		return PTR_ERR(task);
 
 	args->id = task->result.id;
-	args->cpu = sluice_line_cpu(task->line);
+	args->cpu = sluice_runqueue_cpu(task->rq);
 	sluice_task_start(queue, task, args->cpu >= 0 ? args->cpu : raw_smp_processor_id(),
 			  ktime_get_ns());
 	list_add_tail(&task->link, &client->worker.running);

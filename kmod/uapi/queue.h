@@ -7,7 +7,7 @@
  * A command reads its arrays when it starts, so a linked SUBMIT, WAIT and COLLECT can share one
  * array of ids, and run a whole graph in one system call.
  *
- * Addresses are __u64. Times are nanoseconds. Reserved fields must be zero.
+ * Addresses are __u64. Times are nanoseconds. Reserved and unused bytes must be zero.
  */
 #ifndef SLUICE_UAPI_QUEUE_H
 #define SLUICE_UAPI_QUEUE_H

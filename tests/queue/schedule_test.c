@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* When and where tasks run, and how they end. Needs two CPUs. */
 #include <pthread.h>
+#include <sys/ioctl.h>
 
 #include "helpers.h"
+#include "uapi/queue.h"
 
 static sluice_queue *queue;
 
@@ -198,6 +200,27 @@ TEST_F(schedule, a_batch_is_all_or_nothing)
 	EXPECT_EQ(sluice_queue_submit(queue, &NOP(), 1, (uint64_t *)8), -EFAULT);
 	EXPECT_LE(stats_of(queue).user_tasks, held);
 	EXPECT_EQ(submit(queue, NOP()), 1);
+}
+
+TEST_F(schedule, unused_bytes_must_be_zero)
+{
+	struct sluice_task_spec specs[] = {
+		{ .kind = SLUICE_TASK_NOP, .sleep = 1 },
+		{ .kind = SLUICE_TASK_SLEEP, .walk.flags = 1 },
+		{ .kind = SLUICE_TASK_COMMAND, .walk.flags = 1 },
+		{ .kind = SLUICE_TASK_COPY, .move.op = 1 },
+		{ .kind = SLUICE_TASK_COPY, .move.offsets[2] = 1 },
+	};
+	uint64_t id;
+
+	for (size_t i = 0; i < ARRAY_SIZE(specs); i++) {
+		struct sluice_submit request = { .specs = (uintptr_t)&specs[i],
+						 .ids = (uintptr_t)&id,
+						 .count = 1 };
+
+		EXPECT_EQ(ioctl(sluice_queue_fd(queue), SLUICE_QUEUE_SUBMIT, &request), -1);
+		EXPECT_EQ(errno, EINVAL);
+	}
 }
 
 TEST_F(schedule, a_run_that_times_out_leaves_nothing)

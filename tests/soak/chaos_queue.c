@@ -79,6 +79,10 @@ static void fill_operands(struct chaos_thread *thread, struct sluice_task_spec *
 			spec->move.buffers[i] = 1 + some_size(thread, 1);
 			spec->move.offsets[i] = size * below(thread, 3) + one_in(thread, 20);
 		}
+		if (spec->kind == SLUICE_TASK_COPY) {
+			spec->move.offsets[2] = spec->move.buffers[2] = 0;
+			spec->move.type = spec->move.op = 0;
+		}
 		break;
 	case SLUICE_TASK_WALK:
 		spec->walk = (struct sluice_walk_spec){
@@ -86,7 +90,7 @@ static void fill_operands(struct chaos_thread *thread, struct sluice_task_spec *
 			below(thread, 4)
 		};
 		break;
-	default:
+	case SLUICE_TASK_SLEEP:
 		spec->sleep = some_size(thread, 2 * MILLISECOND);
 	}
 }

@@ -146,7 +146,7 @@ static void fill_queues(void)
 	CHECK(sluice_queue_open(SLUICE_QUEUE_PRIVATE, &(sluice_queue *){ NULL }) == -EDQUOT);
 }
 
-/* More lanes on one CPU than a workqueue runs at once, as several users together could have. */
+/* More executors on one CPU than a workqueue runs at once, as several users together could have. */
 static void fill_workqueue(void)
 {
 	struct sluice_task task = { SLUICE_TASK_SLEEP, SLUICE_TASK_PINNED,

@@ -10,6 +10,10 @@
 #include <asm/cpufeature.h>
 #endif
 
+#include "account.h"
+#include "buffer.h"
+#include "executor.h"
+#include "operation.h"
 #include "task.h"
 #include "shared/reduce_table.h"
 #include "shared/walk.h"
@@ -22,7 +26,7 @@ struct operation {
 	int (*prepare)(struct sluice_client *client, struct sluice_operands *operands,
 		       const struct sluice_task_spec *spec);
 	/* Lessens operands.left, or returns an error. */
-	int (*step)(struct sluice_lane *lane, struct sluice_task *task);
+	int (*step)(struct sluice_executor *executor, struct sluice_task *task);
 };
 
 static const struct sluice_reduce_table *reduce_table __ro_after_init = &sluice_reduce_portable;
@@ -69,10 +73,14 @@ static void advance(struct sluice_operands *operands, int sources, size_t size)
 static int copy_prepare(struct sluice_client *client, struct sluice_operands *operands,
 			const struct sluice_task_spec *spec)
 {
-	return bind_move(client, operands, &spec->move, 1);
+	const struct sluice_move_spec *move = &spec->move;
+
+	if (move->offsets[2] || move->buffers[2] || move->type || move->op)
+		return -EINVAL;
+	return bind_move(client, operands, move, 1);
 }
 
-static int copy_step(struct sluice_lane *lane, struct sluice_task *task)
+static int copy_step(struct sluice_executor *executor, struct sluice_task *task)
 {
 	struct sluice_operands *operands = &task->operands;
 	size_t size = min_t(u64, operands->left, COPY_STEP);
@@ -97,7 +105,7 @@ static int reduce_prepare(struct sluice_client *client, struct sluice_operands *
 	return bind_move(client, operands, move, 2);
 }
 
-static int reduce_step(struct sluice_lane *lane, struct sluice_task *task)
+static int reduce_step(struct sluice_executor *executor, struct sluice_task *task)
 {
 	struct sluice_operands *operands = &task->operands;
 	sluice_reduce_fn *loop = reduce_table->loop[operands->reduce.type][operands->reduce.op];
@@ -130,7 +138,7 @@ static int walk_prepare(struct sluice_client *client, struct sluice_operands *op
 	return 0;
 }
 
-static int walk_step(struct sluice_lane *lane, struct sluice_task *task)
+static int walk_step(struct sluice_executor *executor, struct sluice_task *task)
 {
 	struct sluice_operands *operands = &task->operands;
 	u64 steps = min_t(u64, operands->left, WALK_STEP);
@@ -154,12 +162,13 @@ static int sleep_prepare(struct sluice_client *client, struct sluice_operands *o
 }
 
 /* Interruptible, so that it counts neither as load nor as a hung task. A kworker gets no signal. */
-static int sleep_step(struct sluice_lane *lane, struct sluice_task *task)
+static int sleep_step(struct sluice_executor *executor, struct sluice_task *task)
 {
 	s64 rest = sluice_time_after(task->result.started, task->operands.left) - ktime_get_ns();
 
 	if (rest > 0)
-		wait_event_interruptible_hrtimeout(lane->sleep, READ_ONCE(lane->interrupt), rest);
+		wait_event_interruptible_hrtimeout(executor->sleep, READ_ONCE(executor->interrupt),
+						   rest);
 	else
 		task->operands.left = 0;
 	return 0;
@@ -183,34 +192,34 @@ int sluice_operation_prepare(struct sluice_client *client, struct sluice_operand
 }
 
 /*
- * Workqueue time is charged to nobody. However many queues a user has, they take turns, so the
- * scheduler sees one thread on each CPU. That is why it yields before it gives up its turn.
+ * Workqueue time is charged to nobody. All of a user's queues share one lock for each CPU, so the
+ * scheduler sees one thread on each CPU. That is why it yields before it unlocks.
  */
-static int step_in_turn(struct sluice_lane *lane, struct sluice_task *task)
+static int step_exclusively(struct sluice_executor *executor, struct sluice_task *task)
 {
-	struct mutex *turn = &lane->queue->account->turns[lane->cpu];
-	int err = mutex_lock_interruptible(turn);
+	struct mutex *cpu_lock = &executor->queue->account->cpu_locks[executor->cpu];
+	int err = mutex_lock_interruptible(cpu_lock);
 
 	if (err)
 		return err;
-	err = operations[task->result.kind].step(lane, task);
+	err = operations[task->result.kind].step(executor, task);
 	cond_resched();
-	mutex_unlock(turn);
+	mutex_unlock(cpu_lock);
 	return err;
 }
 
-/* Returns 0, -EINTR if the lane was interrupted first, or the task's own error. */
-int sluice_operation_run(struct sluice_lane *lane, struct sluice_task *task)
+/* Returns 0, -EINTR if the executor was interrupted first, or the task's own error. */
+int sluice_operation_run(struct sluice_executor *executor, struct sluice_task *task)
 {
 	int err = 0;
 
 	while (task->operands.left && !err) {
-		if (READ_ONCE(lane->interrupt))
+		if (READ_ONCE(executor->interrupt))
 			return -EINTR;
 		if (task->result.kind == SLUICE_TASK_SLEEP)
-			err = sleep_step(lane, task);
+			err = sleep_step(executor, task);
 		else
-			err = step_in_turn(lane, task);
+			err = step_exclusively(executor, task);
 	}
 	return err;
 }

@@ -3,8 +3,8 @@
 #undef TRACE_SYSTEM
 #define TRACE_SYSTEM sluice
 
-#if !defined(SLUICE_TASK_TRACE_H) || defined(TRACE_HEADER_MULTI_READ)
-#define SLUICE_TASK_TRACE_H
+#if !defined(SLUICE_QUEUE_TRACE_H) || defined(TRACE_HEADER_MULTI_READ)
+#define SLUICE_QUEUE_TRACE_H
 
 #include <linux/tracepoint.h>
 
@@ -98,5 +98,5 @@ TRACE_EVENT(sluice_task_end,
 #undef TRACE_INCLUDE_PATH
 #define TRACE_INCLUDE_PATH queue
 #undef TRACE_INCLUDE_FILE
-#define TRACE_INCLUDE_FILE task_trace
+#define TRACE_INCLUDE_FILE trace
 #include <trace/define_trace.h>

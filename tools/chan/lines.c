@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "chan.h"
-#include "common/runner.h"
+#include "common/supervisor.h"
 #include "common/text.h"
 
 #define READ_SIZE 65536
@@ -216,7 +216,7 @@ static int start_feeder(struct feed *feed, struct run *run)
 	if (pipe2(ends, O_CLOEXEC))
 		return -errno;
 	spec.fds[1] = ends[1];
-	error = runner_init(1) ?: runner_start(run, &spec);
+	error = supervisor_init(SUPERVISOR_GUARD, NULL) ?: supervisor_start(run, &spec);
 	close(ends[1]);
 	return error ?: ends[0];
 }
@@ -224,7 +224,7 @@ static int start_feeder(struct feed *feed, struct run *run)
 /* NULL if it succeeded. */
 static char *failure_of(const char *name, int status)
 {
-	return status ? must_format("%s failed: %s", name, runner_ending(status).text) : NULL;
+	return status ? must_format("%s failed: %s", name, describe_status(status).text) : NULL;
 }
 
 static int run_bind(int argc, char **argv)
@@ -256,8 +256,8 @@ static int run_bind(int argc, char **argv)
 	while (result > 0);
 	close(output);
 	if (result)
-		runner_stop(&run, SIGTERM);
-	while (runner_wait(&run, NULL, 0))
+		supervisor_stop(&run, SIGTERM);
+	while (supervisor_wait(&run, NULL, 0, SLUICE_FOREVER) != RUN_ENDED)
 		;
 	if (result && result != -EMSGSIZE)
 		chan_fail(feed.request.name, feed.chan, result);

@@ -23,7 +23,7 @@ static int span(sluice_pool *pool, const struct transport *transport)
 	if (error || pool->local.rank == 0)
 		return error;
 	gateway_join(pool->gateway);
-	supervisor_stop(&pool->supervisor);
+	pool_supervisor_stop(&pool->supervisor);
 	_exit(EXIT_SUCCESS);
 }
 
@@ -91,7 +91,7 @@ int sluice_pool_create(const struct sluice_function *functions, unsigned int fla
 	pool->functions = functions;
 	pool->last_spawned = SLUICE_MASTER;
 	pool->local = (struct local_rank){ .rank = launch.rank, .ranks = launch.ranks };
-	error = supervisor_start(&pool->supervisor, &pool->local, run_worker, functions);
+	error = pool_supervisor_start(&pool->supervisor, &pool->local, run_worker, functions);
 	if (error) {
 		free(pool);
 		return error;
@@ -101,7 +101,7 @@ int sluice_pool_create(const struct sluice_function *functions, unsigned int fla
 	error = (launch.ranks > 1 ? join_ranks(pool, &launch) : 0) ?: service_start(pool);
 	if (error) {
 		stop_gateway(pool);
-		supervisor_stop(&pool->supervisor);
+		pool_supervisor_stop(&pool->supervisor);
 		pool_free(pool);
 		return error;
 	}
@@ -180,7 +180,7 @@ void sluice_pool_destroy(sluice_pool *pool, int64_t timeout)
 	pool_shut_down(pool);
 	stop_gateway(pool);
 	pool_unlock(pool);
-	supervisor_stop(&pool->supervisor);
+	pool_supervisor_stop(&pool->supervisor);
 	if (pool->has_runner && !pthread_equal(pool->runner, pthread_self()))
 		pthread_join(pool->runner, NULL);
 

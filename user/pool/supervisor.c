@@ -313,8 +313,8 @@ static int create_shared(struct local_rank *local, struct supervisor_link *link,
 	return error;
 }
 
-int supervisor_start(struct supervisor_link *link, struct local_rank *local, worker_main_fn *main,
-		     const void *context)
+int pool_supervisor_start(struct supervisor_link *link, struct local_rank *local,
+			  worker_main_fn *main, const void *context)
 {
 	struct supervisor *supervisor = calloc(1, sizeof(*supervisor));
 	int error;
@@ -343,7 +343,7 @@ int supervisor_start(struct supervisor_link *link, struct local_rank *local, wor
 		close(supervisor->sources[i].fd);
 	free(supervisor);
 	if (error) {
-		supervisor_stop(link);
+		pool_supervisor_stop(link);
 		local_rank_destroy(local);
 	}
 	return error;
@@ -354,7 +354,7 @@ bool supervisor_is_lost(const struct local_rank *local)
 	return poll(&(struct pollfd){ .fd = local->commands }, 1, 0) > 0;
 }
 
-void supervisor_stop(struct supervisor_link *link)
+void pool_supervisor_stop(struct supervisor_link *link)
 {
 	/* Unlike a close, this is felt even if some child has a copy. */
 	shutdown(link->parent_socket, SHUT_RDWR);

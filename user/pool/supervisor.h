@@ -19,11 +19,11 @@ struct supervisor_link {
 typedef void worker_main_fn(struct mailbox *mailbox, const void *context);
 
 /* Fills in @local but for its ranks, and forks. */
-int supervisor_start(struct supervisor_link *link, struct local_rank *local, worker_main_fn *main,
-		     const void *context);
+int pool_supervisor_start(struct supervisor_link *link, struct local_rank *local,
+			  worker_main_fn *main, const void *context);
 bool supervisor_is_lost(const struct local_rank *local);
 /* Kills the workers, and waits until they and the supervisor are gone. */
-void supervisor_stop(struct supervisor_link *link);
+void pool_supervisor_stop(struct supervisor_link *link);
 void local_rank_destroy(struct local_rank *local);
 
 #endif

@@ -96,7 +96,7 @@ static int reduce_prepare(struct sluice_client *client, struct sluice_operands *
 {
 	const struct sluice_move_spec *move = &spec->move;
 
-	if (!sluice_op_valid(move->type, move->op) || move->size % sluice_type_size(move->type))
+	if (!reduce_op_valid(move->type, move->op) || move->size % reduce_type_size(move->type))
 		return -EINVAL;
 	if (!kernel_fpu_available())
 		return -EOPNOTSUPP;

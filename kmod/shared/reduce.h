@@ -31,7 +31,7 @@ enum reduce_op {
 };
 
 /* The bytes in one element, or 0 if @type is no type. */
-static inline unsigned int sluice_type_size(unsigned int type)
+static inline unsigned int reduce_type_size(unsigned int type)
 {
 	static const unsigned char sizes[REDUCE_NR_TYPES] = { 1, 1, 2, 2, 4, 4, 8, 8, 2, 2, 4, 8 };
 
@@ -39,7 +39,7 @@ static inline unsigned int sluice_type_size(unsigned int type)
 }
 
 /* Whether @op is defined on @type. */
-static inline int sluice_op_valid(unsigned int type, unsigned int op)
+static inline int reduce_op_valid(unsigned int type, unsigned int op)
 {
 	return type < REDUCE_NR_TYPES && op < (type < REDUCE_F16 ? REDUCE_NR_OPS : REDUCE_AND);
 }

@@ -12,7 +12,7 @@
 typedef void sluice_reduce_fn(void *dst, const void *a, const void *b, unsigned long bytes);
 
 struct sluice_reduce_table {
-	sluice_reduce_fn *loop[REDUCE_NR_TYPES][REDUCE_NR_OPS]; /* NULL unless sluice_op_valid() */
+	sluice_reduce_fn *loop[REDUCE_NR_TYPES][REDUCE_NR_OPS]; /* NULL unless reduce_op_valid() */
 };
 
 extern const struct sluice_reduce_table sluice_reduce_portable;

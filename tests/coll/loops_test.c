@@ -6,7 +6,6 @@
 #include <stdlib.h>
 
 #include "kselftest_harness.h"
-#include "shared/reduce.h"
 
 #define MOST 200
 #define GUARD 0x5a
@@ -63,12 +62,15 @@ static bool right_float(struct format f, enum sluice_op op, uint64_t a, uint64_t
 {
 	double x = decode(f, a), y = decode(f, b), z = decode(f, got), exact;
 	bool a_less = x < y || (x == y && signbit(x));
+	bool picks = op == SLUICE_MIN || op == SLUICE_MAX;
 
-	if (op >= SLUICE_MIN && (isnan(x) || isnan(y)))
+	if (picks && (isnan(x) || isnan(y)))
 		return got == (infinity(f) | 1ULL << (f.fraction - 1));
-	if (op >= SLUICE_MIN)
+	if (picks)
 		return got == (a_less == (op == SLUICE_MIN) ? a : b);
-	exact = round_to(f, op == SLUICE_SUM ? x + y : x * y);
+	exact = round_to(f, op == SLUICE_PROD ? x * y : x + y);
+	if (op == SLUICE_AVG)
+		exact = round_to(f, exact / 2);
 	return isnan(exact) ? isnan(z) : z == exact && !signbit(z) == !signbit(exact);
 }
 
@@ -77,7 +79,10 @@ static bool right(enum sluice_type type, enum sluice_op op, uint64_t a, uint64_t
 	unsigned int unused = 64 - 8 * sluice_type_size(type);
 	bool is_signed = type % 2 == SLUICE_I8;
 	bool a_less = is_signed ? (int64_t)(a << unused) < (int64_t)(b << unused) : a < b;
-	uint64_t results[] = { a + b, a * b, a_less ? a : b, a_less ? b : a, a & b, a | b, a ^ b };
+	uint64_t sum = (a + b) << unused;
+	uint64_t half = is_signed ? (uint64_t)(((int64_t)sum >> unused) / 2) : sum >> unused >> 1;
+	uint64_t results[] = { a + b, a * b,  a_less ? a : b, a_less ? b : a, a & b, a | b,
+			       a ^ b, a && b, a || b,	      !a != !b,	      half };
 
 	if (formats[type].exponent)
 		return right_float(formats[type], op, a, b, got);
@@ -131,8 +136,9 @@ TEST(every_type_operation_and_length)
 	if (wanted && strcmp(wanted, sluice_vector_isa()) != 0)
 		SKIP(return, "this CPU has no %s", wanted);
 	for (unsigned int type = 0; type < SLUICE_NR_TYPES; type++)
-		for (unsigned int op = 0; sluice_op_valid(type, op); op++)
-			for (size_t count = 0; count < MOST; count++) {
+		for (unsigned int op = 0; op <= SLUICE_AVG; op++)
+			for (size_t count = 0; count < MOST * !!sluice_element_size(type, op);
+			     count++) {
 				ASSERT_TRUE(loop_is_right(type, op, count, count % 8))
 				TH_LOG("type %u, operation %u, count %zu", type, op, count);
 			}
@@ -145,7 +151,7 @@ TEST(every_half_precision_value)
 	for (size_t i = 0; i < ARRAY_SIZE(a); i++)
 		a[i] = i;
 	for (unsigned int type = SLUICE_F16; type <= SLUICE_BF16; type++) {
-		for (unsigned int op = 0; sluice_op_valid(type, op); op++) {
+		for (unsigned int op = 0; op <= SLUICE_MAX; op++) {
 			/* Operands of like size round in every way. */
 			for (size_t i = 0; i < ARRAY_SIZE(b); i++)
 				b[i] = (op == SLUICE_SUM ? i : 0x3800) + lrand48() % 0x1000;
@@ -156,6 +162,55 @@ TEST(every_half_precision_value)
 			}
 		}
 	}
+}
+
+static bool right_wins(enum sluice_type type, enum sluice_op op, uint64_t a, uint64_t b,
+		       bool earlier)
+{
+	struct format f = formats[type];
+	double x, y;
+
+	if (!f.exponent)
+		return a == b ? earlier :
+				right(type, op == SLUICE_MINLOC ? SLUICE_MIN : SLUICE_MAX, a, b, b);
+	x = decode(f, a);
+	y = decode(f, b);
+	if (x == y || (isnan(x) && isnan(y)))
+		return earlier;
+	return isnan(y) || (op == SLUICE_MINLOC ? y < x : y > x);
+}
+
+static bool located_is_right(enum sluice_type type, enum sluice_op op)
+{
+	size_t size = sluice_type_size(type), whole = sluice_element_size(type, op);
+	int32_t indices[] = { (int32_t)mrand48() % 3, (int32_t)mrand48() % 3 };
+	char a[16] = {}, b[16] = {}, result[16];
+	bool second;
+
+	draw(a, 1, type);
+	draw(b, 1, type);
+	memcpy(a + whole / 2, &indices[0], sizeof(*indices));
+	memcpy(b + whole / 2, &indices[1], sizeof(*indices));
+	second = right_wins(type, op, element(a, 0, size), element(b, 0, size),
+			    indices[1] < indices[0]);
+	return whole == (size == 8 ? 16 : 8) && !sluice_reduce_local(result, a, b, 1, type, op) &&
+	       !memcmp(result, second ? b : a, whole);
+}
+
+TEST(extremes_with_their_location)
+{
+	for (unsigned int type = 0; type < SLUICE_NR_TYPES; type++)
+		for (unsigned int i = 0; i < 5000; i++) {
+			ASSERT_TRUE(located_is_right(type, SLUICE_MINLOC + i % 2))
+			TH_LOG("type %u, trial %u", type, i);
+		}
+}
+
+TEST(names)
+{
+	EXPECT_STREQ("bf16", sluice_type_name(SLUICE_BF16));
+	EXPECT_STREQ("maxloc", sluice_op_name(SLUICE_MAXLOC));
+	EXPECT_FALSE(sluice_type_name(SLUICE_NR_TYPES) || sluice_op_name(SLUICE_NR_OPS));
 }
 
 TEST(bitwise_operations_refuse_floats)

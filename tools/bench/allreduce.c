@@ -7,12 +7,10 @@
 
 #include "allreduce_options.h"
 #include "commands.h"
-#include "common/element.h"
 #include "common/output.h"
 #include "common/plot.h"
 #include "common/table.h"
 #include "common/text.h"
-#include "shared/reduce.h"
 
 /* Every rank keeps one, and rank 0 shows it. */
 struct report {
@@ -72,8 +70,8 @@ static void add_row(struct report *report, struct world *world, const struct job
 		overlap = time_overlap(world, job, timing.seconds, meanwhile == SLEEP);
 	table_integer(table, size);
 	table_integer(table, job->count);
-	table_text(table, type_names[job->type]);
-	table_text(table, op_names[job->op]);
+	table_text(table, sluice_type_name(job->type));
+	table_text(table, sluice_op_name(job->op));
 	table_text(table, algo);
 	table_real(table, timing.seconds * 1e6);
 	table_real(table, prediction(report, world, job->algo, (double)size) * 1e6);

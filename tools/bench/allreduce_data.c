@@ -4,7 +4,6 @@
 #include <sys/param.h>
 
 #include "allreduce.h"
-#include "shared/reduce.h"
 
 /* The pattern repeats after a prime number of elements, so a misplaced piece shows. */
 #define PERIOD 1021

@@ -9,7 +9,6 @@
 #include "common/element.h"
 #include "common/output.h"
 #include "common/text.h"
-#include "shared/reduce.h"
 
 #define USUAL_MOST (64ULL << 20)
 #define UNCHOSEN UINT_MAX
@@ -83,10 +82,10 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		request->factor = option_real("-f", arg, 1.01, 1e12);
 		break;
 	case TYPE:
-		request->type = option_choice("--type", arg, type_names);
+		request->type = option_type(arg);
 		break;
 	case OP:
-		request->op = option_choice("--op", arg, op_names);
+		request->op = option_op(arg);
 		break;
 	case ALGO:
 		choose_algos(request, arg);
@@ -128,11 +127,11 @@ struct request allreduce_parse(int argc, char **argv)
 	request.most = request.most ?: MAX(request.least, USUAL_MOST);
 	request.least = request.least ? MAX(request.least, element) : MIN(request.most, 8);
 	if (request.most < element)
-		die(EXIT_USAGE, "-e is less than one %s", type_names[request.type]);
+		die(EXIT_USAGE, "-e is less than one %s", sluice_type_name(request.type));
 	if (request.least > request.most)
 		die(EXIT_USAGE, "-b is more than -e");
-	if (!sluice_op_valid(request.type, request.op))
-		die(EXIT_USAGE, "--op %s takes an integer --type", op_names[request.op]);
+	if (!sluice_element_size(request.type, request.op))
+		die(EXIT_USAGE, "--op %s takes an integer --type", sluice_op_name(request.op));
 	if (request.meanwhile && !request.via->begin)
 		die(EXIT_USAGE, "--overlap needs --via uring");
 	if (request.first_algo == UNCHOSEN)

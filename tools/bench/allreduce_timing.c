@@ -8,7 +8,6 @@
 #include "allreduce.h"
 #include "common/command.h"
 #include "common/spread.h"
-#include "shared/reduce.h"
 
 #define FEWEST_ROUNDS 3
 #define MOST_ROUNDS 15

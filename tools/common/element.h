@@ -1,16 +1,29 @@
 /* SPDX-License-Identifier: MIT */
-/* The types and operations of a reduction, as --type and --op name them. */
+/* The options --type and --op of a reduction. */
 #ifndef SLUICE_TOOLS_ELEMENT_H
 #define SLUICE_TOOLS_ELEMENT_H
 
 #include <sluice.h>
 
-static const char *const type_names[SLUICE_NR_TYPES] = {
-	"i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64", "f16", "bf16", "f32", "f64"
-};
+#include "text.h"
 
-static const char *const op_names[SLUICE_NR_OPS] = {
-	"sum", "prod", "min", "max", "and", "or", "xor"
-};
+static inline enum sluice_type option_type(const char *text)
+{
+	const char *names[SLUICE_NR_TYPES];
+
+	for (unsigned int type = 0; type < SLUICE_NR_TYPES; type++)
+		names[type] = sluice_type_name(type);
+	return option_choice("--type", text, names);
+}
+
+/* Only the operations that kernel tasks have too. */
+static inline enum sluice_op option_op(const char *text)
+{
+	const char *names[SLUICE_XOR + 1];
+
+	for (unsigned int op = 0; op <= SLUICE_XOR; op++)
+		names[op] = sluice_op_name(op);
+	return option_choice("--op", text, names);
+}
 
 #endif

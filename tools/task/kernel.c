@@ -6,7 +6,6 @@
 
 #include "common/element.h"
 #include "task.h"
-#include "shared/reduce.h"
 
 #define WORD sizeof(uint64_t)
 #define MAX_SIZE (1ULL << 40)
@@ -78,10 +77,10 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 		chosen->amount = arg;
 		break;
 	case OPTION_TYPE:
-		chosen->type = option_choice("--type", arg, type_names);
+		chosen->type = option_type(arg);
 		break;
 	case OPTION_OP:
-		chosen->op = option_choice("--op", arg, op_names);
+		chosen->op = option_op(arg);
 		break;
 	case OPTION_STRIDE:
 		chosen->stride = option_size("--stride", arg, WORD, MAX_SIZE);
@@ -114,8 +113,8 @@ static void describe_reduce(const struct kernel_options *chosen, struct sluice_t
 {
 	size_t unit = sluice_type_size(chosen->type);
 
-	if (!sluice_op_valid(chosen->type, chosen->op))
-		die(EXIT_USAGE, "--op %s is only for integers", op_names[chosen->op]);
+	if (!sluice_element_size(chosen->type, chosen->op))
+		die(EXIT_USAGE, "--op %s is only for integers", sluice_op_name(chosen->op));
 	task->reduce.count = size_of(chosen, unit) / unit;
 	task->reduce.type = chosen->type;
 	task->reduce.op = chosen->op;

@@ -39,7 +39,7 @@ static inline int begin(struct sluice_group *group, struct signature what, int64
 		return -EPERM;
 	if (unlikely(group->error || group->pending))
 		return group->error ?: -EBUSY;
-	if (unlikely(what.count >> COUNT_BITS || !sluice_op_valid(what.type, what.op) ||
+	if (unlikely(what.count >> COUNT_BITS || !reduce_op_valid(what.type, what.op) ||
 		     what.root >= group->ranks))
 		return coll_fail(group, -EINVAL);
 	group->signature = what.count << (64 - COUNT_BITS) | what.root << 14 | what.algo << 11 |

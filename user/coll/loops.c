@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* Chooses the vector instructions at run time. */
-#include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,13 +7,6 @@
 
 #include "loops.h"
 #include "os/os.h"
-
-#define SAME(name) ((int)SLUICE_##name == (int)REDUCE_##name)
-_Static_assert(SAME(I8) && SAME(U8) && SAME(I16) && SAME(U16) && SAME(I32) && SAME(U32) &&
-		       SAME(I64) && SAME(U64) && SAME(F16) && SAME(BF16) && SAME(F32) &&
-		       SAME(F64) && SAME(SUM) && SAME(PROD) && SAME(MIN) && SAME(MAX) &&
-		       SAME(AND) && SAME(OR) && SAME(XOR) && SAME(NR_TYPES) && SAME(NR_OPS),
-	       "sluice.h must number types and operations as the module does");
 
 #ifdef __x86_64__
 typedef char half_line __attribute__((vector_size(32), aligned(1), may_alias));
@@ -77,10 +69,10 @@ static unsigned int widest_supported(void)
 #endif
 
 static const struct loops by_width[] = {
-	{ "portable", &sluice_reduce_portable, memcpy, memcpy },
+	{ "portable", &sluice_reduce_portable, &coll_loops_portable, memcpy, memcpy },
 #ifdef __x86_64__
-	{ "avx2", &sluice_reduce_avx2, memcpy, stream_avx2 },
-	{ "avx512", &sluice_reduce_avx512, memcpy, stream_avx512 },
+	{ "avx2", &sluice_reduce_avx2, &coll_loops_avx2, memcpy, stream_avx2 },
+	{ "avx512", &sluice_reduce_avx512, &coll_loops_avx512, memcpy, stream_avx512 },
 #endif
 };
 
@@ -107,13 +99,4 @@ const struct loops *coll_loops(void)
 const char *sluice_vector_isa(void)
 {
 	return coll_loops()->name;
-}
-
-int sluice_reduce_local(void *dst, const void *a, const void *b, size_t count,
-			enum sluice_type type, enum sluice_op op)
-{
-	if (!sluice_op_valid(type, op))
-		return -EINVAL;
-	coll_loops()->reduce->loop[type][op](dst, a, b, count * sluice_type_size(type));
-	return 0;
 }

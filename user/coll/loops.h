@@ -11,9 +11,20 @@
 
 typedef void *copy_fn(void *to, const void *from, size_t bytes);
 
+typedef void divide_fn(void *values, size_t bytes, unsigned int divisor);
+
+/* The loops that only groups use, and so the module does not compile. */
+struct group_loops {
+	sluice_reduce_fn *logical[4][3];    /* by the log of the size, then and, or, xor */
+	divide_fn *divide[REDUCE_NR_TYPES]; /* for floating-point types */
+};
+
+extern const struct group_loops coll_loops_portable, coll_loops_avx2, coll_loops_avx512;
+
 struct loops {
 	const char *name;
 	const struct sluice_reduce_table *reduce;
+	const struct group_loops *group;
 	/* memcpy(), hidden from a compiler that would inline a short one as a slow `rep movs`. */
 	copy_fn *copy;
 	/* Copies past the caches. Other threads may rely on the bytes after coll_stream_end(). */

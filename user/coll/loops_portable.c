@@ -1,3 +1,4 @@
 // SPDX-License-Identifier: MIT
 #define SLUICE_VECTOR_BYTES 16
-#include "shared/reduce_loops.h"
+#define GROUP_LOOPS coll_loops_portable
+#include "loops_vector.h"

@@ -31,9 +31,9 @@ static void set_places(struct sluice_move_spec *move, const struct sluice_place 
 
 static int describe_reduce(const struct sluice_task *task, struct sluice_move_spec *move)
 {
-	if (!sluice_op_valid(task->reduce.type, task->reduce.op))
+	if (!reduce_op_valid(task->reduce.type, task->reduce.op))
 		return -EINVAL;
-	if (__builtin_mul_overflow(task->reduce.count, sluice_type_size(task->reduce.type),
+	if (__builtin_mul_overflow(task->reduce.count, reduce_type_size(task->reduce.type),
 				   &move->size))
 		return -ERANGE;
 	move->type = task->reduce.type;

@@ -8,8 +8,6 @@
 #include <stdlib.h>
 
 #include "bench/allreduce_options.h"
-#include "common/element.h"
-#include "shared/reduce.h"
 
 #define ROUNDS 5
 #define BATCH_BYTES (2 << 20)
@@ -60,12 +58,15 @@ int main(int argc, char **argv)
 		struct job job = { .send = g_malloc(bytes), .recv = g_malloc(bytes) };
 
 		for (job.type = 0; job.type < SLUICE_NR_TYPES; job.type++) {
-			for (job.op = 0; sluice_op_valid(job.type, job.op); job.op++) {
+			for (job.op = 0;
+			     job.op <= (job.type < SLUICE_F16 ? SLUICE_XOR : SLUICE_MAX);
+			     job.op++) {
 				double figure = share(&world, job, bytes);
 
 				if (!world.rank)
-					printf("%zu %s %s %.2f\n", bytes, type_names[job.type],
-					       op_names[job.op], figure);
+					printf("%zu %s %s %.2f\n", bytes,
+					       sluice_type_name(job.type), sluice_op_name(job.op),
+					       figure);
 			}
 		}
 		g_free(job.send);

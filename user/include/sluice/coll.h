@@ -31,8 +31,8 @@ enum sluice_type {
 
 /*
  * Integer sums and products wrap. Floating-point minimum and maximum are those of IEEE 754-2019:
- * -0 is below +0, and any NaN gives the one positive quiet NaN. The bitwise operations take
- * integers only.
+ * -0 is below +0, and any NaN gives the one positive quiet NaN. The bitwise and the logical
+ * operations take integers only. A lone operand is copied as it is.
  */
 enum sluice_op {
 	SLUICE_SUM,
@@ -42,8 +42,32 @@ enum sluice_op {
 	SLUICE_AND,
 	SLUICE_OR,
 	SLUICE_XOR,
+	/* Logical: any value but 0 is true, and the result is 0 or 1. */
+	SLUICE_LAND,
+	SLUICE_LOR,
+	SLUICE_LXOR,
+	/* The sum, divided by the number of ranks. Integers round toward 0. */
+	SLUICE_AVG,
+	/*
+	 * An element is a `struct { TYPE value; int32_t index; }`. The least or greatest value wins,
+	 * or any NaN. Among equals the lowest index does, and -0 equals +0.
+	 */
+	SLUICE_MINLOC,
+	SLUICE_MAXLOC,
 	SLUICE_NR_OPS
 };
+
+/* Gives the bytes in a value of @type, or 0 if that is no type. */
+unsigned int sluice_type_size(enum sluice_type type);
+
+/* Gives the bytes in an element that @op reduces, or 0 if @op is not defined on @type. */
+unsigned int sluice_element_size(enum sluice_type type, enum sluice_op op);
+
+/* Names a type: "i8", "bf16" and so on, or NULL if @type is none. */
+const char *sluice_type_name(enum sluice_type type);
+
+/* Names an operation: "sum", "minloc" and so on, or NULL if @op is none. */
+const char *sluice_op_name(enum sluice_op op);
 
 /*
  * Allocates zeroed, page-aligned memory that peers and kernel tasks can reach.
@@ -153,7 +177,7 @@ int sluice_allgather(sluice_group *group, const void *send, void *recv, size_t s
 /* Waits until every rank has made this call. */
 int sluice_barrier(sluice_group *group, int64_t timeout);
 
-/* @dst[i] = @a[i] op @b[i], in this process; @dst may be @a or @b. */
+/* Reduces two vectors in this process: `dst[i] = a[i] op b[i]`. @dst may be @a or @b. */
 int sluice_reduce_local(void *dst, const void *a, const void *b, size_t count,
 			enum sluice_type type, enum sluice_op op);
 

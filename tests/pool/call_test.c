@@ -305,6 +305,59 @@ CASE(map_outlives_a_crash_and_mapreduce_names_it)
 	ASSERT_EQ(NULL, results[0]);
 }
 
+/* More crashes than workers, the last of them after all the results have been made. */
+CASE(a_crash_in_a_map_costs_only_its_input)
+{
+	sluice_future *results[40];
+	struct iovec inputs[40];
+	int64_t wanted[40];
+
+	for (int i = 0; i < 40; i++) {
+		wanted[i] = i % 8 == 7 ? -1 : (int64_t)sizes[i % (SIZE_OF(sizes) - 1)];
+		inputs[i] = (struct iovec){ &wanted[i], 8 };
+	}
+	ASSERT_EQ(0, sluice_pool_everywhere(pool, "set_filler", NUMBER(42), LONG));
+	ASSERT_EQ(-EOWNERDEAD, sluice_pool_map(pool, "risky", inputs, 40, results));
+	ASSERT_EQ(3, sluice_pool_workers(pool, NULL, 0));
+	for (int i = 0; i < 40; i++) {
+		ASSERT_GT(stat_future(results[i]).where, SLUICE_MASTER);
+		sluice_pool_remove(pool, stat_future(results[i]).where, 0);
+	}
+	ASSERT_GT(sluice_pool_add(pool, 1), 0);
+	for (int i = 0; i < 40; i++) {
+		if (wanted[i] <= 0)
+			ASSERT_EQ(wanted[i] ? -EOWNERDEAD : 42, number_of(results[i]));
+		if (wanted[i])
+			ASSERT_EQ(wanted[i] < 0 ? -EOWNERDEAD : wanted[i],
+				  ask(pool, SLUICE_ANY, "measure", FUTURES(results[i])));
+		sluice_future_free(results[i]);
+	}
+}
+
+CASE(a_workers_map_gets_new_workers_too)
+{
+	int64_t wanted[] = { -1, -1, 9000, -1, 9000, -1, 9000 };
+
+	ASSERT_EQ(3, ask(pool, a, "map_risky", SLUICE_BYTES(wanted, sizeof(wanted))));
+	ASSERT_EQ(3, sluice_pool_workers(pool, NULL, 0));
+}
+
+CASE(no_worker_is_started_that_cannot_be_prepared)
+{
+	sluice_future *passed = start(pool, SLUICE_MASTER, "echo", NULL), *results[2];
+	struct iovec inputs[] = { { &(int64_t){ -1 }, 8 }, { &(int64_t){ 0 }, 8 } };
+
+	ASSERT_EQ(0, sluice_pool_everywhere(pool, "set_filler", FUTURES(passed), LONG));
+	for (int left = 3; left >= 2; left--) {
+		ASSERT_EQ(-EOWNERDEAD, sluice_pool_map(pool, "risky", inputs, 2, results));
+		ASSERT_EQ(-EOWNERDEAD, finish(results[0]) + finish(results[1]));
+		ASSERT_EQ(left, sluice_pool_workers(pool, NULL, 0));
+		sluice_future_free(passed);
+		passed = NULL;
+		ASSERT_TRUE(EVENTUALLY(stat_of(pool).held == 0));
+	}
+}
+
 CASE(mapreduce_keeps_the_order)
 {
 	char text[] = "the quick brown fox jumps over";

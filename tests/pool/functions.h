@@ -252,23 +252,88 @@ static int churn(struct sluice_call *call)
 	}
 }
 
+static int64_t filler;
+
+static int set_filler(struct sluice_call *call)
+{
+	filler = call->args.nr_futures ? 0 : number_in(call->args.data);
+	return 0;
+}
+
+/* That many bytes of the pattern or, for 0, what set_filler() was given. Dies of a negative one. */
+static int risky(struct sluice_call *call)
+{
+	if (number_in(call->args.data) < 0)
+		raise(SIGKILL);
+	return number_in(call->args.data) ? pattern(call) : give(call, filler);
+}
+
+/* Maps risky() over its numbers, at most 16, and gives how many succeeded. */
+static int map_risky(struct sluice_call *call)
+{
+	size_t count = call->args.size / 8, good = 0;
+	sluice_future *results[16];
+	struct iovec inputs[16] = {};
+
+	for (size_t i = 0; i < count; i++)
+		inputs[i] = (struct iovec){ (int64_t *)call->args.data + i, 8 };
+	sluice_pool_map(call->pool, "risky", inputs, count, results);
+	for (size_t i = 0; i < count; i++) {
+		good += results[i] && sluice_future_fetch(results[i], NULL, 0) > 0;
+		sluice_future_free(results[i]);
+	}
+	return give(call, good);
+}
+
+static int make_values(struct sluice_call *call)
+{
+	while (sluice_return_space(call, 100000))
+		;
+	return -errno;
+}
+
+static int draw(struct sluice_call *call)
+{
+	int64_t numbers[] = { random(), rand(), lrand48() };
+
+	return sluice_return(call, numbers, sizeof(numbers));
+}
+
 #define ROW(name)           \
 	{                   \
 #name, name \
 	}
 
 static const struct sluice_function functions[] = {
-	ROW(echo),	  ROW(whoami),
-	ROW(pid),	  ROW(parent),
-	ROW(pattern),	  ROW(measure),
-	ROW(relay),	  ROW(join),
-	ROW(hoard),	  ROW(refuse),
-	ROW(crash),	  ROW(hang),
-	ROW(count),	  ROW(kept),
-	ROW(heap_in_use), ROW(colleagues),
-	ROW(factorial),	  ROW(produce),
-	ROW(take_one),	  ROW(bind_and_crash),
-	ROW(set_gate),	  ROW(drop_gate),
-	ROW(uneven),	  ROW(churn),
-	ROW(leaked),	  {},
+	ROW(echo),
+	ROW(whoami),
+	ROW(pid),
+	ROW(parent),
+	ROW(pattern),
+	ROW(measure),
+	ROW(relay),
+	ROW(join),
+	ROW(hoard),
+	ROW(refuse),
+	ROW(crash),
+	ROW(hang),
+	ROW(count),
+	ROW(kept),
+	ROW(heap_in_use),
+	ROW(colleagues),
+	ROW(factorial),
+	ROW(produce),
+	ROW(take_one),
+	ROW(bind_and_crash),
+	ROW(set_gate),
+	ROW(drop_gate),
+	ROW(uneven),
+	ROW(churn),
+	ROW(leaked),
+	ROW(set_filler),
+	ROW(risky),
+	ROW(map_risky),
+	ROW(draw),
+	ROW(make_values),
+	{},
 };

@@ -241,6 +241,87 @@ TEST(threads_and_coroutines_share_a_pool)
 	sluice_pool_destroy(pool, 0);
 }
 
+/* What two workers of each of two pools draw, in a new process. */
+static void draw_in_child(unsigned int seed, int64_t (*numbers)[3])
+{
+	CHECK(succeeds(CHILD({
+		int64_t next;
+
+		srandom(seed);
+		next = random();
+		srandom(seed);
+		for (int i = 0; i < 4; i += 2) {
+			sluice_pool *pool = pool_of(2);
+
+			for (int j = 0; j < 2; j++)
+				CHECK(sluice_remotecall_fetch(pool, WORKER + j, "draw", NULL,
+							      numbers[i + j], 24, LONG) == 24);
+			sluice_pool_destroy(pool, 0);
+		}
+		CHECK(random() == next);
+	})));
+}
+
+TEST(each_worker_has_its_own_repeatable_random_numbers)
+{
+	int64_t(*numbers)[3] = shared(12 * sizeof(*numbers));
+
+	draw_in_child(1, numbers);
+	draw_in_child(2, numbers + 4);
+	draw_in_child(1, numbers + 8);
+	for (int i = 0; i < 8; i++)
+		for (int j = 0; j < 3 * i; j++)
+			ASSERT_NE(numbers[j / 3][j % 3], numbers[i][j % 3]);
+	ASSERT_EQ(0, memcmp(numbers, numbers + 8, 4 * sizeof(*numbers)));
+}
+
+static void *draw_until_told(void *stop)
+{
+	while (!__atomic_load_n((bool *)stop, __ATOMIC_RELAXED))
+		random();
+	return NULL;
+}
+
+TEST(a_thread_in_random_does_not_hang_the_workers)
+{
+	bool stop = false;
+	pthread_t thread;
+
+	if (SANITIZED)
+		SKIP(return,
+			   "a sanitizer does not let the child of a threaded process start threads");
+	ASSERT_EQ(0, pthread_create(&thread, NULL, draw_until_told, &stop));
+	for (int i = 0; i < 10; i++) {
+		sluice_pool *pool = pool_of(1);
+
+		ASSERT_EQ(24, sluice_remotecall_fetch(pool, WORKER, "draw", NULL, (char[24]){}, 24,
+						      LONG));
+		sluice_pool_destroy(pool, 0);
+	}
+	__atomic_store_n(&stop, true, __ATOMIC_RELAXED);
+	pthread_join(thread, NULL);
+}
+
+/* The worker is stopped somewhere in its stream of large values, at times inside the heap. */
+TEST(a_stopped_worker_holds_up_no_other)
+{
+	sluice_pool *pool = pool_of(2);
+	pid_t busy = ask(pool, WORKER, "pid", NULL);
+
+	ASSERT_EQ(0, sluice_remote_do(pool, WORKER, "make_values", NULL));
+	for (int i = 0; i < (slow() ? 10 : 100); i++) {
+		sluice_future *made;
+
+		usleep(200);
+		ASSERT_EQ(0, kill(busy, SIGSTOP));
+		made = start(pool, WORKER + 1, "pattern", NUMBER(100000));
+		ASSERT_EQ(100000, sluice_future_fetch(made, NULL, LONG));
+		sluice_future_free(made);
+		ASSERT_EQ(0, kill(busy, SIGCONT));
+	}
+	sluice_pool_destroy(pool, 0);
+}
+
 TEST(a_child_cannot_speak_for_its_parent)
 {
 	sluice_pool *pool = pool_of(1);

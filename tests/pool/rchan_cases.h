@@ -91,3 +91,46 @@ CASE(rchan_survives_the_dead_unless_they_bound_it)
 	ASSERT_NE(NULL, strstr(sluice_rchan_reason(chan), "signal 9"));
 	sluice_rchan_free(chan);
 }
+
+CASE(rchans_are_select_cases)
+{
+	sluice_rchan *chans[2], *rendezvous;
+	struct sluice_case select[2];
+	sluice_future *putters[2];
+	int64_t message[2], next[2] = {};
+
+	for (int i = 0; i < 2; i++) {
+		ASSERT_EQ(0, sluice_rchan_create(pool, i ? c : SLUICE_MASTER, i, &chans[i]));
+		select[i] = sluice_case_rchan_take(chans[i], message, sizeof(message));
+	}
+	ASSERT_EQ(-EAGAIN, sluice_select(select, 2, 0));
+	ASSERT_EQ(-ETIMEDOUT, sluice_select(select, 2, MS));
+	for (int i = 0; i < 2; i++)
+		putters[i] = start(pool, a + i, "produce", ON_CHAN(chans[i], 100));
+	for (int i = 0; i < 200; i++) {
+		int taken = sluice_select(select, 2, LONG);
+
+		ASSERT_EQ(a + taken, message[0]);
+		ASSERT_EQ(16, select[taken].result);
+		ASSERT_EQ(next[taken]++, message[1]);
+	}
+	ASSERT_EQ(0, finish(putters[0]) + finish(putters[1]));
+
+	rendezvous = chans[0];
+	select[0] = sluice_case_rchan_put(rendezvous, message, 8);
+	ASSERT_EQ(0, sluice_select(select, 1, LONG));
+	ASSERT_EQ(-EINVAL, select[0].result);
+	select[0] = sluice_case_rchan_put(chans[1], &(int64_t){ 5 }, 8);
+	ASSERT_EQ(0, sluice_select(select, 1, 0));
+	ASSERT_EQ(-ETIMEDOUT, sluice_select(select, 1, MS));
+	putters[0] = start(pool, a, "take_one", ON_CHAN(chans[1], 0));
+	ASSERT_EQ(0, sluice_select(select, 1, LONG));
+	ASSERT_EQ(5, finish(putters[0]) + select[0].result);
+
+	ASSERT_EQ(-EAGAIN, sluice_select(select, 1, 0));
+	ASSERT_EQ(0, sluice_pool_signal(pool, c, SIGKILL));
+	ASSERT_EQ(0, sluice_select(select, 1, LONG));
+	ASSERT_EQ(-EOWNERDEAD, select[0].result);
+	sluice_rchan_free(chans[0]);
+	sluice_rchan_free(chans[1]);
+}

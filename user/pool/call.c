@@ -18,13 +18,7 @@ static int find_function(const sluice_pool *pool, const char *name)
 	for (int i = 0; pool->functions[i].name; i++)
 		if (!strcmp(pool->functions[i].name, name))
 			return i;
-	return -ENOENT;
-}
-
-static sluice_future *passed(const struct sluice_args *args, size_t i)
-{
-	return i < args->nr_futures ? args->futures[i] :
-				      (sluice_future *)args->chans[i - args->nr_futures];
+	return name == replace_function.name ? REPLACE_FUNCTION : -ENOENT;
 }
 
 static int pack(sluice_pool *pool, struct prepared_call *prepared)
@@ -35,7 +29,7 @@ static int pack(sluice_pool *pool, struct prepared_call *prepared)
 	char *end;
 
 	for (size_t i = 0; i < count; i++)
-		if (!passed(args, i) || passed(args, i)->pool != pool)
+		if (!pool_passed(args, i) || pool_passed(args, i)->pool != pool)
 			return -EINVAL;
 	if (!size)
 		return 0;
@@ -45,7 +39,7 @@ static int pack(sluice_pool *pool, struct prepared_call *prepared)
 	copy_bytes(prepared->value->data, args->data, args->size);
 	end = prepared->value->data + args->size;
 	for (size_t i = 0; i < count; i++)
-		end = mempcpy(end, &passed(args, i)->object, sizeof(struct reference));
+		end = mempcpy(end, &pool_passed(args, i)->object, sizeof(struct reference));
 	return 0;
 }
 
@@ -105,28 +99,33 @@ static int choose(sluice_pool *pool, int where)
 	return least_loaded(pool);
 }
 
-/* Needs the lock. The tickets after the call's own are for what it passes. */
+/* Needs the lock. NULL if memory is short. The tickets after the call's are for what it passes. */
 static sluice_future *dispatch(sluice_pool *pool, int where, struct prepared_call *prepared)
 {
 	bool transient = prepared->header.flags & MSG_TRANSIENT;
-	sluice_future *future = future_new(pool, where, transient ? FETCHED : ENDED);
-	struct header header = prepared->header;
+	struct message *message = message_new(&prepared->header, value_get(prepared->value));
+	sluice_future *future = message ? future_new(pool, where, transient ? FETCHED : ENDED) :
+					  NULL;
 
+	if (!future) {
+		message_free(message);
+		return NULL;
+	}
 	future->holding = !transient;
 	future->loading = future->progress == PENDING;
 	mailbox_peer(&pool->mailbox, where)->load += future->loading;
-	for (unsigned int i = 0; i < header.nr_passed; i++)
-		future_pin(passed(prepared->args, i), where, ++pool->last_serial);
-	header.to = where;
-	header.ticket = future->entry.serial;
-	if (header.nr_passed || where == SLUICE_MASTER)
-		header.flags |= MSG_URGENT;
-	pool_send(pool, &header, value_get(prepared->value));
+	for (unsigned int i = 0; i < message->header.nr_passed; i++)
+		future_pin(pool_passed(prepared->args, i), where, ++pool->last_serial);
+	message->header.to = where;
+	message->header.ticket = future->entry.serial;
+	if (message->header.nr_passed || where == SLUICE_MASTER)
+		message->header.flags |= MSG_URGENT;
+	pool_send_message(pool, message);
 	return future;
 }
 
-static int call(sluice_pool *pool, int where, const char *function, const struct sluice_args *args,
-		unsigned int flags, sluice_future **out)
+int pool_call(sluice_pool *pool, int where, const char *function, const struct sluice_args *args,
+	      unsigned int flags, sluice_future **out)
 {
 	struct prepared_call prepared;
 	int error = prepare(pool, function, args, flags, &prepared);
@@ -135,8 +134,10 @@ static int call(sluice_pool *pool, int where, const char *function, const struct
 		return error;
 	pool_lock(pool);
 	where = choose(pool, where);
-	if (where > 0)
+	if (where > 0) {
 		*out = dispatch(pool, where, &prepared);
+		where = *out ? where : -ENOMEM;
+	}
 	pool_unlock(pool);
 	value_put(prepared.value);
 	if (where == pool->mailbox.self)
@@ -147,7 +148,7 @@ static int call(sluice_pool *pool, int where, const char *function, const struct
 int sluice_remotecall(sluice_pool *pool, int where, const char *function,
 		      const struct sluice_args *args, sluice_future **out)
 {
-	return call(pool, where, function, args, 0, out);
+	return pool_call(pool, where, function, args, 0, out);
 }
 
 ssize_t sluice_remotecall_fetch(sluice_pool *pool, int where, const char *function,
@@ -156,7 +157,7 @@ ssize_t sluice_remotecall_fetch(sluice_pool *pool, int where, const char *functi
 {
 	sluice_future *future;
 	const void *value;
-	ssize_t result = call(pool, where, function, args, MSG_TRANSIENT, &future);
+	ssize_t result = pool_call(pool, where, function, args, MSG_TRANSIENT, &future);
 
 	if (result)
 		return result;
@@ -173,7 +174,7 @@ int sluice_remote_do(sluice_pool *pool, int where, const char *function,
 		     const struct sluice_args *args)
 {
 	sluice_future *future;
-	int error = call(pool, where, function, args, MSG_TRANSIENT | MSG_UNANSWERED, &future);
+	int error = pool_call(pool, where, function, args, MSG_TRANSIENT | MSG_UNANSWERED, &future);
 
 	if (error)
 		return error;
@@ -183,7 +184,7 @@ int sluice_remote_do(sluice_pool *pool, int where, const char *function,
 	return error;
 }
 
-/* All wait out one deadline, even after a failure. Frees the futures. */
+/* All share one deadline, even after a failure. Frees the futures. */
 static int await_all(sluice_future **futures, size_t count, int64_t timeout)
 {
 	int64_t deadline = sluice_deadline(timeout);
@@ -200,26 +201,50 @@ static int await_all(sluice_future **futures, size_t count, int64_t timeout)
 	return first_error;
 }
 
+/* Returns how many calls were made. That is fewer than the workers if *@error is set. */
+static size_t dispatch_to_all(sluice_pool *pool, struct prepared_call *prepared,
+			      sluice_future **futures, int *error)
+{
+	size_t count = 0;
+
+	for (int id = 0; (id = pool_next_worker(pool, id)); count++) {
+		futures[count] = dispatch(pool, id, prepared);
+		if (!futures[count]) {
+			*error = -ENOMEM;
+			break;
+		}
+	}
+	return count;
+}
+
 int sluice_pool_everywhere(sluice_pool *pool, const char *function, const struct sluice_args *args,
 			   int64_t timeout)
 {
-	sluice_future **futures;
+	int64_t start = sluice_now();
 	struct prepared_call prepared;
-	size_t count = 0;
-	int error = prepare(pool, function, args, 0, &prepared);
+	sluice_future **futures;
+	int error = prepare(pool, function, args, 0, &prepared), last_id;
+	size_t count;
 
 	if (error)
 		return error;
 	pool_lock(pool);
-	futures = pool_must(calloc(pool->mailbox.last_id, sizeof(*futures)));
-	for (int id = 0; (id = pool_next_worker(pool, id));)
-		futures[count++] = dispatch(pool, id, &prepared);
+	last_id = pool->mailbox.last_id;
+	futures = calloc(last_id, sizeof(*futures));
+	count = futures ? dispatch_to_all(pool, &prepared, futures, &error) : 0;
 	pool_unlock(pool);
 	value_put(prepared.value);
+	if (!futures)
+		return -ENOMEM;
 	for (size_t i = 0; i < count; i++)
 		if (futures[i]->object.where == pool->mailbox.self)
 			run_nested(pool, futures[i]->entry.serial);
-	error = await_all(futures, count, timeout);
+	error = await_all(futures, count, timeout) ?: error;
 	free(futures);
+	if (pool->mailbox.self == SLUICE_MASTER && count)
+		setup_record(pool,
+			     &(struct setup_call){ prepared.header.detail, last_id,
+						   sluice_now() - start },
+			     error ? NULL : prepared.args);
 	return error;
 }

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * Futures, as their holders see them. Each process speaks only for its own holds, so a death at
- * any moment leaves none behind. Whoever passes a future on therefore keeps it pinned until its
- * home reports that the receiver holds it too.
+ * Futures, as their holders see them. Each process adds and drops only its own references, so a
+ * death at any moment leaks none. Whoever passes a future on therefore keeps it pinned until its
+ * home, the process that stores the value, reports that the receiver holds it too.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -42,7 +42,9 @@ struct value *death_reason(sluice_pool *pool, int id)
 	char text[128];
 
 	if (!mailbox_is_dead(&pool->mailbox, id))
-		return value_of_text("the pool has ended");
+		return value_of_text(pool->mailbox.out_of_memory ?
+					     "the master has run out of memory" :
+					     "the pool has ended");
 	if (signal)
 		snprintf(text, sizeof(text), "worker %d was killed by signal %d (%s)", id, signal,
 			 strsignal(signal));
@@ -59,16 +61,21 @@ static void fail_if_owner_died(sluice_future *future)
 	if (future->progress == FETCHED || !pool_is_gone(future->pool, where))
 		return;
 	future->detail = signal_of(future->pool, where);
-	future_settle(future, -EOWNERDEAD, death_reason(future->pool, where));
+	future_settle(future, future->pool->mailbox.out_of_memory ? -ENOMEM : -EOWNERDEAD,
+		      death_reason(future->pool, where));
 }
 
 static sluice_future *create(sluice_pool *pool, const struct reference *object, uint64_t ticket)
 {
-	sluice_future *future = pool_must(malloc(sizeof(*future)));
+	sluice_future *future = malloc(sizeof(*future));
 
+	if (!future)
+		return NULL;
 	*future = (sluice_future){ .pool = pool, .count = 1, .object = *object };
-	table_add(&pool->futures, &future->entry, 0, ticket);
-	return future;
+	if (table_add(&pool->futures, &future->entry, 0, ticket))
+		return future;
+	free(future);
+	return NULL;
 }
 
 sluice_future *future_new(sluice_pool *pool, int where, enum progress asked)
@@ -76,6 +83,8 @@ sluice_future *future_new(sluice_pool *pool, int where, enum progress asked)
 	struct reference object = { where, pool->mailbox.self, ++pool->last_serial };
 	sluice_future *future = create(pool, &object, object.serial);
 
+	if (!future)
+		return NULL;
 	future->asked = asked;
 	fail_if_owner_died(future);
 	return future;
@@ -96,11 +105,20 @@ sluice_future *future_ask(sluice_pool *pool, struct header header, const struct 
 {
 	sluice_future *future = future_new(pool, object ? object->where : header.to, FETCHED);
 
+	if (!future) {
+		value_put(value);
+		return NULL;
+	}
 	if (object)
 		future->object = *object;
 	header.ticket = future->entry.serial;
 	send_about(pool, &future->object, &header, value, true);
 	return future;
+}
+
+void future_send(sluice_future *future, struct header *header)
+{
+	send_about(future->pool, &future->object, header, NULL, true);
 }
 
 void future_tell(sluice_future *future, enum message_kind kind)
@@ -129,13 +147,27 @@ void future_put(sluice_future *future)
 	free(future);
 }
 
-void future_pin(sluice_future *future, int receiver, uint64_t ticket)
+void future_move_here(sluice_future *future)
 {
 	sluice_pool *pool = future->pool;
 
+	future->ran_on = future->object.where;
+	future->object.where = pool->mailbox.self;
+	future->holding = true;
+	store_add_value(pool, future);
+}
+
+void future_pin(sluice_future *future, int receiver, uint64_t ticket)
+{
+	sluice_pool *pool = future->pool;
+	sluice_future *pin;
+
 	if (pool_is_gone(pool, receiver) || pool_is_gone(pool, future->object.where))
 		return;
-	create(pool, &(struct reference){ .where = receiver }, ticket)->pinned = future;
+	pin = pool_need(pool, create(pool, &(struct reference){ .where = receiver }, ticket));
+	if (!pin)
+		return;
+	pin->pinned = future;
 	future->count++;
 }
 
@@ -149,8 +181,10 @@ sluice_future *future_adopt(sluice_pool *pool, const struct reference *object, i
 			    uint64_t ticket)
 {
 	struct header hold = { .kind = MSG_HOLD, .detail = sender, .ticket = ticket };
-	sluice_future *future = create(pool, object, ++pool->last_serial);
+	sluice_future *future = pool_need(pool, create(pool, object, ++pool->last_serial));
 
+	if (!future)
+		return NULL;
 	future->holding = true;
 	fail_if_owner_died(future);
 	send_about(pool, object, &hold, NULL, true);
@@ -179,29 +213,42 @@ void futures_answer(sluice_pool *pool, struct message *message)
 	message_free(message);
 }
 
-/* To unpin may free another future, so it waits until the walk is over. */
-static void on_death(struct entry *entry, void *needless_pins)
+void futures_on_ready(sluice_pool *pool, struct message *message)
 {
-	sluice_future *future = container_of(entry, sluice_future, entry);
-	struct header answer = { .ticket = entry->serial };
+	sluice_future *hold = (sluice_future *)table_find(&pool->futures, 0,
+							  message->header.ticket);
+
+	if (hold) {
+		sluice_store(&hold->polling[message->header.detail], false);
+		pool->changed = true;
+	}
+	message_free(message);
+}
+
+/* To unpin may free another future, so it waits until the walk is over. */
+static void on_death(struct entry *entry, void *context)
+{
+	sluice_future *future = container_of(entry, sluice_future, entry),
+		      **needless_pins = context;
 
 	if (!future->pinned) {
 		fail_if_owner_died(future);
 	} else if (pool_is_gone(future->pool, future->object.where) ||
 		   pool_is_gone(future->pool, future->pinned->object.where)) {
-		struct message *message = message_new(&answer, NULL);
-
-		TAILQ_INSERT_TAIL((struct message_queue *)needless_pins, message, link);
+		future->next_pin = *needless_pins;
+		*needless_pins = future;
 	}
 }
 
 void futures_on_death(sluice_pool *pool)
 {
-	struct message_queue needless_pins = TAILQ_HEAD_INITIALIZER(needless_pins);
+	sluice_future *pin = NULL, *next;
 
-	table_walk(&pool->futures, on_death, &needless_pins);
-	while (!TAILQ_EMPTY(&needless_pins))
-		futures_answer(pool, messages_pop(&needless_pins));
+	table_walk(&pool->futures, on_death, &pin);
+	for (; pin; pin = next) {
+		next = pin->next_pin;
+		unpin(pin);
+	}
 }
 
 /* A case waits until one of its @size futures, at @data, has come as far as state[1]. */
@@ -369,7 +416,7 @@ void sluice_future_free(sluice_future *future)
 
 void sluice_future_stat(sluice_future *future, struct sluice_future_stat *out)
 {
-	*out = (struct sluice_future_stat){ .where = future->object.where,
+	*out = (struct sluice_future_stat){ .where = future->ran_on ?: future->object.where,
 					    .whence = future->object.whence,
 					    .id = future->object.serial,
 					    .ended = !future_await(future, ENDED, 0) };

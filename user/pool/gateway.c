@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
+#include <unistd.h>
 
 #include "supervisor.h"
 #include "thread.h"
@@ -45,15 +46,32 @@ struct gateway {
 	unsigned int nr_leaving;
 	struct packet packet;
 	struct transfer *next_packet;
+	bool stop_wanted; /* atomic */
 	bool stopping;
 	int nr_stopped; /* other gateways that will send no more */
 };
+
+/* The other ranks cannot go on without this one. */
+static _Noreturn void end_job(struct gateway *gateway, const char *why)
+{
+	fprintf(stderr, "sluice: rank %d %s, which ends the job\n", gateway->mailbox.local->rank,
+		why);
+	gateway->mpi->abort();
+	_exit(EXIT_FAILURE);
+}
+
+static void *need(struct gateway *gateway, void *allocation)
+{
+	if (!allocation)
+		end_job(gateway, "has run out of memory");
+	return allocation;
+}
 
 /* The message keeps @value, at which MPI is looking, until the transfer has ended. */
 static void transmit(struct gateway *gateway, const struct header *header, int tag,
 		     struct value *value)
 {
-	struct message *message = message_new(header, value);
+	struct message *message = need(gateway, message_new(header, value));
 
 	message->extra = gateway->mpi->send(header->rank, tag, value->data, value->size);
 	TAILQ_INSERT_TAIL(&gateway->leaving, message, link);
@@ -64,7 +82,7 @@ static void export(struct gateway *gateway, struct header header, struct value *
 {
 	size_t enclosed = value_size(value) <= PIECE_SIZE ? value_size(value) : 0;
 	struct value *packet =
-		pool_must(value_new(&gateway->mailbox.heap, sizeof(struct header) + enclosed));
+		need(gateway, value_new(&gateway->mailbox.heap, sizeof(struct header) + enclosed));
 
 	header.size = value_size(value);
 	header.hop = gateway->mailbox.local->rank; /* between gateways, the hop is a rank */
@@ -74,7 +92,7 @@ static void export(struct gateway *gateway, struct header header, struct value *
 		transmit(gateway, &header, BULK_TAG, value_get(value));
 }
 
-/* MPI may end only once nothing is in flight, so each gateway's last word to each other is this. */
+/* MPI may end only once nothing is in flight, so each gateway sends MSG_STOP last to each other. */
 static void stop(struct gateway *gateway)
 {
 	const struct local_rank *local = gateway->mailbox.local;
@@ -94,9 +112,7 @@ static bool take_from_rank(struct gateway *gateway, int64_t timeout)
 
 	if (!message)
 		return false;
-	if (message->header.kind == MSG_STOP)
-		stop(gateway);
-	else if (message->header.to == GATEWAY)
+	if (message->header.to == GATEWAY)
 		mailbox_mark_dead(&gateway->mailbox, message->header.subject,
 				  message->header.detail);
 	else if (!gateway->stopping)
@@ -115,11 +131,11 @@ static void expect_packet(struct gateway *gateway)
 
 static void import(struct gateway *gateway, const struct packet *packet)
 {
-	struct message *message = message_new(&packet->header, NULL);
+	struct message *message = need(gateway, message_new(&packet->header, NULL));
 	size_t size = packet->header.size;
 
 	if (size)
-		message->value = pool_must(value_new(&gateway->mailbox.heap, size));
+		message->value = need(gateway, value_new(&gateway->mailbox.heap, size));
 	if (size > PIECE_SIZE)
 		message->extra = gateway->mpi->receive(packet->header.hop, BULK_TAG,
 						       message->value->data, size);
@@ -190,6 +206,8 @@ static void relay(struct gateway *gateway)
 		int64_t now = sluice_now(),
 			nap = MAX((now - last_event) / NAP_FRACTION, MIN_NAP_NS);
 
+		if (sluice_load(&gateway->stop_wanted))
+			stop(gateway);
 		busy |= finish_transfers(gateway);
 		mailbox_flush(&gateway->mailbox);
 		nap = MIN(nap, in_transit(gateway) ? MAX_BULK_NAP_NS : MAX_NAP_NS);
@@ -198,12 +216,10 @@ static void relay(struct gateway *gateway)
 		if (now < next_peer_check)
 			continue;
 		next_peer_check = now + SLUICE_PEER_CHECK_NS;
-		if (supervisor_is_lost(gateway->mailbox.local)) {
-			fprintf(stderr,
-				"sluice: rank %d has lost its workers, which ends the job\n",
-				gateway->mailbox.local->rank);
-			gateway->mpi->abort();
-		}
+		if (supervisor_is_lost(gateway->mailbox.local))
+			end_job(gateway, "has lost its workers");
+		if (gateway->mailbox.out_of_memory)
+			end_job(gateway, "has run out of memory");
 	}
 }
 
@@ -259,6 +275,11 @@ int gateway_start(const struct local_rank *local, const struct transport *transp
 	else
 		*out = gateway;
 	return error;
+}
+
+void gateway_stop(struct gateway *gateway)
+{
+	sluice_store(&gateway->stop_wanted, true);
 }
 
 void gateway_join(struct gateway *gateway)

@@ -14,7 +14,9 @@ struct gateway;
 /* Returns once MPI has started on all ranks. */
 int gateway_start(const struct local_rank *local, const struct transport *transport,
 		  struct gateway **out);
-/* Waits until a MSG_STOP to any gateway has stopped them all, and frees this one. */
+/* Makes the gateways of all ranks stop. */
+void gateway_stop(struct gateway *gateway);
+/* Waits until they have, and frees this one. */
 void gateway_join(struct gateway *gateway);
 
 #endif

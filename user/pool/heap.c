@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <time.h>
 #include <unistd.h>
 
 #define MAX_BLOCKS 4096
@@ -18,10 +19,12 @@
 /* Fresh pages cost several times a copy, so a free block keeps its own for this long. */
 #define KEEP_NS 1000000000
 
+/* Longer than a holder of the lock is usually preempted for. */
+#define LOCK_TIMEOUT_NS 20000000
+
 struct block {
 	size_t resident;
-	int64_t freed_at;
-	unsigned int holds;
+	int64_t released_at; /* written without the lock */
 };
 
 struct hold {
@@ -30,7 +33,11 @@ struct hold {
 	int block;
 };
 
-/* All under @lock. If its owner dies, the holds are the truth, and the counts are made anew. */
+/*
+ * @lock is needed to add a hold or to change a block. A hold is dropped without it, so a block that
+ * is seen unused under the lock stays so. The table is valid after each single store, so the death
+ * of the lock's owner leaves nothing to repair.
+ */
 struct heap_table {
 	pthread_mutex_t lock;
 	int nr_blocks, nr_holds; /* those above are free */
@@ -38,21 +45,38 @@ struct heap_table {
 	struct hold holds[MAX_HOLDS];
 };
 
-static void lock_table(struct heap_table *table)
+/* Fails if the owner seems to be stopped, and then fails at once until the lock is seen free. */
+static bool lock_table(struct heap *heap)
 {
-	if (pthread_mutex_lock(&table->lock) != EOWNERDEAD)
-		return;
-	for (int i = 0; i < table->nr_blocks; i++)
-		table->blocks[i].holds = 0;
-	for (int i = 0; i < table->nr_holds; i++)
-		if (table->holds[i].holder)
-			table->blocks[table->holds[i].block].holds++;
-	pthread_mutex_consistent(&table->lock);
+	pthread_mutex_t *lock = &heap->table->lock;
+	int error = pthread_mutex_trylock(lock);
+
+	if (error == EBUSY && !sluice_load(&heap->stalled)) {
+		struct timespec end;
+
+		clock_gettime(CLOCK_REALTIME, &end);
+		end.tv_nsec += LOCK_TIMEOUT_NS;
+		end.tv_sec += end.tv_nsec / 1000000000;
+		end.tv_nsec %= 1000000000;
+		error = pthread_mutex_timedlock(lock, &end);
+	}
+	if (error == EOWNERDEAD)
+		error = pthread_mutex_consistent(lock);
+	sluice_store(&heap->stalled, !!error);
+	return !error;
 }
 
 static void unlock_table(struct heap_table *table)
 {
 	pthread_mutex_unlock(&table->lock);
+}
+
+/* Sets the entry of @used, which starts as zeros, for each block that has a hold. */
+static void find_used(struct heap_table *table, bool *used)
+{
+	for (int i = sluice_load(&table->nr_holds) - 1; i >= 0; i--)
+		if (sluice_load(&table->holds[i].holder))
+			used[table->holds[i].block] = true;
 }
 
 void heap_create(struct heap *heap)
@@ -152,7 +176,7 @@ static int add_hold(struct heap_table *table, int block, int holder, int lender)
 {
 	int i = 0;
 
-	while (i < table->nr_holds && table->holds[i].holder)
+	while (i < table->nr_holds && sluice_load(&table->holds[i].holder))
 		i++;
 	if (i == MAX_HOLDS)
 		return -1;
@@ -160,26 +184,25 @@ static int add_hold(struct heap_table *table, int block, int holder, int lender)
 	table->holds[i].block = block;
 	table->holds[i].lender = lender;
 	sluice_store(&table->holds[i].holder, holder);
-	table->blocks[block].holds++;
 	return i;
 }
 
-static void drop_hold(struct heap_table *table, struct hold *hold)
+/* Several processes may drop a dead one's hold at once. */
+static void drop_hold(struct heap_table *table, struct hold *hold, int holder)
 {
-	struct block *block = &table->blocks[hold->block];
-
-	hold->holder = 0;
-	if (!--block->holds)
-		block->freed_at = sluice_now();
+	sluice_store(&table->blocks[hold->block].released_at, sluice_now());
+	sluice_cas(&hold->holder, holder, 0);
 }
 
 /* The smallest free block that has the pages and wastes under half, or else the one most nearly. */
 static int choose_block(struct heap_table *table, size_t length)
 {
 	struct block *fit = NULL, *growing = NULL;
+	bool used[MAX_BLOCKS] = {};
 
+	find_used(table, used);
 	for (struct block *b = table->blocks; b < table->blocks + table->nr_blocks; b++) {
-		if (b->holds || b->resident > 2 * length)
+		if (used[b - table->blocks] || b->resident > 2 * length)
 			continue;
 		if (b->resident >= length && (!fit || b->resident < fit->resident))
 			fit = b;
@@ -203,9 +226,8 @@ bool heap_allocate(struct heap *heap, size_t size, struct lease *out)
 	bool grown = false;
 	int block;
 
-	if (!table)
+	if (!table || !lock_table(heap))
 		return false;
-	lock_table(table);
 	block = choose_block(table, length);
 	out->hold = block < 0 ? -1 : add_hold(table, block, heap->self, 0);
 	if (out->hold >= 0 && table->blocks[block].resident < length) {
@@ -229,16 +251,15 @@ void heap_release(struct heap *heap, const struct lease *lease)
 {
 	if (lease->view.address)
 		spare_view(heap, &lease->view);
-	lock_table(heap->table);
-	drop_hold(heap->table, &heap->table->holds[lease->hold]);
-	unlock_table(heap->table);
+	drop_hold(heap->table, &heap->table->holds[lease->hold], heap->self);
 }
 
 int heap_lend(struct heap *heap, const struct lease *lease, int to)
 {
 	int hold;
 
-	lock_table(heap->table);
+	if (!lock_table(heap))
+		return -1;
 	hold = add_hold(heap->table, lease->view.block, to, heap->self);
 	unlock_table(heap->table);
 	return hold;
@@ -248,11 +269,9 @@ bool heap_accept(struct heap *heap, int hold, size_t size, struct lease *out)
 {
 	struct heap_table *table = heap->table;
 
-	lock_table(table);
 	table->holds[hold].lender = 0;
 	*out = (struct lease){ hold,
 			       { .length = length_for(size), .block = table->holds[hold].block } };
-	unlock_table(table);
 	if (map_view(heap, &out->view))
 		return true;
 	heap_release(heap, out);
@@ -263,30 +282,29 @@ void heap_forget(struct heap *heap, bool (*dead)(void *context, int id), void *c
 {
 	struct heap_table *table = heap->table;
 
-	if (!table)
-		return;
-	lock_table(table);
-	for (struct hold *hold = table->holds; hold < table->holds + table->nr_holds; hold++) {
-		int answerable = hold->holder == heap->self ? hold->lender : hold->holder;
+	for (int i = table ? sluice_load(&table->nr_holds) - 1 : -1; i >= 0; i--) {
+		struct hold *hold = &table->holds[i];
+		int holder = sluice_load(&hold->holder);
+		int responsible = holder == heap->self ? hold->lender : holder;
 
-		if (hold->holder && answerable && dead(context, answerable))
-			drop_hold(table, hold);
+		if (holder && responsible && dead(context, responsible))
+			drop_hold(table, hold, holder);
 	}
-	unlock_table(table);
 }
 
 void heap_trim(struct heap *heap)
 {
 	struct heap_table *table = heap->table;
 	int64_t stale = sluice_now() - KEEP_NS;
+	bool used[MAX_BLOCKS] = {};
 
-	if (!table)
+	if (!table || !lock_table(heap))
 		return;
-	lock_table(table);
+	find_used(table, used);
 	for (int i = table->nr_blocks - 1; i >= 0; i--) {
 		struct block *block = &table->blocks[i];
 
-		if (block->holds || block->freed_at > stale)
+		if (used[i] || sluice_load(&block->released_at) > stale)
 			continue;
 		if (block->resident)
 			fallocate(heap->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
@@ -294,22 +312,21 @@ void heap_trim(struct heap *heap)
 		block->resident = 0;
 		table->nr_blocks -= i == table->nr_blocks - 1;
 	}
-	while (table->nr_holds && !table->holds[table->nr_holds - 1].holder)
+	while (table->nr_holds && !sluice_load(&table->holds[table->nr_holds - 1].holder))
 		table->nr_holds--;
 	unlock_table(table);
 }
 
 uint64_t heap_bytes_in_use(struct heap *heap)
 {
-	struct heap_table *table = heap->table;
+	bool used[MAX_BLOCKS] = {};
 	uint64_t bytes = 0;
 
-	if (!table)
+	if (!heap->table)
 		return 0;
-	lock_table(table);
-	for (int i = 0; i < table->nr_blocks; i++)
-		if (table->blocks[i].holds)
-			bytes += table->blocks[i].resident;
-	unlock_table(table);
+	find_used(heap->table, used);
+	for (int i = 0; i < MAX_BLOCKS; i++)
+		if (used[i])
+			bytes += heap->table->blocks[i].resident;
 	return bytes;
 }

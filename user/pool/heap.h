@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The heap: blocks of memory that all processes of one rank can map. A block is in use while a
- * hold names it, and each hold names a process, so that a death lets go of all that it had.
+ * hold names it, and each hold names a process, so that a dead process's holds can be dropped.
+ * Nobody waits long for a process that is stopped: where that would be needed, a call fails.
  */
 #ifndef SLUICE_POOL_HEAP_H
 #define SLUICE_POOL_HEAP_H
@@ -24,12 +25,13 @@ struct lease {
 	struct view view;
 };
 
-/* One holder's way to the heap. A copy made before any use serves another holder. */
+/* One holder's handle on the heap. A copy made before any use serves another holder. */
 struct heap {
 	struct heap_table *table; /* shared; NULL if there can be no heap */
 	int fd;
 	int self;
-	pthread_mutex_t lock;		     /* guards the rest */
+	bool stalled;	      /* atomic: the last wait for the table's lock timed out */
+	pthread_mutex_t lock; /* guards the rest */
 	struct view spare[HEAP_SPARE_VIEWS]; /* mapping a block costs as much as copying it */
 	unsigned int oldest;
 };

@@ -25,24 +25,42 @@ void inbox_signal_wake(struct inbox_signal *signal)
 	sluice_notify(&SLUICE_FUTEX_EVENT(&signal->eventcount));
 }
 
+static struct peer *init_peer(struct peer *peer, int id)
+{
+	*peer = (struct peer){ .id = id };
+	TAILQ_INIT(&peer->backlog);
+	return peer;
+}
+
+static struct peer *add_peer(struct mailbox *mailbox, size_t index)
+{
+	if (index >= mailbox->nr_peers) {
+		size_t count = 2 * (index + 1);
+		struct peer **peers = reallocarray(mailbox->peers, count, sizeof(*peers));
+
+		if (!peers)
+			return NULL;
+		mailbox->peers = peers;
+		while (mailbox->nr_peers < count)
+			peers[mailbox->nr_peers++] = NULL;
+	}
+	mailbox->peers[index] = malloc(sizeof(struct peer));
+	return mailbox->peers[index];
+}
+
 struct peer *mailbox_peer(struct mailbox *mailbox, int id)
 {
 	size_t index = id - GATEWAY;
+	struct peer *peer;
 
-	if (index >= mailbox->nr_peers) {
-		size_t count = 2 * (index + 1);
-
-		mailbox->peers =
-			pool_must(reallocarray(mailbox->peers, count, sizeof(*mailbox->peers)));
-		while (mailbox->nr_peers < count)
-			mailbox->peers[mailbox->nr_peers++] = NULL;
-	}
-	if (!mailbox->peers[index]) {
-		mailbox->peers[index] = pool_must(calloc(1, sizeof(struct peer)));
-		mailbox->peers[index]->id = id;
-		TAILQ_INIT(&mailbox->peers[index]->backlog);
-	}
-	return mailbox->peers[index];
+	if (index < mailbox->nr_peers && mailbox->peers[index])
+		return mailbox->peers[index];
+	peer = add_peer(mailbox, index);
+	if (peer)
+		return init_peer(peer, id);
+	mailbox->out_of_memory = true;
+	init_peer(&mailbox->no_peer, id)->dead = true;
+	return &mailbox->no_peer;
 }
 
 bool mailbox_is_dead(const struct mailbox *mailbox, int id)
@@ -50,6 +68,18 @@ bool mailbox_is_dead(const struct mailbox *mailbox, int id)
 	size_t index = id - GATEWAY;
 
 	return index < mailbox->nr_peers && mailbox->peers[index] && mailbox->peers[index]->dead;
+}
+
+/* Ids are never reused, so the dead pile up: remember how far each run of them reaches. */
+int mailbox_skip_dead(struct mailbox *mailbox, int id)
+{
+	int next = id;
+
+	while (mailbox_is_dead(mailbox, next))
+		next = mailbox_peer(mailbox, next)->skip_to ?: next + 1;
+	if (next != id)
+		mailbox_peer(mailbox, id)->skip_to = next;
+	return next;
 }
 
 static void set_inbox(struct mailbox *mailbox, int id, sluice_chan *inbox, int index)
@@ -149,7 +179,7 @@ int mailbox_connect(struct mailbox *mailbox, struct peer *peer)
 	return error;
 }
 
-/* Fills a slot with the message's next piece, or with a loan of all its bytes. */
+/* Fills a slot with the message's next piece, or with a hold on its bytes in the heap. */
 static void fill(struct mailbox *mailbox, struct peer *peer, struct message *message,
 		 struct sluice_message *slot)
 {
@@ -178,6 +208,7 @@ static bool deliver(struct mailbox *mailbox, struct peer *peer, struct message *
 {
 	int error = mailbox_connect(mailbox, peer);
 
+	mailbox->out_of_memory |= error == -ENOMEM;
 	if (error)
 		return error == -ESRCH;
 	do {
@@ -252,8 +283,14 @@ void mailbox_forward(struct mailbox *mailbox, struct message *message)
 
 void mailbox_send(struct mailbox *mailbox, struct message *message)
 {
-	struct header *header = &message->header;
+	struct header *header;
 
+	if (!message || mailbox->out_of_memory) {
+		mailbox->out_of_memory = true;
+		message_free(message);
+		return;
+	}
+	header = &message->header;
 	if (header->to >= SLUICE_MASTER)
 		header->rank = rank_of(mailbox->local, header->to);
 	header->from = mailbox->self;
@@ -266,6 +303,8 @@ static struct message *start_message(struct mailbox *mailbox, const struct heade
 {
 	struct message *message = message_new(header, NULL);
 
+	if (!message)
+		return NULL;
 	if (header->flags & MSG_SHARED) {
 		message->value = value_accept(&mailbox->heap, header->hold, header->size);
 		message->moved = header->size;
@@ -287,6 +326,12 @@ static struct message *assemble(struct mailbox *mailbox, const struct sluice_mes
 
 	if (header->flags & MSG_URGENT)
 		__atomic_sub_fetch(&mailbox->signal->due, 1, __ATOMIC_RELAXED);
+	if (!message || mailbox->out_of_memory) {
+		mailbox->out_of_memory = true;
+		message_free(message);
+		peer->arriving = NULL;
+		return NULL;
+	}
 	if (message->value && piece)
 		memcpy(message->value->data + message->moved, header + 1, piece);
 	message->moved += piece;

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The mailbox carries messages between the processes of a pool. Each has a channel as its inbox, and
- * what is for another rank goes to the gateway's. A send never waits: what does not fit stays in a
- * backlog. The caller serialises all use of one mailbox.
+ * A mailbox sends and receives the messages of one process of a pool. Each process has a channel as
+ * its inbox, and messages for another rank go to the gateway's. A send never waits: what does not
+ * fit stays in a backlog. The caller serialises all use of one mailbox.
  */
 #ifndef SLUICE_POOL_MAILBOX_H
 #define SLUICE_POOL_MAILBOX_H
@@ -10,8 +10,9 @@
 #include "message.h"
 
 /*
- * How to get a busy process to read its inbox, in shared memory. A sender rings @eventcount if urgent
- * messages are @due and no thread is @listening. The last listener to leave looks at @due again.
+ * Makes a busy process read its inbox. It is in shared memory. A sender notifies @eventcount, which
+ * wakes the service thread, if urgent messages are @due and no thread is @listening at the inbox.
+ * The last thread to stop listening checks @due again.
  */
 struct inbox_signal {
 	_Alignas(64) struct sluice_eventcount eventcount;
@@ -49,6 +50,12 @@ struct peer {
 	int status;	      /* as from waitpid() */
 	unsigned int load;    /* calls of ours that it has not answered */
 	uint64_t last_serial; /* of the objects that it has made here */
+	int skip_to;	      /* if not 0: all from @id up to this one, exclusive, are dead */
+
+	/* Only the master knows these */
+	bool removed; /* on purpose, so it is not replaced */
+	int replaces; /* the first worker of the line of replacements that leads here, or 0 */
+	int replaced_by;
 };
 
 struct mailbox {
@@ -63,6 +70,9 @@ struct mailbox {
 	LIST_HEAD(, peer) delayed;
 	int64_t nap; /* before the backlog is tried again */
 	uint64_t sent_bytes, received_bytes;
+	/* A message or record was lost, so nothing more is sent: the owner has to leave the pool. */
+	bool out_of_memory;
+	struct peer no_peer; /* stands in for one that could not be allocated */
 };
 
 int inbox_create(sluice_chan **out);
@@ -77,14 +87,20 @@ void mailbox_init(struct mailbox *mailbox, const struct local_rank *local, int s
 		  sluice_chan *inbox, int index);
 void mailbox_destroy(struct mailbox *mailbox);
 
+/* Never NULL. */
 struct peer *mailbox_peer(struct mailbox *mailbox, int id);
 bool mailbox_is_dead(const struct mailbox *mailbox, int id);
+/* The lowest id from @id up that is not known to be dead. */
+int mailbox_skip_dead(struct mailbox *mailbox, int id);
 /* Gets the peer's inbox from the supervisor, as the first send would. -ESRCH: it has died. */
 int mailbox_connect(struct mailbox *mailbox, struct peer *peer);
 /* Call once all that @id sent has been received, as it has when MSG_DIED comes. */
 void mailbox_mark_dead(struct mailbox *mailbox, int id, int status);
 
-/* Sends a message that has a @to and, if that is SUPERVISOR or GATEWAY, a @rank. Frees it in time. */
+/*
+ * Sends and frees a message that has a @to and, if that is SUPERVISOR or GATEWAY, a @rank. NULL, as
+ * from a failed message_new(), sets @out_of_memory.
+ */
 void mailbox_send(struct mailbox *mailbox, struct message *message);
 /* Passes on a message as it is. */
 void mailbox_forward(struct mailbox *mailbox, struct message *message);

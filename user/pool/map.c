@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
  * Parallel map and map-reduce. A worker has one call at a time, so nothing ever waits behind a
- * long one while another worker is idle.
+ * long one while another worker is idle, and a crash fails only the input that caused it.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -35,9 +35,9 @@ static int start_map(struct job *job, int worker, struct task *task)
 	const struct iovec *input = &job->inputs[job->next];
 
 	*task = (struct task){ job->next++, 1 };
-	return sluice_remotecall(job->pool, worker, job->map,
-				 SLUICE_BYTES(input->iov_base, input->iov_len),
-				 &job->results[task->first]);
+	/* A map's results come back at once: on the worker, a later crash would lose them. */
+	return pool_call(job->pool, worker, job->map, SLUICE_BYTES(input->iov_base, input->iov_len),
+			 job->reduce ? 0 : MSG_TRANSIENT, &job->results[task->first]);
 }
 
 static int start_reduce(struct job *job, int worker, struct task *task)
@@ -56,32 +56,6 @@ static int start_reduce(struct job *job, int worker, struct task *task)
 	return error;
 }
 
-/* Reductions go first, so that few values are kept at a time. */
-static int employ_idle(struct job *job)
-{
-	for (int i = 0; i < job->nr_workers && (job->nr_pairs || job->next < job->count); i++) {
-		struct task *task = &job->tasks[i];
-		int error;
-
-		if (job->running[i] || !job->workers[i])
-			continue;
-		error = (job->nr_pairs ? start_reduce : start_map)(job, job->workers[i], task);
-		if (error)
-			return error;
-		job->running[i] = job->results[task->first];
-	}
-	return 0;
-}
-
-static void climb(struct job *job, struct task task)
-{
-	while (task.span < job->count && (task.first ^ task.span) >= job->count)
-		task.span *= 2;
-	job->spans[task.first] = task.span;
-	if (task.span < job->count && job->spans[task.first ^ task.span] == task.span)
-		job->pairs[job->nr_pairs++] = task.first & ~task.span;
-}
-
 static bool is_alive(sluice_pool *pool, int id)
 {
 	bool gone;
@@ -92,34 +66,78 @@ static bool is_alive(sluice_pool *pool, int id)
 	return !gone;
 }
 
+/* Replaces the worker if it has died. Returns its id, or 0 if there is none to be had. */
+static int living_worker(struct job *job, int i)
+{
+	while (job->workers[i] && !is_alive(job->pool, job->workers[i])) {
+		int id = pool_replace_worker(job->pool, job->workers[i]);
+
+		job->workers[i] = id > 0 ? id : 0;
+	}
+	return job->workers[i];
+}
+
+/* Reductions go first, so that few values are kept at a time. */
+static int start_calls(struct job *job)
+{
+	for (int i = 0; i < job->nr_workers && (job->nr_pairs || job->next < job->count); i++) {
+		struct task *task = &job->tasks[i];
+		int error;
+
+		if (job->running[i] || !living_worker(job, i))
+			continue;
+		error = (job->nr_pairs ? start_reduce : start_map)(job, job->workers[i], task);
+		if (error)
+			return error;
+		job->running[i] = job->results[task->first];
+	}
+	return 0;
+}
+
+static void pair_with_sibling(struct job *job, struct task task)
+{
+	while (task.span < job->count && (task.first ^ task.span) >= job->count)
+		task.span *= 2;
+	job->spans[task.first] = task.span;
+	if (task.span < job->count && job->spans[task.first ^ task.span] == task.span)
+		job->pairs[job->nr_pairs++] = task.first & ~task.span;
+}
+
 static int finish(struct job *job, int i)
 {
 	sluice_future *future = job->running[i];
 	int error = sluice_future_wait(future, 0);
 
 	job->running[i] = NULL;
-	if (error && !is_alive(job->pool, job->workers[i]))
-		job->workers[i] = 0;
-	if (!job->reduce)
+	if (error)
+		living_worker(job, i);
+	if (!job->reduce) {
+		pool_lock(job->pool);
+		future_move_here(future);
+		pool_unlock(job->pool);
 		return 0;
+	}
 	if (error)
 		job->failure = sluice_future_keep(future);
 	else
-		climb(job, job->tasks[i]);
+		pair_with_sibling(job, job->tasks[i]);
 	return error;
 }
 
 static int drive(struct job *job)
 {
-	for (;;) {
-		int error = employ_idle(job);
-		struct sluice_case any = sluice_case_futures(job->running, job->nr_workers);
-		ssize_t ended;
+	int refusal = 0;
 
-		if (error)
-			return error;
+	for (;;) {
+		struct sluice_case any;
+		ssize_t ended;
+		int error;
+
+		/* If a call cannot be made, those that were still run to their end. */
+		refusal = refusal ?: start_calls(job);
+		any = sluice_case_futures(job->running, job->nr_workers);
 		if (!any.ops)
-			return job->nr_pairs || job->next < job->count ? -ESRCH : 0;
+			return refusal ?: job->nr_pairs || job->next < job->count ? -ESRCH : 0;
 		ended = sluice_await(&any, SLUICE_FOREVER);
 		error = ended < 0 ? ended : finish(job, ended);
 		if (error && error != -EINTR)
@@ -128,7 +146,7 @@ static int drive(struct job *job)
 }
 
 /* A worker that maps is busy with that, and takes a share only if it is alone. */
-static int enlist(struct job *job, int room)
+static int list_workers_and_drive(struct job *job, int room)
 {
 	int listed = sluice_pool_workers(job->pool, job->workers, room);
 
@@ -149,7 +167,7 @@ static int run(struct job *job)
 	job->running = calloc(room, sizeof(*job->running));
 	job->tasks = calloc(room, sizeof(*job->tasks));
 	if (job->workers && job->running && job->tasks)
-		error = enlist(job, room);
+		error = list_workers_and_drive(job, room);
 	free(job->workers);
 	free(job->running);
 	free(job->tasks);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What the processes of a pool say to each other. Messages from one to another keep their order. */
+/* The protocol of a pool. Messages from one process to another keep their order. */
 #ifndef SLUICE_POOL_MESSAGE_H
 #define SLUICE_POOL_MESSAGE_H
 
@@ -19,6 +19,7 @@ enum message_kind {
 	MSG_CALL, /* run function @detail, as the future @ticket */
 	MSG_EXIT,
 	MSG_ANSWER, /* to the request @ticket. With an @error, the bytes are the reason */
+	MSG_READY,  /* the channel with the handle @ticket is, for the side @detail */
 	MSG_DIED,   /* @subject did, with the wait status @detail */
 
 	/* To where the object (@subject, @serial) lives */
@@ -28,9 +29,11 @@ enum message_kind {
 	MSG_FETCH,
 	MSG_OPEN, /* a channel of capacity @detail */
 	MSG_PUT,
-	MSG_TAKE,      /* at most @detail bytes */
-	MSG_PEEK_SIZE, /* answered with the size, in @detail */
-	MSG_WITHDRAW,  /* the request @ticket */
+	MSG_SELECT_PUT, /* the same, but refused on a rendezvous */
+	MSG_POLL,	/* asks for one MSG_READY */
+	MSG_TAKE,	/* at most @detail bytes */
+	MSG_PEEK_SIZE,	/* answered with the size, in @detail */
+	MSG_WITHDRAW,	/* the request @ticket */
 	MSG_CLOSE,
 	MSG_BIND,
 
@@ -38,7 +41,7 @@ enum message_kind {
 	MSG_SPAWN,  /* the worker @subject */
 	MSG_SIGNAL, /* @subject with @detail */
 
-	/* To a gateway */
+	/* Between gateways */
 	MSG_STOP,
 	NR_MSG_KINDS
 };
@@ -88,6 +91,7 @@ struct message {
 
 TAILQ_HEAD(message_queue, message);
 
+/* Takes over the count of @value, even if it returns NULL for want of memory. */
 struct message *message_new(const struct header *header, struct value *value);
 void message_free(struct message *message);
 struct message *messages_pop(struct message_queue *messages); /* NULL if there is none */

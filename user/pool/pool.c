@@ -1,16 +1,14 @@
 // SPDX-License-Identifier: MIT
-/* A pool's life, and its members'. */
+/* Creating and destroying a pool. */
 #include "pool.h"
 
-#include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "gateway.h"
 #include "launch.h"
 
-/* The one pool that spans ranks. MPI takes an exit without a farewell for a crash. */
+/* The one pool that spans ranks. MPI takes an exit without MPI_Finalize() for a crash. */
 static sluice_pool *spanning;
 
 /* Returns only in rank 0, or with an error. */
@@ -29,14 +27,9 @@ static int span(sluice_pool *pool, const struct transport *transport)
 
 static void stop_gateway(sluice_pool *pool)
 {
-	struct message_queue *backlog = &mailbox_peer(&pool->mailbox, GATEWAY)->backlog;
-	struct header stop = { .kind = MSG_STOP, .to = GATEWAY };
-
 	if (!pool->gateway)
 		return;
-	mailbox_send(&pool->mailbox, message_new(&stop, NULL));
-	for (; !TAILQ_EMPTY(backlog); mailbox_flush(&pool->mailbox))
-		usleep(BACKLOG_NAP_US);
+	gateway_stop(pool->gateway);
 	gateway_join(pool->gateway);
 	pool->gateway = NULL;
 	spanning = NULL;
@@ -69,6 +62,7 @@ static int join_ranks(sluice_pool *pool, const struct launch *launch)
 
 void pool_free(sluice_pool *pool)
 {
+	setup_clear(&pool->setup);
 	table_destroy(&pool->futures);
 	table_destroy(&pool->objects);
 	mailbox_destroy(&pool->mailbox);
@@ -109,71 +103,14 @@ int sluice_pool_create(const struct sluice_function *functions, unsigned int fla
 	return 0;
 }
 
-static int check_master(const sluice_pool *pool)
-{
-	return pool_check(pool) ?: pool->mailbox.self == SLUICE_MASTER ? 0 : -EPERM;
-}
-
-static void command_supervisor(sluice_pool *pool, struct header header, int worker)
-{
-	header.to = SUPERVISOR;
-	header.rank = rank_of(&pool->local, worker);
-	header.subject = worker;
-	pool_send(pool, &header, NULL);
-}
-
-/* Needs the lock. The future is never answered, so it ends with the worker. */
-static sluice_future *ask_to_exit(sluice_pool *pool, int id)
-{
-	return future_ask(pool, (struct header){ .kind = MSG_EXIT, .to = id }, NULL, NULL);
-}
-
-static void wait_for_exit(sluice_future *exit_future, int64_t deadline)
-{
-	int error = -EINTR;
-
-	for (int64_t left; error == -EINTR && (left = deadline - sluice_now()) > 0;)
-		error = future_await(exit_future, FETCHED, left);
-	if (error)
-		sluice_pool_signal(exit_future->pool, exit_future->object.where, SIGKILL);
-	future_wait_uninterrupted(exit_future);
-	sluice_future_free(exit_future);
-}
-
-/* Removes the workers from @first to @last, all at once. Returns how many there were. */
-static int remove_range(sluice_pool *pool, int first, int last, int64_t timeout)
-{
-	sluice_future **exit_futures = pool_must(calloc(last - first + 2, sizeof(*exit_futures)));
-	int64_t deadline = sluice_deadline(timeout);
-	int count = 0;
-
-	pool_lock(pool);
-	for (int id = first - 1; (id = pool_next_worker(pool, id)) && id <= last;)
-		exit_futures[count++] = ask_to_exit(pool, id);
-	pool_unlock(pool);
-	for (int i = 0; i < count; i++)
-		wait_for_exit(exit_futures[i], deadline);
-	free(exit_futures);
-	return count;
-}
-
-int sluice_pool_remove(sluice_pool *pool, int id, int64_t timeout)
-{
-	int error = check_master(pool);
-
-	if (error)
-		return error;
-	return id > SLUICE_MASTER && remove_range(pool, id, id, timeout) ? 0 : -ESRCH;
-}
-
 void sluice_pool_destroy(sluice_pool *pool, int64_t timeout)
 {
 	bool last;
 
-	if (!pool || check_master(pool))
+	if (!pool || pool_check_master(pool))
 		return;
 	if (timeout)
-		remove_range(pool, SLUICE_MASTER + 1, pool->last_spawned, timeout);
+		pool_remove_range(pool, SLUICE_MASTER + 1, pool->last_spawned, timeout);
 	service_stop(pool);
 	pool_lock(pool);
 	run_discard(pool);
@@ -190,101 +127,6 @@ void sluice_pool_destroy(sluice_pool *pool, int64_t timeout)
 	pool_unlock(pool);
 	if (last)
 		pool_free(pool);
-}
-
-static unsigned int default_count(const sluice_pool *pool)
-{
-	return pool->local.ranks > 1 ? (unsigned int)pool->local.ranks : sluice_cpus();
-}
-
-/* Connects at once, so that a shortage of descriptors is this call's error. Frees @spawn. */
-static int finish_spawn(sluice_pool *pool, sluice_future *spawn, int id)
-{
-	int error;
-
-	future_wait_uninterrupted(spawn);
-	error = spawn->error;
-	sluice_future_free(spawn);
-	pool_lock(pool);
-	if (pool->mailbox.last_id < id)
-		pool->mailbox.last_id = id;
-	if (!error && rank_of(&pool->local, id) == 0)
-		error = mailbox_connect(&pool->mailbox, mailbox_peer(&pool->mailbox, id));
-	pool_unlock(pool);
-	return error;
-}
-
-int sluice_pool_add(sluice_pool *pool, unsigned int count)
-{
-	int error = check_master(pool), first;
-	sluice_future **spawns;
-
-	if (error)
-		return error;
-	count = count ?: default_count(pool);
-	if (count > (uint64_t)SLUICE_MAX_WORKERS * pool->local.ranks)
-		return -EUSERS;
-	spawns = pool_must(calloc(count, sizeof(*spawns)));
-	pool_lock(pool);
-	first = pool->last_spawned + 1;
-	for (unsigned int i = 0; i < count; i++) {
-		spawns[i] = future_new(pool, SUPERVISOR, FETCHED);
-		command_supervisor(
-			pool,
-			(struct header){ .kind = MSG_SPAWN, .ticket = spawns[i]->entry.serial },
-			++pool->last_spawned);
-	}
-	pool_unlock(pool);
-	for (unsigned int i = 0; i < count; i++) {
-		int outcome = finish_spawn(pool, spawns[i], first + i);
-
-		error = error ?: outcome;
-	}
-	free(spawns);
-	if (error)
-		remove_range(pool, first, first + count - 1, 0);
-	return error ?: first;
-}
-
-int sluice_pool_signal(sluice_pool *pool, int id, int signal)
-{
-	int error = check_master(pool);
-
-	if (error || signal < 0 || signal >= NSIG)
-		return error ?: -EINVAL;
-	pool_lock(pool);
-	if (id > SLUICE_MASTER && pool_next_worker(pool, id - 1) == id)
-		command_supervisor(pool, (struct header){ .kind = MSG_SIGNAL, .detail = signal },
-				   id);
-	else
-		error = -ESRCH;
-	pool_unlock(pool);
-	return error;
-}
-
-int pool_next_worker(const sluice_pool *pool, int id)
-{
-	for (id = id > SLUICE_MASTER ? id + 1 : SLUICE_MASTER + 1; id <= pool->mailbox.last_id;
-	     id++)
-		if (!pool_is_gone(pool, id))
-			return id;
-	return 0;
-}
-
-int sluice_pool_workers(sluice_pool *pool, int *ids, size_t room)
-{
-	size_t count = 0;
-
-	if (pool_check(pool))
-		return -ECHILD;
-	pool_lock(pool);
-	while (pool_read(pool))
-		;
-	for (int id = 0; (id = pool_next_worker(pool, id)); count++)
-		if (count < room)
-			ids[count] = id;
-	pool_unlock(pool);
-	return count;
 }
 
 int sluice_pool_ranks(const sluice_pool *pool)

@@ -3,7 +3,10 @@
  * Whoever waits for something reads the inbox, so a call and its answer wake no third thread. The
  * service thread does so only when urgent messages are due and nobody else is listening.
  */
+#include <stdio.h>
+#include <stdlib.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #include "chan/chan.h"
 #include "pool.h"
@@ -29,28 +32,43 @@ static void handle(sluice_pool *pool, struct message *message)
 {
 	static void (*const handlers[NR_MSG_KINDS])(sluice_pool *, struct message *) = {
 		[MSG_CALL] = run_enqueue,  [MSG_EXIT] = run_enqueue, [MSG_ANSWER] = futures_answer,
-		[MSG_DIED] = handle_death, [MSG_OPEN] = store_open,
+		[MSG_DIED] = handle_death, [MSG_OPEN] = store_open,  [MSG_READY] = futures_on_ready,
 	};
 
-	/* From another rank, news of a death can overtake the last messages. */
+	/* From another rank, the notice of a death can overtake the last messages. */
 	if (pool_is_gone(pool, message->header.from))
 		message_free(message);
 	else
 		(handlers[message->header.kind] ?: store_handle)(pool, message);
 }
 
-void pool_send(sluice_pool *pool, const struct header *header, struct value *value)
+void pool_send_message(sluice_pool *pool, struct message *message)
 {
-	struct message *message = message_new(header, value);
-
 	if (pool->broken) {
 		message_free(message);
-	} else if (header->to == pool->mailbox.self) {
-		message->header.from = header->to;
+	} else if (message && message->header.to == pool->mailbox.self) {
+		message->header.from = message->header.to;
 		TAILQ_INSERT_TAIL(&pool->to_self, message, link);
 	} else {
 		mailbox_send(&pool->mailbox, message);
 	}
+}
+
+void pool_send(sluice_pool *pool, const struct header *header, struct value *value)
+{
+	pool_send_message(pool, message_new(header, value));
+}
+
+/* The others may wait for what was lost. They all know how to go on after a death. */
+static void leave_if_out_of_memory(sluice_pool *pool)
+{
+	if (likely(!pool->mailbox.out_of_memory) || pool->broken)
+		return;
+	if (pool->mailbox.self != SLUICE_MASTER) {
+		fprintf(stderr, "sluice: worker %d has run out of memory\n", pool->mailbox.self);
+		_exit(EXIT_FAILURE);
+	}
+	pool_shut_down(pool);
 }
 
 void pool_answer(sluice_pool *pool, const struct header *request, int error, struct value *value)
@@ -69,8 +87,10 @@ bool pool_has_message(sluice_pool *pool)
 
 bool pool_read(sluice_pool *pool)
 {
-	struct message *message = messages_pop(&pool->to_self);
+	struct message *message;
 
+	leave_if_out_of_memory(pool);
+	message = messages_pop(&pool->to_self);
 	if (!message && pool_has_message(pool))
 		message = mailbox_receive(&pool->mailbox, 0);
 	if (message)
@@ -89,6 +109,7 @@ void pool_unlock(sluice_pool *pool)
 
 	while (!TAILQ_EMPTY(&pool->to_self))
 		pool_read(pool);
+	leave_if_out_of_memory(pool);
 	changed = pool->changed;
 	pool->changed = false;
 	delayed = !LIST_EMPTY(&pool->mailbox.delayed) && !pool->service_naps;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Running the calls that come in: a worker's whole life, and now and then a thread of the master. */
+/* Running the calls that come in: on a worker's main thread, or on a thread of the master. */
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdio_ext.h>
@@ -67,15 +67,18 @@ static size_t data_size(const struct message *call)
 static void adopt_passed(sluice_pool *pool, struct message *call)
 {
 	const char *next = value_data(call->value) + data_size(call);
-	sluice_future **passed = pool_must(calloc(call->header.nr_passed, sizeof(*passed)));
+	sluice_future **passed = pool_need(pool, calloc(call->header.nr_passed, sizeof(*passed)));
 	struct reference object;
 
-	for (unsigned int i = 0; i < call->header.nr_passed; i++, next += sizeof(object)) {
+	for (unsigned int i = 0; passed && i < call->header.nr_passed;
+	     i++, next += sizeof(object)) {
 		memcpy(&object, next, sizeof(object));
 		passed[i] = future_adopt(pool, &object, call->header.from,
 					 call->header.ticket + 1 + i);
 	}
 	call->extra = passed;
+	if (pool->mailbox.out_of_memory)
+		call->header.error = -ENOMEM;
 }
 
 static void free_call(struct message *call)
@@ -83,7 +86,8 @@ static void free_call(struct message *call)
 	sluice_future **passed = call->extra;
 
 	for (unsigned int i = 0; passed && i < call->header.nr_passed; i++)
-		future_put(passed[i]);
+		if (passed[i])
+			future_put(passed[i]);
 	free(passed);
 	message_free(call);
 }
@@ -97,13 +101,19 @@ static struct message *dequeue(sluice_pool *pool, struct message *call)
 	return call;
 }
 
-/* These would pass for the errors of a wait, so that the caller waited again. */
+/* The caller would take these for errors of its wait, and wait again. */
 static int as_failure(int result)
 {
 	if (result > 0 || result <= SLUICE_NOT_YET || result == -EAGAIN || result == -ETIMEDOUT ||
 	    result == -EINTR)
 		return -EREMOTEIO;
 	return result;
+}
+
+static const struct sluice_function *function_of(sluice_pool *pool, const struct header *call)
+{
+	return call->detail == REPLACE_FUNCTION ? &replace_function :
+						  &pool->functions[call->detail];
 }
 
 static int invoke(sluice_pool *pool, const struct message *call, struct running *running)
@@ -121,7 +131,7 @@ static int invoke(sluice_pool *pool, const struct message *call, struct running 
 		header->from
 	};
 	inside = pool;
-	error = as_failure(pool->functions[header->detail].run(&running->call));
+	error = as_failure(function_of(pool, header)->run(&running->call));
 	inside = outer;
 	/* A worker may be killed at any time after its answer. */
 	if (__fpending(stdout))
@@ -140,7 +150,7 @@ static void run(sluice_pool *pool, struct message *call)
 	value_put(error ? running.value : running.reason);
 	if (error && header->flags & MSG_UNANSWERED)
 		fprintf(stderr, "sluice: %s failed in process %d: %s\n",
-			pool->functions[header->detail].name, pool->mailbox.self,
+			function_of(pool, header)->name, pool->mailbox.self,
 			value ? value_data(value) : sluice_strerror(error));
 	pool_lock(pool);
 	if (header->flags & MSG_UNANSWERED)
@@ -173,9 +183,9 @@ static void start_runner(sluice_pool *pool)
 		return;
 	if (pool->has_runner)
 		pthread_join(pool->runner, NULL);
-	pool->has_runner = pool->runner_busy = true;
-	if (pool_thread(&pool->runner, "pool-runner", run_for_master, pool))
-		pool_must(NULL);
+	pool->has_runner = !pool_thread(&pool->runner, "pool-runner", run_for_master, pool);
+	pool->runner_busy = pool->has_runner;
+	pool->mailbox.out_of_memory |= !pool->has_runner;
 }
 
 void run_enqueue(sluice_pool *pool, struct message *message)

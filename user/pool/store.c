@@ -20,6 +20,7 @@ struct object {
 	struct value *value; /* or the reason for @error */
 
 	/* A channel's */
+	struct message_queue pollers;
 	struct message_queue buffered, putters;
 	size_t length, capacity;
 };
@@ -31,14 +32,19 @@ static struct object *find(sluice_pool *pool, int whence, uint64_t serial)
 
 static struct object *create(sluice_pool *pool, int whence, uint64_t serial)
 {
-	struct object *object = pool_must(malloc(sizeof(*object)));
+	struct object *object = pool_need(pool, malloc(sizeof(*object)));
 
+	if (!object)
+		return NULL;
 	*object = (struct object){};
+	TAILQ_INIT(&object->pollers);
 	TAILQ_INIT(&object->takers);
 	TAILQ_INIT(&object->buffered);
 	TAILQ_INIT(&object->putters);
-	table_add(&pool->objects, &object->entry, whence, serial);
-	return object;
+	if (table_add(&pool->objects, &object->entry, whence, serial))
+		return object;
+	free(object);
+	return pool_need(pool, NULL);
 }
 
 static void free_unless_held(sluice_pool *pool, struct object *object)
@@ -47,16 +53,19 @@ static void free_unless_held(sluice_pool *pool, struct object *object)
 		return;
 	table_remove(&pool->objects, &object->entry);
 	messages_free(&object->takers);
+	messages_free(&object->pollers);
 	messages_free(&object->buffered);
 	messages_free(&object->putters);
 	value_put(object->value);
 	free(object);
 }
 
-static void add_holder(struct object *object, int id)
+static void add_holder(sluice_pool *pool, struct object *object, int id)
 {
-	struct holder *holder = pool_must(malloc(sizeof(*holder)));
+	struct holder *holder = pool_need(pool, malloc(sizeof(*holder)));
 
+	if (!holder)
+		return;
 	*holder = (struct holder){ .id = id };
 	SLIST_INSERT_HEAD(&object->holders, holder, link);
 }
@@ -89,7 +98,8 @@ static struct object *create_for_request(sluice_pool *pool, const struct header 
 	if (!object)
 		object = create(pool, header->from, header->ticket);
 	mailbox_peer(&pool->mailbox, header->from)->last_serial = header->ticket;
-	add_holder(object, header->from);
+	if (object)
+		add_holder(pool, object, header->from);
 	return object;
 }
 
@@ -142,11 +152,37 @@ static void offer(sluice_pool *pool, struct object *object, struct message *mess
 	}
 }
 
+static bool is_ready(const struct object *object, enum rchan_side side)
+{
+	if (side == RCHAN_PUT)
+		return object->ended || object->length < object->capacity;
+	return object->ended || object->length || !TAILQ_EMPTY(&object->putters);
+}
+
+static void answer_pollers(sluice_pool *pool, struct object *object)
+{
+	for (struct message *poll = TAILQ_FIRST(&object->pollers), *next; poll; poll = next) {
+		struct header ready = { .kind = MSG_READY,
+					.to = poll->header.from,
+					.ticket = poll->header.ticket,
+					.detail = poll->header.detail };
+
+		next = TAILQ_NEXT(poll, link);
+		if (!is_ready(object, ready.detail))
+			continue;
+		pool_send(pool, &ready, NULL);
+		TAILQ_REMOVE(&object->pollers, poll, link);
+		message_free(poll);
+	}
+}
+
 /* Answers every request that can be answered. A future is a channel that only ever ends. */
 static void answer_waiters(sluice_pool *pool, struct object *object)
 {
 	struct message *message;
 
+	/* First, so that a select which follows a put that has returned sees its message. */
+	answer_pollers(pool, object);
 	while (object->ended && (message = messages_pop(&object->putters)))
 		reply(pool, message, object->error, object->value);
 	while (!TAILQ_EMPTY(&object->takers) &&
@@ -161,6 +197,7 @@ static void answer_waiters(sluice_pool *pool, struct object *object)
 		report_end(pool, object, &message->header);
 		message_free(message);
 	}
+	answer_pollers(pool, object);
 }
 
 /* The first end wins. Takes over the count of @value. */
@@ -193,16 +230,47 @@ void store_end_call(sluice_pool *pool, const struct header *call, int error, str
 	answer_waiters(pool, object);
 }
 
+void store_add_value(sluice_pool *pool, const sluice_future *future)
+{
+	struct object *object = create(pool, future->object.whence, future->object.serial);
+
+	if (!object)
+		return;
+	add_holder(pool, object, pool->mailbox.self);
+	end(object, future->error, value_get(future->value));
+}
+
+/* Takes out of @requests the first that came from the same future or handle as @header. */
+static struct message *remove_request(struct message_queue *requests, const struct header *header)
+{
+	struct message *request;
+
+	TAILQ_FOREACH(request, requests, link) {
+		if (request->header.from == header->from &&
+		    request->header.ticket == header->ticket) {
+			TAILQ_REMOVE(requests, request, link);
+			break;
+		}
+	}
+	return request;
+}
+
 void store_open(sluice_pool *pool, struct message *message)
 {
-	create_for_request(pool, &message->header)->capacity = message->header.detail;
+	struct object *object = create_for_request(pool, &message->header);
+
+	if (object)
+		object->capacity = message->header.detail;
 	reply(pool, message, 0, NULL);
 }
 
 static void on_release(sluice_pool *pool, struct object *object, struct message *message)
 {
 	struct holder *holder = find_holder(object, message->header.from);
+	struct message *poll;
 
+	while ((poll = remove_request(&object->pollers, &message->header)))
+		message_free(poll);
 	if (holder)
 		drop_holder(object, holder);
 	message_free(message);
@@ -215,31 +283,27 @@ static void on_take(sluice_pool *pool, struct object *object, struct message *me
 
 static void on_put(sluice_pool *pool, struct object *object, struct message *message)
 {
-	if (message->header.error)
+	if (message->header.kind == MSG_SELECT_PUT && !object->capacity)
+		reply(pool, message, -EINVAL, NULL);
+	else if (message->header.error)
 		reply(pool, message, message->header.error, NULL);
 	else
 		TAILQ_INSERT_TAIL(&object->putters, message, link);
 }
 
-/* If the request is no longer here, its answer is already on the way. */
-static void withdraw(sluice_pool *pool, struct message_queue *requests, const struct header *header)
+static void on_poll(sluice_pool *pool, struct object *object, struct message *message)
 {
-	struct message *request;
-
-	TAILQ_FOREACH(request, requests, link) {
-		if (request->header.from == header->from &&
-		    request->header.ticket == header->ticket) {
-			TAILQ_REMOVE(requests, request, link);
-			reply(pool, request, -EAGAIN, NULL);
-			return;
-		}
-	}
+	TAILQ_INSERT_TAIL(&object->pollers, message, link);
 }
 
+/* If the request is no longer here, its answer is already on the way. */
 static void on_withdraw(sluice_pool *pool, struct object *object, struct message *message)
 {
-	withdraw(pool, &object->takers, &message->header);
-	withdraw(pool, &object->putters, &message->header);
+	struct message *request = remove_request(&object->takers, &message->header) ?:
+					  remove_request(&object->putters, &message->header);
+
+	if (request)
+		reply(pool, request, -EAGAIN, NULL);
 	message_free(message);
 }
 
@@ -249,7 +313,7 @@ static void on_close(sluice_pool *pool, struct object *object, struct message *m
 	reply(pool, message, 0, NULL);
 }
 
-/* New holders come first, and go first, so a binding lasts while the process has any handle. */
+/* The newest holder is the first to be dropped, so a binding lasts while the process has any handle. */
 static void on_bind(sluice_pool *pool, struct object *object, struct message *message)
 {
 	struct holder *holder;
@@ -271,7 +335,7 @@ static void on_hold(sluice_pool *pool, struct object *object, struct message *me
 	    !pool_is_gone(pool, header->subject))
 		object = create(pool, header->subject, header->serial);
 	if (object)
-		add_holder(object, header->from);
+		add_holder(pool, object, header->from);
 	pool_send(pool, &unpin, NULL);
 	message_free(message);
 }
@@ -282,6 +346,7 @@ void store_handle(sluice_pool *pool, struct message *message)
 		[MSG_RELEASE] = on_release,   [MSG_WATCH] = on_take,	 [MSG_FETCH] = on_take,
 		[MSG_TAKE] = on_take,	      [MSG_PEEK_SIZE] = on_take, [MSG_PUT] = on_put,
 		[MSG_WITHDRAW] = on_withdraw, [MSG_CLOSE] = on_close,	 [MSG_BIND] = on_bind,
+		[MSG_SELECT_PUT] = on_put,    [MSG_POLL] = on_poll,
 	};
 	struct object *object = find(pool, message->header.subject, message->header.serial);
 
@@ -326,6 +391,7 @@ static void on_death(struct entry *entry, void *pool)
 		end(object, -EOWNERDEAD, death_reason(pool, entry->maker));
 	drop_requests_of_dead(pool, &object->takers);
 	drop_requests_of_dead(pool, &object->putters);
+	drop_requests_of_dead(pool, &object->pollers);
 	answer_waiters(pool, object);
 	free_unless_held(pool, object);
 }

@@ -16,6 +16,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "inherit.h"
 #include "launch.h"
 
 #define TRIM_EVERY_NS 500000000
@@ -42,6 +43,7 @@ struct supervisor {
 	struct child children[NR_INBOXES]; /* by index of inbox */
 	worker_main_fn *main;
 	const void *context;
+	uint64_t seed;
 
 	/* What the supervisor changes for itself, and gives back to each worker */
 	sigset_t mask;
@@ -72,7 +74,7 @@ static void tell(struct supervisor *supervisor, struct header header, int rank, 
 	mailbox_send(&supervisor->mailbox, message_new(&header, NULL));
 }
 
-/* The dead one's messages are in the inboxes by now, so this news comes after them. */
+/* The dead worker's messages are in the inboxes by now, so this notice comes after them. */
 static void forward_death(struct supervisor *supervisor, const struct header *notice)
 {
 	const struct local_rank *local = &supervisor->local;
@@ -124,8 +126,9 @@ static _Noreturn void become_worker(struct supervisor *supervisor, struct child 
 	setrlimit(RLIMIT_NOFILE, &supervisor->files);
 	sigaction(SIGCHLD, &supervisor->on_child, NULL);
 	sigprocmask(SIG_SETMASK, &supervisor->mask, NULL);
+	seed_worker(supervisor->seed, child->id);
 	supervisor->main(&mailbox, supervisor->context);
-	abort();
+	__builtin_unreachable();
 }
 
 static int start_worker(struct supervisor *supervisor, int id)
@@ -134,6 +137,8 @@ static int start_worker(struct supervisor *supervisor, int id)
 	pid_t self = getpid(), pid;
 	int index = FIRST_WORKER_INDEX, error;
 
+	if (supervisor->mailbox.out_of_memory)
+		return -ENOMEM;
 	while (supervisor->children[index].pid)
 		if (++index == NR_INBOXES)
 			return -EUSERS;
@@ -269,6 +274,8 @@ static _Noreturn void supervise(struct supervisor *supervisor)
 		int64_t nap = mailbox_flush(&supervisor->mailbox);
 		struct timespec time = { .tv_nsec = nap < 0 ? TRIM_EVERY_NS : nap };
 
+		if (supervisor->mailbox.out_of_memory)
+			end_all(supervisor);
 		if (ppoll(supervisor->sources, NR_SOURCES, &time, NULL) > 0)
 			for (int i = 0; i < NR_SOURCES; i++)
 				if (supervisor->sources[i].revents)
@@ -301,7 +308,7 @@ static int create_shared(struct local_rank *local, struct supervisor_link *link,
 	if (signals == MAP_FAILED)
 		return -errno;
 	local->signals = signals;
-	/* Before Linux 5.3 this fails, and the parent_socket has to do. */
+	/* Before Linux 5.3 this fails, and only the socket tells of the end of the parent. */
 	sources[PARENT_PIDFD].fd = syscall(SYS_pidfd_open, getpid(), 0);
 	error = connect_ends(&link->parent_socket, &sources[PARENT_SOCKET]);
 	error = error ?: connect_ends(&local->commands, &sources[COMMANDS]);
@@ -328,9 +335,8 @@ int pool_supervisor_start(struct supervisor_link *link, struct local_rank *local
 	heap_create(&local->heap);
 	error = create_shared(local, link, supervisor->sources);
 	if (!error) {
-		fflush(NULL); /* or each worker would write it again */
-		link->pid = fork();
-		error = link->pid < 0 ? -errno : 0;
+		link->pid = fork_for_workers(&supervisor->seed);
+		error = link->pid < 0 ? link->pid : 0;
 	}
 	if (link->pid == 0) {
 		close(link->parent_socket);

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The supervisor is the parent of one rank's workers. It starts them, hands out their inboxes, tells
- * everyone when one ends, and ends them all with its own parent. It has one thread and runs none
- * of the user's code, so every worker is a copy of the same moment, and SIGCHLD is not the user's
- * concern.
+ * everyone when one ends, and kills them all when its own parent ends. It has one thread and runs
+ * none of the user's code, so every worker is a copy of the same moment, and the user's program
+ * sees no SIGCHLD for them.
  */
 #ifndef SLUICE_POOL_SUPERVISOR_H
 #define SLUICE_POOL_SUPERVISOR_H

@@ -3,8 +3,6 @@
 
 #include <stdlib.h>
 
-#include "value.h"
-
 #define MIN_BUCKETS 64
 
 /* One maker's serials mostly follow each other, so they need no mixing, and share cache lines. */
@@ -27,18 +25,26 @@ static void grow(struct table *table)
 	struct table old = *table;
 
 	table->nr_buckets = (2 * old.nr_buckets ?: MIN_BUCKETS) + 1;
-	table->buckets = pool_must(calloc(table->nr_buckets, sizeof(*table->buckets)));
+	table->buckets = calloc(table->nr_buckets, sizeof(*table->buckets));
+	if (!table->buckets) {
+		*table = old;
+		return;
+	}
 	table_walk(&old, insert, table);
 	table_destroy(&old);
 }
 
-void table_add(struct table *table, struct entry *entry, int maker, uint64_t serial)
+bool table_add(struct table *table, struct entry *entry, int maker, uint64_t serial)
 {
-	if (table->count++ == table->nr_buckets)
+	if (table->count >= table->nr_buckets)
 		grow(table);
+	if (!table->nr_buckets)
+		return false;
+	table->count++;
 	entry->maker = maker;
 	entry->serial = serial;
 	insert(entry, table);
+	return true;
 }
 
 struct entry *table_find(const struct table *table, int maker, uint64_t serial)

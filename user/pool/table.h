@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* Finds things by who made them and their serial number. The entry is part of the thing. */
+/* An intrusive hash table, keyed by the process that made an entry and its serial number. */
 #ifndef SLUICE_POOL_TABLE_H
 #define SLUICE_POOL_TABLE_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -18,7 +19,8 @@ struct table {
 	size_t nr_buckets, count;
 };
 
-void table_add(struct table *table, struct entry *entry, int maker, uint64_t serial);
+/* Returns false if memory is short. */
+bool table_add(struct table *table, struct entry *entry, int maker, uint64_t serial);
 struct entry *table_find(const struct table *table, int maker, uint64_t serial);
 void table_remove(struct table *table, struct entry *entry);
 /* @visit may remove the entry that it is given, and must leave the table alone otherwise. */

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: MIT
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,14 +9,6 @@
 #define MIN_SHARED_SIZE (32 * 1024)
 /* One CPU cannot use all of the memory's bandwidth, and a copy this long repays a thread. */
 #define MIN_SPLIT_SIZE (16 << 20)
-
-void *pool_must(void *allocation)
-{
-	if (allocation)
-		return allocation;
-	fputs("sluice: a pool has run out of memory\n", stderr);
-	abort();
-}
 
 static struct value *private_value(size_t size)
 {
@@ -34,9 +25,12 @@ static struct value *private_value(size_t size)
 
 static struct value *shared_value(struct heap *heap, const struct lease *lease, size_t size)
 {
-	struct value *value = pool_must(malloc(sizeof(*value)));
+	struct value *value = malloc(sizeof(*value));
 
-	*value = (struct value){ 1, size, lease->view.address, heap, *lease };
+	if (value)
+		*value = (struct value){ 1, size, lease->view.address, heap, *lease };
+	else
+		heap_release(heap, lease);
 	return value;
 }
 
@@ -94,9 +88,10 @@ struct value *value_accept(struct heap *heap, int hold, size_t size)
 struct value *value_of_text(const char *text)
 {
 	size_t length = strnlen(text, SLUICE_MAX_REASON);
-	struct value *value = pool_must(private_value(length + 1));
+	struct value *value = private_value(length + 1);
 
-	*(char *)mempcpy(value->data, text, length) = '\0';
+	if (value)
+		*(char *)mempcpy(value->data, text, length) = '\0';
 	return value;
 }
 
@@ -118,9 +113,12 @@ void value_put(struct value *value)
 
 struct message *message_new(const struct header *header, struct value *value)
 {
-	struct message *message = pool_must(malloc(sizeof(*message)));
+	struct message *message = malloc(sizeof(*message));
 
-	*message = (struct message){ .header = *header, .value = value };
+	if (message)
+		*message = (struct message){ .header = *header, .value = value };
+	else
+		value_put(value);
 	return message;
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Values: counted, unchanging bytes. Large ones lie in the heap, and so cross a rank uncopied. */
+/* Values: immutable, reference-counted bytes. Large ones are in the heap, and are not copied. */
 #ifndef SLUICE_POOL_VALUE_H
 #define SLUICE_POOL_VALUE_H
 
@@ -22,7 +22,7 @@ struct value *value_new(struct heap *heap, size_t size);
 struct value *value_copy(struct heap *heap, const void *data, size_t size);
 struct value *value_accept(struct heap *heap, int hold, size_t size);
 
-/* For reasons, which are cut to SLUICE_MAX_REASON and keep their NUL. */
+/* For the reason of a failure: cut to SLUICE_MAX_REASON, with a NUL. NULL if memory is short. */
 struct value *value_of_text(const char *text);
 
 /* All of these take NULL for the empty value. */
@@ -40,11 +40,5 @@ static inline const char *value_data(const struct value *value)
 
 	return value ? value->data : nothing;
 }
-
-/*
- * For the few bytes that keep the protocol's books. A process without them cannot keep its word,
- * so it aborts, which the others survive.
- */
-void *pool_must(void *allocation) __attribute__((returns_nonnull));
 
 #endif

@@ -83,7 +83,7 @@ test_every_subcommand_and_drop_in_is_found() {
 		exits 0 sluice "$name" --help
 	done
 	for name in openmpi mpich; do
-		equal "$(sluice mpi --mpi $name -- printenv LD_PRELOAD)" \
+		equal "$(sluice mpi -- printenv LD_PRELOAD)" \
 			"$(realpath -e "$prefix/lib/libsluice-$name.so")"
 	done
 }

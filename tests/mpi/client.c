@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
@@ -26,6 +27,7 @@
 	} while (0)
 
 static int rank, ranks;
+static char *program;
 static int in[MOST_RANKS * LARGE], out[MOST_RANKS * LARGE], expected[MOST_RANKS * LARGE];
 
 static void fill(int *values)
@@ -191,16 +193,25 @@ static size_t descriptors_and_mappings(void)
 	return count;
 }
 
-/* One in a hundred is used for long enough to get a group. */
 static void churn(int communicators)
 {
 	for (int i = 0; i < communicators; i++) {
 		MPI_Comm comm;
 
 		MPI_Comm_dup(WORLD, &comm);
-		count_ranks(comm, i % 100 ? 1 : 210, i);
+		count_ranks(comm, 1, i);
 		MPI_Comm_free(&comm);
 	}
+}
+
+static void use_many(MPI_Comm *many, int count)
+{
+	for (int i = 0; i < count; i++) {
+		MPI_Comm_dup(WORLD, &many[i]);
+		count_ranks(many[i], 2, 1);
+	}
+	for (int i = 0; i < count; i++)
+		MPI_Comm_free(&many[i]);
 }
 
 static void leaks(void)
@@ -208,17 +219,15 @@ static void leaks(void)
 	MPI_Comm many[100];
 	size_t things, heap;
 
+	/* With this few descriptors, some of the many communicators get no group. */
+	CHECK(!setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 256, 256 }));
+	use_many(many, 20);
 	churn(200);
 	things = descriptors_and_mappings();
 	heap = mallinfo2().uordblks;
-	churn(10000);
-	CHECK(mallinfo2().uordblks < heap + 10000UL * 16);
-	for (size_t i = 0; i < ARRAY_SIZE(many); i++) {
-		MPI_Comm_dup(WORLD, &many[i]);
-		count_ranks(many[i], 210, 1);
-	}
-	for (size_t i = 0; i < ARRAY_SIZE(many); i++)
-		MPI_Comm_free(&many[i]);
+	churn(2000);
+	CHECK(mallinfo2().uordblks < heap + 2000UL * 16);
+	use_many(many, ARRAY_SIZE(many));
 	CHECK(descriptors_and_mappings() == things);
 }
 
@@ -276,19 +285,104 @@ static void disagreement(void)
 	CHECK(MPI_Allreduce(in, out, 5 + rank, MPI_INT, MPI_SUM, comm) == MPI_ERR_ARG);
 }
 
+/* The order of a sum shows in its bits. It must be the same on every call, in any communicator. */
+static void same_bits(void)
+{
+	double values[100], first[100], sums[100];
+
+	srand48(rank);
+	for (size_t i = 0; i < ARRAY_SIZE(values); i++)
+		values[i] = (drand48() - 0.5) * (double)(1L << lrand48() % 30);
+	MPI_Allreduce(values, first, ARRAY_SIZE(values), MPI_DOUBLE, MPI_SUM, WORLD);
+	for (int i = 0; i <= 40; i++) {
+		MPI_Comm comm;
+
+		MPI_Comm_dup(WORLD, &comm);
+		for (int call = 0; call < (i < 40 ? 1 : 250); call++) {
+			MPI_Allreduce(values, sums, ARRAY_SIZE(values), MPI_DOUBLE, MPI_SUM, comm);
+			for (size_t j = 0; j < ARRAY_SIZE(values); j++)
+				CHECK(sums[j] == first[j]);
+		}
+		MPI_Comm_free(&comm);
+	}
+}
+
+/* The drop-in's @call must fail if MPI's own does. */
+#define JUDGED_ALIKE(call, ...) CHECK(!MPI_##call(__VA_ARGS__) == !PMPI_##call(__VA_ARGS__))
+
+static void one_buffer(void)
+{
+	MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+	for (int n = 1; n < 2000; n *= 1000) {
+		JUDGED_ALIKE(Allreduce, out, out, n, MPI_INT, MPI_MAX, WORLD);
+		JUDGED_ALIKE(Reduce_scatter_block, out, out, n, MPI_INT, MPI_MAX, WORLD);
+		JUDGED_ALIKE(Allgather, out + rank * n, n, MPI_INT, out, n, MPI_INT, WORLD);
+	}
+	count_ranks(WORLD, 1, 1);
+}
+
+/* The child does not inherit the drop-in. */
+static void spawn(void)
+{
+	MPI_Comm parent, inter, all;
+	int sum, own;
+
+	MPI_Comm_get_parent(&parent);
+	inter = parent;
+	if (parent == MPI_COMM_NULL)
+		MPI_Comm_spawn(program, (char *[]){ "spawn", NULL }, 2, MPI_INFO_NULL, 0, WORLD,
+			       &inter, MPI_ERRCODES_IGNORE);
+	own = parent == MPI_COMM_NULL ? 1000 : 1;
+	MPI_Intercomm_merge(inter, own == 1, &all);
+	MPI_Allreduce(&own, &sum, 1, MPI_INT, MPI_SUM, all);
+	CHECK(sum == 2002);
+	count_ranks(WORLD, 1, 1);
+	MPI_Comm_free(&all);
+	MPI_Comm_disconnect(&inter);
+}
+
+/* One after another, with no world. */
+static int sessions(void)
+{
+#ifdef MPI_SESSION_NULL
+	for (int round = 0; round < 3; round++) {
+		MPI_Session session;
+		MPI_Group group;
+		MPI_Comm comm;
+
+		MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
+		MPI_Group_from_session_pset(session, "mpi://WORLD", &group);
+		MPI_Comm_create_from_group(group, "all", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL,
+					   &comm);
+		MPI_Comm_size(comm, &ranks);
+		count_ranks(comm, 1, round);
+		MPI_Comm_free(&comm);
+		MPI_Group_free(&group);
+		MPI_Session_finalize(&session);
+	}
+	return 0;
+#else
+	return 1;
+#endif
+}
+
 static const struct {
 	const char *name;
 	void (*run)(void);
 } cases[] = {
 	{ "results", results },	      { "passed-on", passed_on }, { "progress", progress },
 	{ "leaks", leaks },	      { "threads", threads },	  { "disagreement", disagreement },
-	{ "last-words", last_words },
+	{ "last-words", last_words }, { "same-bits", same_bits }, { "one-buffer", one_buffer },
+	{ "spawn", spawn },
 };
 
 int main(int argc, char **argv)
 {
 	int provided;
 
+	program = argv[0];
+	if (argc > 1 && !strcmp(argv[1], "sessions"))
+		return sessions();
 	MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &provided);
 	MPI_Comm_rank(WORLD, &rank);
 	MPI_Comm_size(WORLD, &ranks);

@@ -11,26 +11,26 @@ always_yield=1
 # shellcheck disable=SC2016
 test_status_and_arguments_pass_through() {
 	exits 7 sluice mpi --mpi mpich -- sh -c 'echo "$1|$LD_PRELOAD"; exit 7' sh '-a $b'
-	matches "$out" '^-a \$b\|/.*/libsluice-mpich.so$'
-	exits 127 sluice mpi --mpi mpich -- ./missing
-	exits 126 sluice mpi --mpi mpich -- /dev/null
+	matches "$out" '^-a \$b\|/.*/libsluice-mpi.so$'
+	exits 127 sluice mpi -- ./missing
+	exits 126 sluice mpi -- /dev/null
 	exits 125 sluice mpi
 }
 
 test_other_preloads_stay() {
-	LD_PRELOAD=libm.so.6 exits 0 sluice mpi --mpi mpich -- printenv LD_PRELOAD
+	LD_PRELOAD=libm.so.6 exits 0 sluice mpi -- printenv LD_PRELOAD
 	matches "$out" '^libm.so.6:/'
 }
 
-test_a_program_of_no_known_mpi_runs_as_it_is() {
-	exits 1 sluice mpi -- printenv LD_PRELOAD
-	matches "$err" 'cannot tell which MPI'
+test_an_unknown_mpi_runs_as_it_would_alone() {
+	exits 0 sluice mpi -- "$build/tests/mpi/late" "$build/tests/mpi/stubs.so" --
+	equal "$out" 'stubs: 21'
+	matches "$err" '^sluice: [^ ]*/stubs.so is not an MPI that sluice knows[^:]*$'
 }
 
-test_the_wrong_drop_in_says_so() {
-	launch mpich 2 sluice mpi --mpi openmpi -- "$build/tests/mpi/client-mpich" progress \
-		>output 2>&1 && fail 'it ran'
-	matches "$(<output)" 'this drop-in is for another MPI'
+test_a_slurm_step_is_not_an_mpi_launch() {
+	SLURM_PROCID=1 SLURM_STEP_NUM_TASKS=4 exits 0 sluice map -- echo <<<one
+	equal "$out$err" one
 }
 
 # Its checks, and the residuals of its exact tests.

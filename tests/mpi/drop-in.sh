@@ -8,7 +8,6 @@
 
 export SLUICE_MPI_STATS=1
 always_yield=1
-family=${MPI/intel/mpich}
 client=$(built_for "$MPI" "$build/tests/mpi/client")
 
 # job RANKS CMD...: it must succeed. The statistics are then in $err.
@@ -57,26 +56,54 @@ test_progress_threads_and_disagreement() {
 	done
 }
 
-test_ten_thousand_communicators_leak_nothing() {
+test_thousands_of_communicators_leak_nothing() {
 	job 2 "$client" leaks
-	matches "$err" 'a communicator that may not last'
 	matches "$err" 'too many communicators'
 }
 
-test_fortran() {
-	[[ $MPI != intel ]] || skip "the test is built with the bindings of MPICH"
-	job 2 "$build/tests/mpi/fortran-$MPI"
-	took_each_collective
-	matches "$err" 'MPI_Allreduce: took 2 calls.*MPI_Barrier: took 2 calls'
+test_bits_never_change() {
+	job 3 "$client" same-bits
+	matches "$err" 'MPI_Allreduce: took 291 calls'
 }
 
-# Debian's mpi4py is built for Open MPI.
+test_one_buffer_twice_is_judged_as_by_mpi() {
+	job 2 "$client" one-buffer
+	matches "$err" 'MPI_Allreduce: took'
+	[[ $MPI == intel ]] || matches "$err" 'MPI_Allreduce: passed on . calls?: .*arguments'
+}
+
+test_spawned_ranks_without_the_drop_in() {
+	[[ $MPI == openmpi* ]] || skip 'MPICH over UCX cannot spawn'
+	with_tcp=1 job 2 "$client" spawn
+	matches "$err" 'MPI_Allreduce: took 1 call'
+	matches "$err" 'MPI_Allreduce: passed on 1 call: ranks from another launch'
+}
+
+test_sessions() {
+	[[ $MPI == openmpi5 || $MPI == mpich5 || $MPI == abi ]] || skip 'it cannot start a second session'
+	job 2 "$client" sessions
+	matches "$err" 'MPI_Allreduce: took 3 calls'
+}
+
+test_fortran() {
+	[[ $MPI == openmpi || $MPI == mpich ]] || skip "it is built with Debian's bindings"
+	job 2 "$build/tests/mpi/fortran-$MPI"
+	took_each_collective
+	matches "$err" 'MPI_Barrier: took 2 calls.*MPI_Allreduce: took 2 calls'
+}
+
+# Beside a library with stubs of the same names, which must go on reaching its own.
 test_mpi_loaded_late() {
-	if [[ $MPI == openmpi ]]; then
-		job 3 /usr/bin/python3 "$top/tests/mpi/client.py"
-	else
-		job 2 "$build/tests/mpi/late" "$build/tests/mpi/client-mpich.so" progress
-	fi
+	local stubs=$build/tests/mpi/stubs.so
+
+	job 2 "$build/tests/mpi/late" "$stubs" "$client.so" "$stubs" -- progress
+	matches "$err" 'MPI_Allreduce: took 1 call'
+	equal "$(grep -c 'stubs: 21' <<<"$out")" 4
+}
+
+test_python() {
+	[[ $MPI == openmpi ]] || skip "Debian's mpi4py is built for Open MPI"
+	job 3 /usr/bin/python3 "$top/tests/mpi/client.py"
 	matches "$err" 'MPI_Allreduce: took 1 call'
 }
 
@@ -84,7 +111,7 @@ test_mpi_loaded_late() {
 test_plain_preload_is_silent() {
 	have_mpi "$MPI" || skip "$MPI is not installed"
 	SLUICE_MPI_STATS='' exits 0 launch "$MPI" 2 \
-		bash -c 'LD_PRELOAD+=" $0" exec "$@"' "$build/libsluice-$family.so" "$client" progress
+		bash -c 'LD_PRELOAD+=" $0" exec "$@"' "$build/libsluice-${MPI/intel/mpich}.so" "$client" progress
 	equal "$out$err" ''
 }
 

@@ -12,7 +12,7 @@ unsigned int ucp_worker_progress(void *worker)
 	unsigned int events;
 
 	if (!real)
-		real = dlsym(RTLD_NEXT, "ucp_worker_progress");
+		real = dlsym(dlopen("libucp.so.0", RTLD_LAZY | RTLD_NOLOAD), "ucp_worker_progress");
 	events = real(worker);
 	if (!events)
 		sched_yield();

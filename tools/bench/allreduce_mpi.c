@@ -19,14 +19,13 @@ static void check(int error)
 
 static void load(void)
 {
-	char *name = must_format("libsluice-%s.so", sluice_launcher());
+	const char *name = "libsluice-mpi.so";
 	void *library = dlopen(name, RTLD_LAZY);
 
 	mpi = library ? dlsym(library, "sluice_mpi_world") : NULL;
 	if (!mpi || strcmp(mpi->version, SLUICE_VERSION) != 0)
 		die(EXIT_FAILURE, "--via mpi needs %s: %s", name,
 		    mpi ? "it is from another release" : dlerror());
-	free(name);
 }
 
 static void stop(struct world *world)

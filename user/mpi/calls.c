@@ -4,263 +4,130 @@
  * every rank. The one thing that need not be, the layout of data that is only moved, is settled in
  * the group.
  */
-#include <stdio.h>
-#include <unistd.h>
+#include "calls.h"
 
+#include "alias.h"
 #include "coll/group.h"
 #include "comm.h"
+#include "report.h"
 #include "types.h"
 
-/* In place of an MPI error code, which is never negative. */
-#define PASS_ON (-1)
-
-/* One call, as far as it has been judged. */
-struct attempt {
-	enum collective collective;
-	struct comm *comm;
-	enum verdict verdict;
-	size_t bytes;
-	struct arithmetic arithmetic;
+/* With a root, MPI lets a sender of little data go on without waiting: on two ranks, and on more. */
+static const size_t least_bytes[NR_ENTRIES][2] = {
+	[ENTRY_Reduce] = { 512, 4096 },
+	[ENTRY_Bcast] = { 512, 32768 },
 };
 
-/*
- * With a root, MPI lets a sender of little data go on without waiting, which a meeting cannot beat.
- * These are the sizes from which sluice was measured to be the faster: on two ranks, and on more.
- */
-static const size_t least_bytes[NR_COLLECTIVES][2] = {
-	[REDUCE] = { 512, 4096 },
-	[BCAST] = { 512, 32768 },
-};
-
-static inline void reject_if(struct attempt *attempt, bool condition, enum verdict reason)
+static bool reject_if(struct mpi_call *call, bool condition, enum verdict reason)
 {
-	if (unlikely(condition) && attempt->verdict == TAKEN)
-		attempt->verdict = reason;
+	if (unlikely(condition) && call->verdict == TAKEN)
+		call->verdict = reason;
+	return call->verdict != TAKEN;
 }
 
-static inline struct attempt begin(enum collective collective, MPI_Comm handle)
+static int reduce(struct mpi_call *call, const struct comm *comm)
 {
-	struct attempt attempt = { .collective = collective, .comm = comm_of(handle) };
+	char *recv = call->recv.base, *send = call->send.base;
+	sluice_group *group = comm->group->local;
+	int64_t count = call->recv.count;
+	struct arithmetic how;
 
-	if (unlikely(!attempt.comm))
-		attempt.verdict = PASS_ARGUMENTS;
-	else if (!attempt.comm->patience)
-		attempt.verdict = comm_standing(attempt.comm, collective);
-	return attempt;
+	call->verdict = types_arithmetic(call->recv.type, call->op, &how);
+	for (int i = 0; call->recv.counts && i < comm->size; i++) {
+		count = call_integer(call, call->recv.counts, 0);
+		reject_if(call, call_integer(call, call->recv.counts, i) != count, PASS_UNEVEN);
+	}
+	call->bytes = count * how.size;
+	if (reject_if(call, count <= 0, PASS_ARGUMENTS) ||
+	    reject_if(call, call->bytes < least_bytes[call->entry][comm->size > 2], PASS_SIZE) ||
+	    reject_if(call,
+		      send == recv && (call->entry != ENTRY_Reduce || call->root == comm->rank) &&
+			      alias_is_refused(call, count),
+		      PASS_ARGUMENTS))
+		return 0;
+	send = send == mpi.in_place ? recv : send;
+	count *= how.parts;
+	if (comm->group->span)
+		return span_allreduce(comm->group->span,
+				      &(struct reduction){ send, recv, count, how.type, how.op });
+	if (call->entry == ENTRY_Allreduce)
+		return sluice_allreduce(group, send, recv, count, how.type, how.op, SLUICE_FOREVER);
+	if (call->entry == ENTRY_Reduce)
+		return sluice_reduce(group, send, recv, count, how.type, how.op, call->root,
+				     SLUICE_FOREVER);
+	return sluice_reduce_scatter(group, send, recv, count, how.type, how.op, SLUICE_FOREVER);
 }
 
-static inline void judge_reduction(struct attempt *attempt, MPI_Count count, MPI_Datatype datatype,
-				   MPI_Op op)
+static int move(struct mpi_call *call, const struct comm *comm)
 {
-	if (attempt->verdict == TAKEN)
-		attempt->verdict = types_arithmetic(datatype, op, &attempt->arithmetic);
-	reject_if(attempt, count <= 0, PASS_ARGUMENTS);
-	attempt->bytes = count * attempt->arithmetic.size;
+	char *recv = call->recv.base, *send = call->send.base, *own;
+	int64_t size = types_plain_size(call->recv.type);
+	sluice_group *group = comm->group->local;
+	bool plain = size;
+
+	if (!plain && call->recv.type != mpi.type_null)
+		mpi.Type_size_x(call->recv.type, &size);
+	call->bytes = call->recv.count * size;
+	if (reject_if(call, call->recv.count <= 0 || !size, PASS_ARGUMENTS) ||
+	    reject_if(call, call->bytes < least_bytes[call->entry][comm->size > 2], PASS_SIZE))
+		return 0;
+	if (call->entry == ENTRY_Bcast)
+		return plain ? sluice_broadcast(group, recv, call->bytes, call->root,
+						SLUICE_FOREVER) :
+			       coll_decline(group);
+	own = recv + comm->rank * call->bytes;
+	if (reject_if(call,
+		      send == own && call->send.type == call->recv.type &&
+			      alias_is_refused(call, call->recv.count),
+		      PASS_ARGUMENTS))
+		return 0;
+	if (send == mpi.in_place)
+		send = own;
+	else if (call->send.count * (size_t)types_plain_size(call->send.type) != call->bytes)
+		plain = false;
+	return plain ? sluice_allgather(group, send, recv, call->bytes, SLUICE_FOREVER) :
+		       coll_decline(group);
 }
 
-static inline void judge_root(struct attempt *attempt, int root)
+static int fail(const struct mpi_call *call, struct comm *comm, int error)
 {
-	reject_if(attempt, attempt->comm && (root < 0 || root >= attempt->comm->size),
-		  PASS_ARGUMENTS);
-}
+	int code = error == -EINVAL ? mpi.err_arg : mpi.err_other;
 
-/* Returns whether this rank's data is plain bytes. */
-static inline bool judge_data(struct attempt *attempt, MPI_Count count, MPI_Datatype datatype)
-{
-	bool plain = false;
-
-	if (attempt->verdict == TAKEN && count > 0)
-		attempt->bytes = count * types_size(datatype, &plain);
-	reject_if(attempt, !attempt->bytes, PASS_ARGUMENTS);
-	return plain;
-}
-
-/* The last word, after which every rank calls sluice or none does. */
-static inline bool taken(struct attempt *attempt)
-{
-	if (likely(attempt->verdict == TAKEN) &&
-	    attempt->bytes < least_bytes[attempt->collective][attempt->comm->size > 2])
-		attempt->verdict = PASS_SIZE;
-	if (likely(attempt->verdict == TAKEN))
-		attempt->verdict = comm_verdict(attempt->comm, attempt->collective);
-	return attempt->verdict == TAKEN;
-}
-
-static int report(enum collective collective, MPI_Comm handle, int error)
-{
-	int code = error == -EINVAL ? MPI_ERR_ARG : MPI_ERR_OTHER;
-
-	dprintf(STDERR_FILENO, "sluice: %s: %s\n", collective_names[collective],
-		error == -EINVAL ?
-			"the ranks disagree on the call, count, type, operation or root, "
-			"or a buffer is null" :
-		error == -EOWNERDEAD ? "a rank has died, or has freed the communicator" :
-				       strerror(-error));
-	PMPI_Comm_call_errhandler(handle, code);
+	report("%s: %s", signatures[call->entry].names[FORM_C],
+	       error == -EINVAL ? "the ranks disagree on the call, count, type, operation or root, "
+				  "or a buffer is null" :
+	       error == -EOWNERDEAD ? "a rank has died, or has freed the communicator" :
+				      strerror(-error));
+	comm->group->failed = true;
+	mpi.Comm_call_errhandler(comm->handle, code);
 	return code;
 }
 
-/* @error is that of sluice's call, if it was made. */
-static inline int end(struct attempt *attempt, int error)
+int call_run(struct mpi_call *call)
 {
-	reject_if(attempt, error == -ENOTSUP, PASS_TYPE);
-	if (unlikely(stats_wanted))
-		stats_count(attempt->collective, attempt->verdict, attempt->bytes);
-	if (attempt->verdict != TAKEN)
+	struct comm *comm = comm_of(call->comm);
+	int error;
+
+	call->verdict = comm ? comm->verdict : PASS_ARGUMENTS;
+	/* Across machines, allreduce alone is taken. */
+	if (unlikely(call->verdict == PASS_REMOTE) && comm->group->span &&
+	    call->entry == ENTRY_Allreduce)
+		call->verdict = TAKEN;
+	if (call->verdict != TAKEN ||
+	    reject_if(call, call->root < 0 || call->root >= comm->size, PASS_ARGUMENTS))
 		return PASS_ON;
-	return unlikely(error) ? report(attempt->collective, attempt->comm->handle, error) :
-				 MPI_SUCCESS;
-}
-
-static inline int allreduce(const void *send, void *recv, MPI_Count count, MPI_Datatype datatype,
-			    MPI_Op op, MPI_Comm handle)
-{
-	struct attempt attempt = begin(ALLREDUCE, handle);
-	const struct arithmetic *how = &attempt.arithmetic;
-	int error;
-
-	judge_reduction(&attempt, count, datatype, op);
-	if (!taken(&attempt))
-		return end(&attempt, 0);
-	send = send == MPI_IN_PLACE ? recv : send;
-	count *= how->parts;
-	if (unlikely(attempt.comm->span))
-		error = span_allreduce(
-			attempt.comm->span,
-			&(struct reduction){ send, recv, count, how->type, how->op });
+	if (call->entry == ENTRY_Barrier)
+		error = sluice_barrier(comm->group->local, SLUICE_FOREVER);
+	else if (call->entry == ENTRY_Bcast || call->entry == ENTRY_Allgather)
+		error = move(call, comm);
 	else
-		error = sluice_allreduce(attempt.comm->group, send, recv, count, how->type, how->op,
-					 SLUICE_FOREVER);
-	return end(&attempt, error);
+		error = reduce(call, comm);
+	if (reject_if(call, error == -ENOTSUP, PASS_TYPE))
+		return PASS_ON;
+	return unlikely(error) ? fail(call, comm, error) : MPI_SUCCESS;
 }
 
-static int reduce(const void *send, void *recv, MPI_Count count, MPI_Datatype datatype, MPI_Op op,
-		  int root, MPI_Comm handle)
+void call_account(const struct mpi_call *call)
 {
-	struct attempt attempt = begin(REDUCE, handle);
-	const struct arithmetic *how = &attempt.arithmetic;
-	int error = 0;
-
-	judge_reduction(&attempt, count, datatype, op);
-	judge_root(&attempt, root);
-	if (taken(&attempt))
-		error = sluice_reduce(attempt.comm->group, send == MPI_IN_PLACE ? recv : send, recv,
-				      count * how->parts, how->type, how->op, root, SLUICE_FOREVER);
-	return end(&attempt, error);
+	stats_count(call->entry, call->verdict, call->bytes);
 }
-
-static int scatter_blocks(struct attempt *attempt, const void *send, void *recv, MPI_Count count,
-			  MPI_Datatype datatype, MPI_Op op)
-{
-	const struct arithmetic *how = &attempt->arithmetic;
-	int error = 0;
-
-	judge_reduction(attempt, count, datatype, op);
-	if (taken(attempt))
-		error = sluice_reduce_scatter(
-			attempt->comm->group, send == MPI_IN_PLACE ? recv : send, recv,
-			count * how->parts, how->type, how->op, SLUICE_FOREVER);
-	return end(attempt, error);
-}
-
-static int reduce_scatter_block(const void *send, void *recv, MPI_Count count,
-				MPI_Datatype datatype, MPI_Op op, MPI_Comm handle)
-{
-	struct attempt attempt = begin(REDUCE_SCATTER, handle);
-
-	return scatter_blocks(&attempt, send, recv, count, datatype, op);
-}
-
-static int bcast(void *buffer, MPI_Count count, MPI_Datatype datatype, int root, MPI_Comm handle)
-{
-	struct attempt attempt = begin(BCAST, handle);
-	bool plain = judge_data(&attempt, count, datatype);
-	int error = 0;
-
-	judge_root(&attempt, root);
-	if (taken(&attempt))
-		error = plain ? sluice_broadcast(attempt.comm->group, buffer, attempt.bytes, root,
-						 SLUICE_FOREVER) :
-				coll_decline(attempt.comm->group);
-	return end(&attempt, error);
-}
-
-static int allgather(const void *send, MPI_Count send_count, MPI_Datatype send_type, void *recv,
-		     MPI_Count count, MPI_Datatype datatype, MPI_Comm handle)
-{
-	struct attempt attempt = begin(ALLGATHER, handle);
-	bool plain = judge_data(&attempt, count, datatype);
-	int error;
-
-	if (!taken(&attempt))
-		return end(&attempt, 0);
-	if (send == MPI_IN_PLACE)
-		send = (char *)recv + attempt.comm->rank * attempt.bytes;
-	else if (plain && send_count * types_size(send_type, &plain) != attempt.bytes)
-		plain = false;
-	error = plain ? sluice_allgather(attempt.comm->group, send, recv, attempt.bytes,
-					 SLUICE_FOREVER) :
-			coll_decline(attempt.comm->group);
-	return end(&attempt, error);
-}
-
-static int barrier(MPI_Comm handle)
-{
-	struct attempt attempt = begin(BARRIER, handle);
-
-	return end(&attempt,
-		   taken(&attempt) ? sluice_barrier(attempt.comm->group, SLUICE_FOREVER) : 0);
-}
-
-/* Defines MPI_@name, which tries @function and otherwise makes the same call on PMPI_@name. */
-#define WRAP(name, function, parameters, arguments)                      \
-	__attribute__((visibility("default"))) int MPI_##name parameters \
-	{                                                                \
-		int code = function arguments;                           \
-                                                                         \
-		return code == PASS_ON ? PMPI_##name arguments : code;   \
-	}
-
-/* MPI 4 has each call twice: with int counts, and with MPI_Count under a @suffix. */
-#define WRAP_ALL(suffix, count_t)                                                                  \
-	static int reduce_scatter##suffix(const void *send, void *recv, const count_t *counts,     \
-					  MPI_Datatype type, MPI_Op op, MPI_Comm comm)             \
-	{                                                                                          \
-		struct attempt attempt = begin(REDUCE_SCATTER, comm);                              \
-                                                                                                   \
-		reject_if(&attempt, !counts, PASS_ARGUMENTS);                                      \
-		for (int i = 1; attempt.verdict == TAKEN && i < attempt.comm->size; i++)           \
-			reject_if(&attempt, counts[i] != counts[0], PASS_UNEVEN);                  \
-		return scatter_blocks(&attempt, send, recv, counts ? counts[0] : 0, type, op);     \
-	}                                                                                          \
-	WRAP(Reduce_scatter##suffix, reduce_scatter##suffix,                                       \
-	     (const void *send, void *recv, const count_t counts[], MPI_Datatype type, MPI_Op op,  \
-	      MPI_Comm comm),                                                                      \
-	     (send, recv, counts, type, op, comm))                                                 \
-	WRAP(Reduce_scatter_block##suffix, reduce_scatter_block,                                   \
-	     (const void *send, void *recv, count_t count, MPI_Datatype type, MPI_Op op,           \
-	      MPI_Comm comm),                                                                      \
-	     (send, recv, count, type, op, comm))                                                  \
-	WRAP(Allreduce##suffix, allreduce,                                                         \
-	     (const void *send, void *recv, count_t count, MPI_Datatype type, MPI_Op op,           \
-	      MPI_Comm comm),                                                                      \
-	     (send, recv, count, type, op, comm))                                                  \
-	WRAP(Reduce##suffix, reduce,                                                               \
-	     (const void *send, void *recv, count_t count, MPI_Datatype type, MPI_Op op, int root, \
-	      MPI_Comm comm),                                                                      \
-	     (send, recv, count, type, op, root, comm))                                            \
-	WRAP(Bcast##suffix, bcast,                                                                 \
-	     (void *buffer, count_t count, MPI_Datatype type, int root, MPI_Comm comm),            \
-	     (buffer, count, type, root, comm))                                                    \
-	WRAP(Allgather##suffix, allgather,                                                         \
-	     (const void *send, count_t send_count, MPI_Datatype send_type, void *recv,            \
-	      count_t count, MPI_Datatype type, MPI_Comm comm),                                    \
-	     (send, send_count, send_type, recv, count, type, comm))
-
-/* clang-format off */
-WRAP(Barrier, barrier, (MPI_Comm comm), (comm))
-WRAP_ALL(, int)
-#if MPI_VERSION >= 4
-WRAP_ALL(_c, MPI_Count)
-#endif
-/* clang-format on */

@@ -1,190 +1,175 @@
 // SPDX-License-Identifier: MIT
-/*
- * Makes groups lazily, as Fortran bindings do not pass through MPI_Init(). Whatever one rank finds
- * out is put to a vote, so that all take a call or all pass it on.
- */
-#include <pthread.h>
-#include <stdatomic.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <unistd.h>
-
+/* Whatever one rank finds out about a communicator is put to a vote, so that all act alike. */
 #include "comm.h"
-#include "coll/group.h"
-#include "library.h"
 
-/*
- * Making a group costs as much as a few hundred small calls save. A program that has made this many
- * may be making a communicator for every call, so later ones must first show that they last.
- */
-#define EAGER_GROUPS 32
-#define PATIENCE 200
-/* Each holds one of the program's descriptors. */
-#define MOST_GROUPS 64
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "loader.h"
+#include "report.h"
+
 #define UNCACHED_LOOK_UPS 10000
-#define JOIN_NS 10000000000
-#define HIGHEST_TAG 32767 /* that every MPI allows */
 
 __thread struct recent comm_recent;
 unsigned long comm_generation = 1;
 
-static int keyval;
-static atomic_uint groups_made, groups_alive;
-static atomic_bool joins_fail;
+/* MPI forgets every attribute key when its world and all of its sessions have ended. */
+static struct {
+	pthread_mutex_t lock;
+	int key, sessions;
+	bool has_key;
+} lifetime = { .lock = PTHREAD_MUTEX_INITIALIZER };
 
 /*
  * The program's own attribute functions run after forget(), and may still use the communicator.
  * Nothing would then tell the cache when its handle is reused, so for a while it is not cached.
  */
 static __thread struct {
-	MPI_Comm handle;
+	mpi_handle handle;
 	unsigned int look_ups;
 } freed;
 
-/*
- * A peer may be unable to come to a collective until this rank's pending messages have moved. A
- * probe moves them unless it finds a message, so the tag keeps changing. It is on the communicator
- * of the call, as MPICH does not poll for one that has a single rank.
- */
-static void progress(void)
+static void invalidate_caches(void)
 {
-	static __thread unsigned char probes;
-	int found;
-
-	PMPI_Iprobe(MPI_ANY_SOURCE, HIGHEST_TAG - probes++, comm_recent.handle, &found,
-		    MPI_STATUS_IGNORE);
+	__atomic_add_fetch(&comm_generation, 1, __ATOMIC_SEQ_CST); /* pairs with comm_of() */
 }
 
-static int forget(MPI_Comm handle, int key, void *attribute, void *unused)
+static int forget(mpi_handle communicator, int key, void *attribute, void *unused)
 {
 	struct comm *comm = attribute;
 
-	__atomic_add_fetch(&comm_generation, 1, __ATOMIC_SEQ_CST); /* pairs with comm_of() */
-	freed.handle = handle;
+	invalidate_caches();
+	freed.handle = comm->handle;
 	freed.look_ups = UNCACHED_LOOK_UPS;
-	if (comm->group)
-		groups_alive--;
-	span_free(comm->span);
-	sluice_group_free(comm->group);
+	group_release(comm->group);
 	free(comm);
 	return MPI_SUCCESS;
 }
 
-static _Noreturn void give_up(const char *why)
+void comm_count_sessions(int change)
 {
-	dprintf(STDERR_FILENO, "sluice: %s\n", why);
-	_exit(125);
+	pthread_mutex_lock(&lifetime.lock);
+	/* A first session may also follow the end of the world. */
+	if (change > 0 && !lifetime.sessions && !abi_has_world()) {
+		lifetime.has_key = false;
+		groups_forget_idle();
+	}
+	lifetime.sessions += change;
+	invalidate_caches();
+	pthread_mutex_unlock(&lifetime.lock);
 }
 
-static void start(void)
+static int attribute_key(void)
 {
-	int has_world, rank = 0;
-
-	if (library_is_foreign() || !library_bind())
-		give_up("this drop-in is for another MPI: `sluice mpi` picks the one that fits");
-	PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, forget, &keyval, NULL);
-	/* A program that uses only sessions has no world. */
-	if (!PMPI_Initialized(&has_world) && has_world)
-		PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
-	stats_start(rank);
+	if (unlikely(!sluice_load(&lifetime.has_key))) {
+		pthread_mutex_lock(&lifetime.lock);
+		if (!lifetime.has_key)
+			mpi.Comm_create_keyval(abi_copy_nothing, forget, &lifetime.key, NULL);
+		sluice_store(&lifetime.has_key, true);
+		pthread_mutex_unlock(&lifetime.lock);
+	}
+	return lifetime.key;
 }
 
-static struct comm *describe(MPI_Comm handle)
+/* Finds each member's rank among the processes that were launched along with this one. */
+static bool find_in_launch(const struct comm *comm, int *members)
 {
-	struct comm *comm = malloc(sizeof(*comm));
-	int inter;
+	int *ranks = must_allocate(comm->size * sizeof(*ranks));
+	mpi_handle session = 0, launch = 0, group = 0;
+	bool has_world = abi_has_world(), all = true;
 
-	/* To pass calls on here alone would leave the other ranks waiting for ever. */
-	if (!comm)
-		give_up("out of memory");
-	*comm = (struct comm){ .handle = handle };
-	PMPI_Comm_test_inter(handle, &inter);
-	PMPI_Comm_rank(handle, &comm->rank);
-	PMPI_Comm_size(handle, &comm->size);
+	if (has_world) {
+		mpi.Comm_group(mpi.comm_world, &launch);
+	} else {
+		mpi.Session_init(mpi.info_null, mpi.errors_return, &session);
+		mpi.Group_from_session_pset(session, "mpi://WORLD", &launch);
+	}
+	for (int i = 0; i < comm->size; i++)
+		ranks[i] = i;
+	mpi.Comm_group(comm->handle, &group);
+	mpi.Group_translate_ranks(group, comm->size, ranks, launch, members);
+	for (int i = 0; i < comm->size; i++)
+		all &= members[i] != MPI_UNDEFINED;
+	mpi.Group_free(&group);
+	mpi.Group_free(&launch);
+	if (!has_world)
+		mpi.Session_finalize(&session);
+	free(ranks);
+	return all;
+}
+
+static enum verdict objection(bool can_reuse)
+{
+	if (loader_has_gpu())
+		return PASS_GPU;
+	return can_reuse ? TAKEN : groups_objection();
+}
+
+static void decide(struct comm *comm, const int *members)
+{
+	struct group *idle = group_take_idle(members, comm->size);
+	int serial = idle ? idle->serial : 0;
+	/* Each becomes the highest of all ranks' values. */
+	struct {
+		int verdict, measured, serial, negated_serial;
+	} vote = { objection(idle), stats_wanted, serial, -serial };
+
+	mpi.Allreduce(mpi.in_place, &vote, sizeof(vote) / sizeof(int), mpi.type_int, mpi.op_max,
+		      comm->handle);
+	comm->measured = vote.measured;
+	if (vote.verdict == TAKEN && vote.serial && vote.serial == -vote.negated_serial) {
+		comm->group = idle;
+	} else {
+		group_destroy(idle);
+		comm->verdict = vote.verdict;
+		if (comm->verdict == TAKEN)
+			comm->verdict = group_create(comm->handle, members, comm->size,
+						     &comm->group);
+	}
+	if (comm->group && !comm->group->whole)
+		comm->verdict = PASS_REMOTE;
+}
+
+static struct comm *describe(mpi_handle communicator, int key)
+{
+	struct comm *comm = must_allocate(sizeof(*comm));
+	int inter, *members;
+
+	comm->handle = communicator;
+	mpi.Comm_test_inter(communicator, &inter);
+	mpi.Comm_rank(communicator, &comm->rank);
+	mpi.Comm_size(communicator, &comm->size);
+	members = must_allocate(comm->size * sizeof(*members));
+	/* Another launch may have no drop-in, and would take a vote for the program's own call. */
 	if (inter || comm->size == 1)
 		comm->verdict = inter ? PASS_INTERCOMM : PASS_ALONE;
+	else if (!find_in_launch(comm, members))
+		comm->verdict = PASS_OTHER_LAUNCH;
 	else
-		comm->patience = 1;
-	PMPI_Comm_set_attr(handle, keyval, comm);
+		decide(comm, members);
+	free(members);
+	mpi.Comm_set_attr(communicator, key, comm);
 	return comm;
 }
 
-struct comm *comm_look_up(MPI_Comm handle)
+struct comm *comm_look_up(mpi_handle communicator)
 {
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	unsigned long generation = sluice_load(&comm_generation);
 	struct comm *comm;
-	int found;
+	int key, found;
 
-	pthread_once(&once, start);
-	if (handle == MPI_COMM_NULL || PMPI_Comm_get_attr(handle, keyval, &comm, &found))
+	if (!communicator || communicator == mpi.comm_null)
+		return NULL;
+	key = attribute_key();
+	if (mpi.Comm_get_attr(communicator, key, &comm, &found))
 		return NULL;
 	if (!found)
-		comm = describe(handle);
-	if (handle == freed.handle && freed.look_ups) {
+		comm = describe(communicator, key);
+	if (communicator == freed.handle && freed.look_ups) {
 		freed.look_ups--;
 		generation = 0;
 	}
-	comm_recent = (struct recent){ comm, handle, generation };
+	comm_recent = (struct recent){ comm, communicator, generation };
 	return comm;
-}
-
-/* The gravest of all ranks' verdicts. */
-static enum verdict vote(const struct comm *comm, int verdict)
-{
-	PMPI_Allreduce(MPI_IN_PLACE, &verdict, 1, MPI_INT, MPI_MAX, comm->handle);
-	return verdict;
-}
-
-static enum verdict objection(const struct comm *comm)
-{
-	if (joins_fail)
-		return PASS_NO_GROUP;
-	if (groups_alive >= MOST_GROUPS)
-		return PASS_TOO_MANY;
-	if (groups_made >= EAGER_GROUPS && comm->verdict == TAKEN)
-		return PASS_NEW;
-	return library_has_gpu() ? PASS_GPU : TAKEN;
-}
-
-static enum verdict join(struct comm *comm, MPI_Comm machine)
-{
-	char name[64] = "";
-	int rank, size;
-
-	PMPI_Comm_rank(machine, &rank);
-	PMPI_Comm_size(machine, &size);
-	if (size > SLUICE_MAX_RANKS)
-		return PASS_TOO_LARGE;
-	snprintf(name, sizeof(name), "mpi-%d-%u-%lld", getpid(), groups_made++,
-		 (long long)sluice_now());
-	PMPI_Bcast(name, sizeof(name), MPI_CHAR, 0, machine);
-	PMPI_Barrier(machine);
-	if (sluice_group_join(name, size, rank, JOIN_NS, &comm->group)) {
-		joins_fail = true;
-		return PASS_NO_GROUP;
-	}
-	comm->group->progress = progress;
-	groups_alive++;
-	return size < comm->size ? PASS_REMOTE : TAKEN;
-}
-
-void comm_consider(struct comm *comm)
-{
-	MPI_Comm machine;
-
-	comm->verdict = vote(comm, objection(comm));
-	if (comm->verdict == PASS_NEW || comm->verdict == PASS_TOO_MANY)
-		comm->patience = PATIENCE;
-	if (comm->verdict != TAKEN)
-		return;
-	if (PMPI_Comm_split_type(comm->handle, MPI_COMM_TYPE_SHARED, comm->rank, MPI_INFO_NULL,
-				 &machine)) {
-		comm->verdict = PASS_NO_GROUP;
-		return;
-	}
-	comm->verdict = vote(comm, join(comm, machine));
-	if (comm->verdict == PASS_REMOTE)
-		comm->span = span_create(comm->handle, machine, comm->group);
-	PMPI_Comm_free(&machine);
 }

@@ -1,33 +1,40 @@
 // SPDX-License-Identifier: MIT
-/* Carries a pool's messages between ranks. The PMPI_ names keep the drop-in out of it. */
-#include <mpi.h>
+/* Carries a pool's messages between ranks. */
 #include <stdlib.h>
+#include <time.h>
 
-#include "finalize.h"
-#include "library.h"
+#include "loader.h"
 #include "pool/transport.h"
 
 struct transfer {
-	MPI_Request request;
+	mpi_handle request;
 };
 
 static void start(int *rank, int *ranks)
 {
 	int provided;
 
-	PMPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
-	PMPI_Comm_rank(MPI_COMM_WORLD, rank);
-	PMPI_Comm_size(MPI_COMM_WORLD, ranks);
+	mpi.Init_thread(NULL, NULL, mpi.thread_funneled, &provided);
+	mpi.Comm_rank(mpi.comm_world, rank);
+	mpi.Comm_size(mpi.comm_world, ranks);
 }
 
+/*
+ * MPICH 4.0, over UCX's TCP, hangs here if one rank answers a peer's request to disconnect
+ * before it has made its own: that peer then stops listening. So first let every rank leave MPI.
+ */
 static void stop(void)
 {
-	finalize_safely();
+	if (mpi.abi == ABI_MPICH) {
+		mpi.Barrier(mpi.comm_world);
+		nanosleep(&(struct timespec){ .tv_nsec = 200000000 }, NULL);
+	}
+	mpi.Finalize();
 }
 
 static void end_job(void)
 {
-	PMPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
+	mpi.Abort(mpi.comm_world, EXIT_FAILURE);
 }
 
 static struct transfer *new_transfer(void)
@@ -43,7 +50,7 @@ static struct transfer *start_send(int rank, int tag, const void *data, int size
 {
 	struct transfer *transfer = new_transfer();
 
-	PMPI_Isend(data, size, MPI_BYTE, rank, tag, MPI_COMM_WORLD, &transfer->request);
+	mpi.Isend(data, size, mpi.type_byte, rank, tag, mpi.comm_world, &transfer->request);
 	return transfer;
 }
 
@@ -51,8 +58,8 @@ static struct transfer *start_receive(int rank, int tag, void *data, int room)
 {
 	struct transfer *transfer = new_transfer();
 
-	PMPI_Irecv(data, room, MPI_BYTE, rank == TRANSPORT_ANY_RANK ? MPI_ANY_SOURCE : rank, tag,
-		   MPI_COMM_WORLD, &transfer->request);
+	mpi.Irecv(data, room, mpi.type_byte, rank == TRANSPORT_ANY_RANK ? mpi.any_source : rank,
+		  tag, mpi.comm_world, &transfer->request);
 	return transfer;
 }
 
@@ -60,7 +67,7 @@ static bool test(struct transfer *transfer)
 {
 	int ended;
 
-	PMPI_Test(&transfer->request, &ended, MPI_STATUS_IGNORE);
+	mpi.Test(&transfer->request, &ended, mpi.status_ignore);
 	if (ended)
 		free(transfer);
 	return ended;
@@ -68,7 +75,7 @@ static bool test(struct transfer *transfer)
 
 const struct transport sluice_pool_transport = {
 	.version = TRANSPORT_VERSION,
-	.load = library_bind,
+	.load = loader_load,
 	.start = start,
 	.stop = stop,
 	.abort = end_job,

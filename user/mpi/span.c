@@ -11,6 +11,7 @@
 #include <sys/param.h>
 
 #include "span.h"
+#include "types.h"
 
 #define WINDOW 4 /* stages */
 #define MAX_LANES 8
@@ -35,33 +36,34 @@ struct cut {
 	enum sluice_algo algo;
 };
 
-static bool all_agree(MPI_Comm comm, int ok)
+static bool all_agree(mpi_handle comm, int ok)
 {
-	return !PMPI_Allreduce(MPI_IN_PLACE, &ok, 1, MPI_INT, MPI_LAND, comm) && ok;
+	return !mpi.Allreduce(mpi.in_place, &ok, 1, mpi.type_int, types_mpi_op(SLUICE_MIN), comm) &&
+	       ok;
 }
 
-struct span *span_create(MPI_Comm comm, MPI_Comm machine, sluice_group *group)
+struct span *span_create(mpi_handle comm, mpi_handle machine, sluice_group *group)
 {
 	int lane, first, sizes[2];
 	struct span *span;
 	struct route route;
-	MPI_Comm peers;
+	mpi_handle peers = 0;
 
-	PMPI_Comm_rank(machine, &lane);
-	PMPI_Comm_size(machine, &sizes[0]);
+	mpi.Comm_rank(machine, &lane);
+	mpi.Comm_size(machine, &sizes[0]);
 	sizes[1] = -sizes[0];
-	PMPI_Allreduce(MPI_IN_PLACE, sizes, 2, MPI_INT, MPI_MIN, comm);
+	mpi.Allreduce(mpi.in_place, sizes, 2, mpi.type_int, types_mpi_op(SLUICE_MIN), comm);
 	if (sizes[1] == -1)
 		return NULL;
 	/* Every lane must have the machines in one order: that of their first ranks. */
-	PMPI_Comm_rank(comm, &first);
-	PMPI_Bcast(&first, 1, MPI_INT, 0, machine);
-	if (PMPI_Comm_split(comm, lane, first, &peers))
+	mpi.Comm_rank(comm, &first);
+	mpi.Bcast(&first, 1, mpi.type_int, 0, machine);
+	if (mpi.Comm_split(comm, lane, first, &peers))
 		return NULL;
 	route = route_over(peers);
 	span = calloc(1, sizeof(*span));
 	if (!all_agree(comm, span && !contenders_init(&span->contenders, route.size)) || !span) {
-		PMPI_Comm_free(&peers);
+		mpi.Comm_free(&peers);
 		free(span);
 		return NULL;
 	}
@@ -78,7 +80,7 @@ void span_free(struct span *span)
 		return;
 	for (int i = 0; i < WINDOW; i++)
 		transit_free(&span->transits[i]);
-	PMPI_Comm_free(&span->route.comm);
+	mpi.Comm_free(&span->route.comm);
 	free(span);
 }
 
@@ -160,7 +162,7 @@ static int exchange(struct span *span, const struct reduction *own)
 {
 	const struct route *route = &span->route;
 	size_t size = own->count * sluice_type_size(own->type);
-	MPI_Request requests[2 * MAX_EXCHANGERS];
+	mpi_handle requests[2 * MAX_EXCHANGERS];
 	_Alignas(64) char vectors[EXCHANGE_BYTES];
 	int count = 0, error = 0;
 
@@ -168,13 +170,13 @@ static int exchange(struct span *span, const struct reduction *own)
 	for (unsigned int i = 1; i < route->size && !error; i++) {
 		unsigned int peer = (route->rank + i) % route->size;
 
-		error = PMPI_Isend(own->recv, size, MPI_BYTE, peer, WINDOW, route->comm,
-				   &requests[count++]) ||
-			PMPI_Irecv(vectors + peer * size, size, MPI_BYTE, peer, WINDOW, route->comm,
-				   &requests[count++]);
+		error = mpi.Isend(own->recv, size, mpi.type_byte, peer, WINDOW, route->comm,
+				  &requests[count++]) ||
+			mpi.Irecv(vectors + peer * size, size, mpi.type_byte, peer, WINDOW,
+				  route->comm, &requests[count++]);
 	}
 	while (count && !error)
-		error = PMPI_Wait(&requests[--count], MPI_STATUS_IGNORE);
+		error = mpi.Wait(&requests[--count], mpi.status_ignore);
 	for (unsigned int i = 1; i < route->size && !error; i++)
 		sluice_reduce_local(own->recv, i == 1 ? vectors : own->recv, vectors + i * size,
 				    own->count, own->type, own->op);

@@ -11,7 +11,7 @@ struct span;
  * Collective over @comm. @machine is this rank's part of it, and @group has the same ranks. Returns
  * NULL on every rank, or on none: two levels gain nothing where each machine has one rank.
  */
-struct span *span_create(MPI_Comm comm, MPI_Comm machine, sluice_group *group);
+struct span *span_create(mpi_handle comm, mpi_handle machine, sluice_group *group);
 /* Leaves the group to the caller. NULL is allowed. */
 void span_free(struct span *span);
 

@@ -46,12 +46,12 @@ enum sluice_algo contenders_best(const struct contenders *contenders, size_t byt
 	return contender_algos[best];
 }
 
-struct route route_over(MPI_Comm comm)
+struct route route_over(mpi_handle comm)
 {
 	int size, rank;
 
-	PMPI_Comm_size(comm, &size);
-	PMPI_Comm_rank(comm, &rank);
+	mpi.Comm_size(comm, &size);
+	mpi.Comm_rank(comm, &rank);
 	return (struct route){ comm, size, rank };
 }
 
@@ -95,15 +95,15 @@ static int post(struct transit *transit, const struct sluice_step *step, char *b
 	int peer = step->peer, error = 0;
 
 	for (size_t left = in_bytes(transit, step->count), size; left && !error; left -= size) {
-		MPI_Request *request = &transit->requests[transit->nr_requests++];
+		mpi_handle *request = &transit->requests[transit->nr_requests++];
 
 		size = MIN(left, MAX_MESSAGE);
 		if (step->kind == SLUICE_STEP_SEND)
-			error = PMPI_Isend(bytes, size, MPI_BYTE, peer, transit->tag, route->comm,
-					   request);
+			error = mpi.Isend(bytes, size, mpi.type_byte, peer, transit->tag,
+					  route->comm, request);
 		else
-			error = PMPI_Irecv(bytes, size, MPI_BYTE, peer, transit->tag, route->comm,
-					   request);
+			error = mpi.Irecv(bytes, size, mpi.type_byte, peer, transit->tag,
+					  route->comm, request);
 		bytes += size;
 	}
 	return error ? -EIO : 0;
@@ -120,7 +120,7 @@ static int make_room(struct transit *transit)
 		staged += is_staged(transit, &transit->steps[i]) ? size : 0;
 	}
 	transit->requests = with_room(transit->requests, &transit->requests_room,
-				      messages * sizeof(MPI_Request));
+				      messages * sizeof(mpi_handle));
 	transit->scratch = with_room(transit->scratch, &transit->scratch_room, staged);
 	return transit->requests && transit->scratch ? 0 : -ENOMEM;
 }
@@ -190,17 +190,20 @@ int transit_start(struct transit *transit, const struct route *route, int tag,
 
 int transit_advance(struct transit *transit, bool wait)
 {
-	/* Hides from gcc that MPICH's constant is the address 1, which it takes for a short array. */
-	MPI_Status *volatile statuses = MPI_STATUSES_IGNORE;
 	int arrived = 1;
 
 	if (transit_done(transit))
 		return 0;
-	if (wait ? PMPI_Waitall(transit->nr_requests, transit->requests, statuses) :
-		   PMPI_Testall(transit->nr_requests, transit->requests, &arrived, statuses))
-		return -EIO;
-	if (!arrived)
-		return 0;
+	while (transit->nr_requests) {
+		mpi_handle *request = &transit->requests[transit->nr_requests - 1];
+
+		if (wait ? mpi.Wait(request, mpi.status_ignore) :
+			   mpi.Test(request, &arrived, mpi.status_ignore))
+			return -EIO;
+		if (!arrived)
+			return 0;
+		transit->nr_requests--;
+	}
 	end_round(transit);
 	return begin_round(transit);
 }

@@ -3,16 +3,17 @@
 #ifndef SLUICE_MPI_TRANSIT_H
 #define SLUICE_MPI_TRANSIT_H
 
-#include <mpi.h>
 #include <sluice.h>
+
+#include "abi.h"
 
 /* Who takes part in a plan. The communicator must be one that the program cannot use. */
 struct route {
-	MPI_Comm comm;
+	mpi_handle comm;
 	unsigned int size, rank;
 };
 
-struct route route_over(MPI_Comm comm);
+struct route route_over(mpi_handle comm);
 
 struct reduction {
 	const void *send; /* may be @recv */
@@ -31,7 +32,7 @@ struct transit {
 	unsigned int round, rounds;
 	struct sluice_step *steps;
 	unsigned int nr_steps;
-	MPI_Request *requests;
+	mpi_handle *requests;
 	int nr_requests;
 	char *scratch;
 	size_t steps_room, requests_room, scratch_room; /* in bytes */

@@ -8,6 +8,7 @@ enum kind {
 	BITS,
 	SIGNED,
 	UNSIGNED,
+	FORTRAN_INTEGER,
 	REAL,
 	COMPLEX
 };
@@ -16,6 +17,7 @@ enum kind {
 #define BITWISE (OP(AND) | OP(OR) | OP(XOR))
 #define ARITHMETIC (OP(SUM) | OP(PROD) | OP(MIN) | OP(MAX))
 #define NONE SLUICE_NR_TYPES
+#define SLOT_BITS 8
 
 /* The operations that sluice can do on a kind, and its type for parts of 1, 2, 4 and 8 bytes. */
 static const struct {
@@ -26,119 +28,153 @@ static const struct {
 	[BITS] = { BITWISE, { SLUICE_U8, NONE, NONE, NONE } },
 	[SIGNED] = { ARITHMETIC | BITWISE, { SLUICE_I8, SLUICE_I16, SLUICE_I32, SLUICE_I64 } },
 	[UNSIGNED] = { ARITHMETIC | BITWISE, { SLUICE_U8, SLUICE_U16, SLUICE_U32, SLUICE_U64 } },
+	[FORTRAN_INTEGER] = { ARITHMETIC | BITWISE,
+			      { SLUICE_I8, SLUICE_I16, SLUICE_I32, SLUICE_I64 } },
 	[REAL] = { ARITHMETIC, { NONE, SLUICE_F16, SLUICE_F32, SLUICE_F64 } },
 	[COMPLEX] = { OP(SUM), { NONE, NONE, SLUICE_F32, SLUICE_F64 } },
 };
 
-/* The commonest come first. */
-static const struct predefined {
-	MPI_Datatype datatype;
+static const struct {
+	struct predefined name;
 	enum kind kind;
-} predefined[] = {
-	{ MPI_DOUBLE, REAL },
-	{ MPI_FLOAT, REAL },
-	{ MPI_INT, SIGNED },
-	{ MPI_BYTE, BITS },
-	{ MPI_LONG, SIGNED },
-	{ MPI_LONG_LONG, SIGNED },
-	{ MPI_DOUBLE_PRECISION, REAL },
-	{ MPI_INTEGER, SIGNED },
-	{ MPI_REAL, REAL },
-	{ MPI_CHAR, OPAQUE },
-	{ MPI_UNSIGNED, UNSIGNED },
-	{ MPI_UNSIGNED_LONG, UNSIGNED },
-	{ MPI_UNSIGNED_LONG_LONG, UNSIGNED },
-	{ MPI_SHORT, SIGNED },
-	{ MPI_UNSIGNED_SHORT, UNSIGNED },
-	{ MPI_SIGNED_CHAR, SIGNED },
-	{ MPI_UNSIGNED_CHAR, UNSIGNED },
-	{ MPI_INT8_T, SIGNED },
-	{ MPI_INT16_T, SIGNED },
-	{ MPI_INT32_T, SIGNED },
-	{ MPI_INT64_T, SIGNED },
-	{ MPI_UINT8_T, UNSIGNED },
-	{ MPI_UINT16_T, UNSIGNED },
-	{ MPI_UINT32_T, UNSIGNED },
-	{ MPI_UINT64_T, UNSIGNED },
-	{ MPI_AINT, SIGNED },
-	{ MPI_OFFSET, SIGNED },
-	{ MPI_COUNT, SIGNED },
-	{ MPI_C_FLOAT_COMPLEX, COMPLEX },
-	{ MPI_C_DOUBLE_COMPLEX, COMPLEX },
-	{ MPI_CXX_FLOAT_COMPLEX, COMPLEX },
-	{ MPI_CXX_DOUBLE_COMPLEX, COMPLEX },
-	{ MPI_COMPLEX, COMPLEX },
-	{ MPI_DOUBLE_COMPLEX, COMPLEX },
-#ifdef MPI_REAL8 /* the sized Fortran types are optional */
-	{ MPI_REAL4, REAL },
-	{ MPI_REAL8, REAL },
-	{ MPI_INTEGER1, SIGNED },
-	{ MPI_INTEGER2, SIGNED },
-	{ MPI_INTEGER4, SIGNED },
-	{ MPI_INTEGER8, SIGNED },
-	{ MPI_COMPLEX8, COMPLEX },
-	{ MPI_COMPLEX16, COMPLEX },
-#endif
-#ifdef MPIX_C_FLOAT16
-	{ MPIX_C_FLOAT16, REAL },
-#endif
-	{ MPI_C_BOOL, OPAQUE },
-	{ MPI_LOGICAL, OPAQUE },
-	{ MPI_CHARACTER, OPAQUE },
-	{ MPI_PACKED, OPAQUE },
+} types[] = {
+	{ { "double", 0x4c00080b, 0x214 }, REAL },
+	{ { "float", 0x4c00040a, 0x210 }, REAL },
+	{ { "dblprec", 0x4c00081f, 0x21c }, REAL },
+	{ { "real", 0x4c00041c, 0x21a }, REAL },
+	{ { "real4", 0x4c000427, 0x2d2 }, REAL },
+	{ { "real8", 0x4c000829, 0x2da }, REAL },
+	{ { "int8_t", 0x4c000137, 0x240 }, SIGNED },
+	{ { "int16_t", 0x4c000238, 0x248 }, SIGNED },
+	{ { "int32_t", 0x4c000439, 0x250 }, SIGNED },
+	{ { "int64_t", 0x4c00083a, 0x258 }, SIGNED },
+	{ { "signed_char", 0x4c000118, 0x244 }, SIGNED },
+	{ { "short", 0x4c000203, 0x208 }, SIGNED },
+	{ { "int", 0x4c000405, 0x209 }, SIGNED },
+	{ { "long", 0x4c000807, 0x20a }, SIGNED },
+	{ { "long_long_int", 0x4c000809, 0x20b }, SIGNED },
+	{ { "uint8_t", 0x4c00013b, 0x241 }, UNSIGNED },
+	{ { "uint16_t", 0x4c00023c, 0x249 }, UNSIGNED },
+	{ { "uint32_t", 0x4c00043d, 0x251 }, UNSIGNED },
+	{ { "uint64_t", 0x4c00083e, 0x259 }, UNSIGNED },
+	{ { "unsigned_char", 0x4c000102, 0x245 }, UNSIGNED },
+	{ { "unsigned_short", 0x4c000204, 0x20c }, UNSIGNED },
+	{ { "unsigned", 0x4c000406, 0x20d }, UNSIGNED },
+	{ { "unsigned_long", 0x4c000808, 0x20e }, UNSIGNED },
+	{ { "unsigned_long_long", 0x4c000819, 0x20f }, UNSIGNED },
+	{ { "integer", 0x4c00041b, 0x219 }, FORTRAN_INTEGER },
+	{ { "integer1", 0x4c00012d, 0x2c1 }, FORTRAN_INTEGER },
+	{ { "integer2", 0x4c00022f, 0x2c9 }, FORTRAN_INTEGER },
+	{ { "integer4", 0x4c000430, 0x2d1 }, FORTRAN_INTEGER },
+	{ { "integer8", 0x4c000831, 0x2d9 }, FORTRAN_INTEGER },
+	{ { "aint", 0x4c000843, 0x201 }, FORTRAN_INTEGER },
+	{ { "offset", 0x4c000844, 0x203 }, FORTRAN_INTEGER },
+	{ { "count", 0x4c000845, 0x202 }, FORTRAN_INTEGER },
+	{ { "c_float_complex", 0x4c000840, 0x212 }, COMPLEX },
+	{ { "c_double_complex", 0x4c001041, 0x216 }, COMPLEX },
+	{ { "cxx_cplex", 0x4c000834, 0x213 }, COMPLEX },
+	{ { "cxx_dblcplex", 0x4c001035, 0x217 }, COMPLEX },
+	{ { "cplex", 0x4c00081e, 0x21b }, COMPLEX },
+	{ { "dblcplex", 0x4c001022, 0x21d }, COMPLEX },
+	{ { "complex8", 0x4c000828, 0x2db }, COMPLEX },
+	{ { "complex16", 0x4c00102a, 0x2e3 }, COMPLEX },
+	{ { "byte", 0x4c00010d, 0x247 }, BITS },
+	{ { "c_bool", 0x4c00013f, 0x238 }, OPAQUE },
+	{ { "cxx_bool", 0x4c000133, 0x239 }, OPAQUE },
+	{ { "logical", 0x4c00041d, 0x218 }, OPAQUE },
+	{ { "char", 0x4c000101, 0x243 }, OPAQUE },
+	{ { "character", 0x4c00011a, 0x21e }, OPAQUE },
+	{ { "packed", 0x4c00010f, 0x207 }, OPAQUE },
+	{ { "short_float", 0x4c000246, 0x2ca }, REAL },
 };
 
-/* Fortran's sizes are those of the compiler that built MPI, so each is asked for at first use. */
-static int sizes[ARRAY_SIZE(predefined)];
-
-const MPI_Op types_ops[SLUICE_NR_OPS] = {
-	[SLUICE_SUM] = MPI_SUM,	 [SLUICE_PROD] = MPI_PROD, [SLUICE_MIN] = MPI_MIN,
-	[SLUICE_MAX] = MPI_MAX,	 [SLUICE_AND] = MPI_BAND,  [SLUICE_OR] = MPI_BOR,
-	[SLUICE_XOR] = MPI_BXOR,
+static const struct predefined op_names[] = {
+	[SLUICE_SUM] = { "op_sum", 0x58000003, 0x21 },
+	[SLUICE_PROD] = { "op_prod", 0x58000004, 0x24 },
+	[SLUICE_MIN] = { "op_min", 0x58000002, 0x22 },
+	[SLUICE_MAX] = { "op_max", 0x58000001, 0x23 },
+	[SLUICE_AND] = { "op_band", 0x58000006, 0x28 },
+	[SLUICE_OR] = { "op_bor", 0x58000008, 0x29 },
+	[SLUICE_XOR] = { "op_bxor", 0x5800000a, 0x2a },
 };
 
-/* The size of @datatype, or 0 if it is not in the table. */
-static inline int look_up(MPI_Datatype datatype, enum kind *kind)
+/* A hash table of the types, by handle. */
+static struct slot {
+	mpi_handle type;
+	enum kind kind;
+	unsigned int size; /* asked for at first use: Fortran's are those of MPI's compiler */
+} slots[1 << SLOT_BITS];
+static mpi_handle ops[ARRAY_SIZE(op_names)];
+
+static inline struct slot *slot_of(mpi_handle type)
 {
-	size_t i = 0;
-	int size;
+	size_t i = type * 0x9e3779b97f4a7c15 >> (64 - SLOT_BITS);
 
-	while (i < ARRAY_SIZE(predefined) && predefined[i].datatype != datatype)
-		i++;
-	if (i == ARRAY_SIZE(predefined) || datatype == MPI_DATATYPE_NULL)
-		return 0;
-	*kind = predefined[i].kind;
-	size = sluice_load(&sizes[i]);
-	if (unlikely(!size) && !PMPI_Type_size(datatype, &size))
-		sluice_store(&sizes[i], size);
-	return size;
+	while (unlikely(slots[i].type != type) && slots[i].type)
+		i = (i + 1) % ARRAY_SIZE(slots);
+	return &slots[i];
 }
 
-enum verdict types_arithmetic(MPI_Datatype datatype, MPI_Op op, struct arithmetic *out)
+void types_init(void)
 {
-	enum kind kind = OPAQUE;
+	for (size_t i = 0; i < ARRAY_SIZE(types); i++) {
+		mpi_handle type = abi_handle(&types[i].name);
+
+		if (type)
+			*slot_of(type) = (struct slot){ type, types[i].kind, 0 };
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(ops); i++)
+		ops[i] = abi_handle(&op_names[i]);
+}
+
+static inline unsigned int size_in(struct slot *slot)
+{
+	int64_t size;
+
+	if (unlikely(!sluice_load(&slot->size)) && slot->type &&
+	    !mpi.Type_size_x(slot->type, &size))
+		sluice_store(&slot->size, size);
+	return sluice_load(&slot->size);
+}
+
+enum verdict types_arithmetic(mpi_handle type, mpi_handle op, struct arithmetic *out)
+{
+	struct slot *slot = slot_of(type);
 	unsigned int width;
 
-	out->size = look_up(datatype, &kind);
-	out->parts = kind == COMPLEX ? 2 : 1;
+	out->size = size_in(slot);
+	out->parts = slot->kind == COMPLEX ? 2 : 1;
 	width = out->size >> (out->parts - 1);
 	if (!width || width > 8 || width & (width - 1))
 		return PASS_TYPE;
-	out->type = kinds[kind].by_size[__builtin_ctz(width)];
+	out->type = kinds[slot->kind].by_size[__builtin_ctz(width)];
 	if (out->type == NONE)
 		return PASS_TYPE;
-	for (out->op = 0; out->op < SLUICE_NR_OPS && types_ops[out->op] != op; out->op++)
+	for (out->op = 0; out->op < ARRAY_SIZE(ops) && ops[out->op] != op; out->op++)
 		;
-	return kinds[kind].ops & 1U << out->op ? TAKEN : PASS_OPERATION;
+	return kinds[slot->kind].ops & 1U << out->op ? TAKEN : PASS_OPERATION;
 }
 
-size_t types_size(MPI_Datatype datatype, bool *plain)
+unsigned int types_plain_size(mpi_handle type)
 {
-	enum kind kind;
-	MPI_Count size = look_up(datatype, &kind);
+	return size_in(slot_of(type));
+}
 
-	*plain = size;
-	if (!size && datatype != MPI_DATATYPE_NULL)
-		PMPI_Type_size_x(datatype, &size);
-	return size;
+mpi_handle types_mpi_type(enum sluice_type type)
+{
+	struct arithmetic how;
+
+	/* The last type is optional, and the others are found before Fortran's are reached. */
+	for (size_t i = 0; type != SLUICE_F16 && type != SLUICE_BF16; i++) {
+		mpi_handle candidate = abi_handle(&types[i].name);
+
+		if (!types_arithmetic(candidate, mpi.op_max, &how) && how.type == type)
+			return candidate;
+	}
+	return 0;
+}
+
+mpi_handle types_mpi_op(enum sluice_op op)
+{
+	return op < ARRAY_SIZE(ops) ? ops[op] : 0;
 }

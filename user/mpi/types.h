@@ -3,7 +3,6 @@
 #ifndef SLUICE_MPI_TYPES_H
 #define SLUICE_MPI_TYPES_H
 
-#include <mpi.h>
 #include <sluice.h>
 
 #include "stats.h"
@@ -11,16 +10,20 @@
 struct arithmetic {
 	enum sluice_type type;
 	enum sluice_op op;
-	unsigned int size;  /* of one MPI element */
+	unsigned int size;  /* of one MPI element, with any padding */
 	unsigned int parts; /* sluice's elements in one of MPI's: 2 for a complex number */
 };
 
-extern const MPI_Op types_ops[SLUICE_NR_OPS];
+/* Part of abi_bind(). */
+void types_init(void);
 
-/* TAKEN if sluice computes exactly what MPI defines for @op on @datatype. */
-enum verdict types_arithmetic(MPI_Datatype datatype, MPI_Op op, struct arithmetic *out);
+/* TAKEN if sluice computes exactly what MPI defines for @op on @type. */
+enum verdict types_arithmetic(mpi_handle type, mpi_handle op, struct arithmetic *out);
+/* The size of a predefined @type that has no gaps; 0 for any other. */
+unsigned int types_plain_size(mpi_handle type);
 
-/* The bytes of data in one @datatype. It is @plain if they follow each other with no gaps. */
-size_t types_size(MPI_Datatype datatype, bool *plain);
+/* MPI's names for sluice's, or 0. */
+mpi_handle types_mpi_type(enum sluice_type type);
+mpi_handle types_mpi_op(enum sluice_op op);
 
 #endif

@@ -3,8 +3,8 @@
 #include <limits.h>
 #include <sys/param.h>
 
-#include "finalize.h"
-#include "library.h"
+#include "loader.h"
+#include "pool/transport.h"
 #include "transit.h"
 #include "types.h"
 #include "world.h"
@@ -15,11 +15,11 @@ static struct transit transit;
 
 static int start(unsigned int *rank, unsigned int *ranks)
 {
-	if (!library_bind())
+	if (!loader_load(sluice_launcher()))
 		return -ELIBACC;
-	if (PMPI_Init(NULL, NULL))
+	if (mpi.Init_thread(NULL, NULL, mpi.thread_funneled, &(int){ 0 }))
 		return -EIO;
-	route = route_over(MPI_COMM_WORLD);
+	route = route_over(mpi.comm_world);
 	*rank = route.rank;
 	*ranks = route.size;
 	return contenders_init(&contenders, route.size);
@@ -37,21 +37,15 @@ static int run_plan(enum sluice_algo algo, const void *send, void *recv, size_t 
 static int allreduce(const void *send, void *recv, size_t count, enum sluice_type type,
 		     enum sluice_op op)
 {
-	static const MPI_Datatype datatypes[SLUICE_NR_TYPES] = {
-		[SLUICE_I8] = MPI_INT8_T,   [SLUICE_U8] = MPI_UINT8_T,
-		[SLUICE_I16] = MPI_INT16_T, [SLUICE_U16] = MPI_UINT16_T,
-		[SLUICE_I32] = MPI_INT32_T, [SLUICE_U32] = MPI_UINT32_T,
-		[SLUICE_I64] = MPI_INT64_T, [SLUICE_U64] = MPI_UINT64_T,
-		[SLUICE_F32] = MPI_FLOAT,   [SLUICE_F64] = MPI_DOUBLE,
-	};
+	mpi_handle datatype = types_mpi_type(type);
 	size_t size = sluice_type_size(type);
 
-	if (!datatypes[type])
+	if (!datatype)
 		return -ENOTSUP;
 	for (size_t done = 0; done < count; done += INT_MAX)
-		if (PMPI_Allreduce((const char *)send + done * size, (char *)recv + done * size,
-				   MIN(count - done, INT_MAX), datatypes[type], types_ops[op],
-				   route.comm))
+		if (mpi.Allreduce((const char *)send + done * size, (char *)recv + done * size,
+				  MIN(count - done, INT_MAX), datatype, types_mpi_op(op),
+				  route.comm))
 			return -EIO;
 	return 0;
 }
@@ -59,7 +53,7 @@ static int allreduce(const void *send, void *recv, size_t count, enum sluice_typ
 static void stop(void)
 {
 	transit_free(&transit);
-	finalize_safely();
+	sluice_pool_transport.stop();
 }
 
 const struct mpi_world sluice_mpi_world = {

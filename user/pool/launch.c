@@ -10,14 +10,16 @@
 #include "os/os.h"
 
 #define CHOICE "SLUICE_MPI"
+#define LIBRARY "libsluice-mpi.so"
 
 static const struct launcher {
 	const char *rank, *ranks; /* the variables that it sets */
 	const char *mpi;
 } launchers[] = {
 	{ "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "openmpi" },
-	{ "PMI_RANK", "PMI_SIZE", "mpich" },		       /* Hydra, and srun --mpi=pmi2 */
-	{ "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "openmpi" }, /* srun --mpi=pmix */
+	{ "PMI_RANK", "PMI_SIZE", "mpich" }, /* Hydra, and srun --mpi=pmi2 */
+	/* Every Slurm step has a size, but only one of srun --mpi=pmix has this rank. */
+	{ "PMIX_RANK", "SLURM_STEP_NUM_TASKS", "openmpi" },
 };
 
 /* A program that links MPI has its own use for the ranks. */
@@ -65,12 +67,9 @@ void launch_claim(void)
 }
 
 /* Beside libsluice itself, or wherever the program finds its libraries. */
-static void *open_library(const char *mpi)
+static void *open_library(void)
 {
-	char path[64];
-
-	snprintf(path, sizeof(path), "$ORIGIN/libsluice-%s.so", mpi);
-	return dlopen(path, RTLD_LAZY) ?: dlopen(strchr(path, '/') + 1, RTLD_LAZY);
+	return dlopen("$ORIGIN/" LIBRARY, RTLD_LAZY) ?: dlopen(LIBRARY, RTLD_LAZY);
 }
 
 const struct transport *launch_transport(const struct launch *launch)
@@ -82,11 +81,11 @@ const struct transport *launch_transport(const struct launch *launch)
 		fputs("sluice: " CHOICE " must be openmpi, mpich or off\n", stderr);
 		return NULL;
 	}
-	library = open_library(launch->mpi);
+	library = open_library();
 	transport = library ? dlsym(library, "sluice_pool_transport") : NULL;
-	if (transport && transport->version == TRANSPORT_VERSION && transport->load())
+	if (transport && transport->version == TRANSPORT_VERSION && transport->load(launch->mpi))
 		return transport;
-	fprintf(stderr, "sluice: a pool of %d ranks needs libsluice-%s.so: %s\n", launch->ranks,
+	fprintf(stderr, "sluice: a pool of %d ranks needs " LIBRARY " and %s: %s\n", launch->ranks,
 		launch->mpi,
 		transport ? "it is from another release, or finds no MPI library" : dlerror());
 	return NULL;

@@ -1,21 +1,21 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * What a gateway needs of MPI. libsluice-openmpi.so and libsluice-mpich.so each export one, so
- * that libsluice links neither. One thread makes all the calls, and a failure ends the job.
+ * What a gateway needs of MPI. libsluice-mpi.so exports it, so that libsluice links no MPI.
+ * One thread makes all the calls, and a failure ends the job.
  */
 #ifndef SLUICE_POOL_TRANSPORT_H
 #define SLUICE_POOL_TRANSPORT_H
 
 #include <stdbool.h>
 
-#define TRANSPORT_VERSION 1
+#define TRANSPORT_VERSION 2
 #define TRANSPORT_ANY_RANK (-1)
 
 struct transfer;
 
 struct transport {
 	int version;
-	bool (*load)(void); /* false if its MPI is not installed */
+	bool (*load)(const char *mpi); /* false if that MPI is not installed */
 	void (*start)(int *rank, int *ranks);
 	void (*stop)(void);
 	void (*abort)(void);

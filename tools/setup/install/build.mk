@@ -44,6 +44,7 @@ $(call put,$(prefix)/include/sluice,$(wildcard user/include/sluice/*.h))
 for file in $(notdir $(call drop_ins,$1)); do \
 	$(call put,$(libexec),$(B)/$$file) && ln -sfr '$(libexec)'/$$file '$(libdir)' || exit; \
 done
+for file in $(DROP_IN_LINKS); do ln -sf libsluice-mpi.so '$(libdir)'/$$file || exit; done
 $(if $(DESTDIR),,[ ! -w /etc/ld.so.cache ] || ldconfig)
 endef
 
@@ -69,7 +70,7 @@ install-module:
 	echo sluice | install -D -m 644 /dev/stdin '$(DESTDIR)/usr/lib/modules-load.d/sluice.conf'
 
 # dpkg-buildpackage cleans the tree and writes above it, so it is given a copy.
-deb: | need-deb need-build need-manual need-mpi
+deb: | need-deb need-build need-manual
 	rm -rf $(B)/deb && mkdir -p $(B)/deb/sluice
 	git ls-files -zco --exclude-standard | tar -c --null -T - | tar -xC $(B)/deb/sluice
 	cd $(B)/deb/sluice && env -u MAKEFLAGS -u B DEB_BUILD_OPTIONS=noautodbgsym \

@@ -1,0 +1,91 @@
+/* SPDX-License-Identifier: MIT */
+/* The table of the MPI calls that the drop-in defines. */
+#ifndef SLUICE_MPI_ENTRIES_H
+#define SLUICE_MPI_ENTRIES_H
+
+#include "abi.h"
+
+/*
+ * X(role, C name, Fortran name, number of parameters, parameters...). The role is one of:
+ *   COLLECTIVE  sluice may take it
+ *   COUNTED     likewise, and MPI 4 gives it a form with 64-bit counts
+ *   OBSERVED    always passed on; defined so that it can be timed, or for its effect on handles
+ * A reduction's count and type are listed as those of its result.
+ */
+/* clang-format off */
+#define MPI_ENTRIES(X)									\
+	X(COLLECTIVE, Barrier, barrier, 1, COMM)					\
+	X(COUNTED, Allreduce, allreduce, 6, SEND, RECV, RECV_COUNT, RECV_TYPE, OP, COMM) \
+	X(COUNTED, Reduce, reduce, 7, SEND, RECV, RECV_COUNT, RECV_TYPE, OP, ROOT, COMM) \
+	X(COUNTED, Reduce_scatter, reduce_scatter, 6,					\
+	  SEND, RECV, RECV_COUNTS, RECV_TYPE, OP, COMM)					\
+	X(COUNTED, Reduce_scatter_block, reduce_scatter_block, 6,			\
+	  SEND, RECV, RECV_COUNT, RECV_TYPE, OP, COMM)					\
+	X(COUNTED, Bcast, bcast, 5, RECV, RECV_COUNT, RECV_TYPE, ROOT, COMM)		\
+	X(COUNTED, Allgather, allgather, 7,						\
+	  SEND, SEND_COUNT, SEND_TYPE, RECV, RECV_COUNT, RECV_TYPE, COMM)		\
+	X(OBSERVED, Session_init, session_init, 3)					\
+	X(OBSERVED, Session_finalize, session_finalize, 1)
+/* clang-format on */
+
+#define MAX_PARAMETERS 13
+
+enum parameter {
+	SEND,
+	SEND_COUNT,
+	SEND_COUNTS,
+	SEND_DISPLS,
+	SEND_TYPE,
+	SEND_TYPES,
+	RECV,
+	RECV_COUNT,
+	RECV_COUNTS,
+	RECV_DISPLS,
+	RECV_TYPE,
+	RECV_TYPES,
+	OP,
+	ROOT,
+	COMM,
+	NR_PARAMETERS
+};
+
+enum role {
+	COLLECTIVE,
+	COUNTED,
+	OBSERVED
+};
+
+/* MPI_Name(), MPI_Name_c(), mpi_name_() of mpif.h and the mpi module, and mpi_name_f08_(). */
+enum form {
+	FORM_C,
+	FORM_LARGE,
+	FORM_FORTRAN,
+	FORM_F08,
+	NR_FORMS
+};
+
+#define ENTRY_ID(role, Name, ...) ENTRY_##Name,
+enum entry {
+	MPI_ENTRIES(ENTRY_ID) NR_ENTRIES
+};
+
+struct signature {
+	enum role role;
+	const char *names[NR_FORMS];
+	unsigned int count;
+	enum parameter parameters[MAX_PARAMETERS];
+};
+
+extern const struct signature signatures[NR_ENTRIES];
+
+/* Calls any function of the table. On every 64-bit Linux a callee ignores extra arguments. */
+static inline int entry_call(void *function, const mpi_word a[MAX_PARAMETERS])
+{
+	int (*call)(mpi_word, mpi_word, mpi_word, mpi_word, mpi_word, mpi_word, mpi_word, mpi_word,
+		    mpi_word, mpi_word, mpi_word, mpi_word, mpi_word) = function;
+
+	return call(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11],
+		    a[12]);
+}
+
+#endif

@@ -69,6 +69,17 @@ test_what_is_no_recording() {
 	matches "$err" 'later release'
 }
 
+test_only_a_recording_is_overwritten() {
+	echo precious >notes.pftrace
+	exits 2 sluice trace record -o notes.pftrace -- touch ran
+	matches "$err" 'exists and is not a recording'
+	equal "$(<notes.pftrace)" precious
+	[[ ! -e ran ]]
+	head -c 300 "$stored" >t.pftrace
+	record -- true
+	holds .complete
+}
+
 test_percentiles() {
 	local id
 

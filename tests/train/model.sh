@@ -48,19 +48,22 @@ test_a_failed_write_keeps_the_old_model() {
 	mkdir small
 	unshare -m true || skip 'cannot mount'
 	# shellcheck disable=SC2016
-	exits 1 unshare -m sh -c 'mount -t tmpfs -o size=64k none small && echo old >small/model
+	exits 1 unshare -m sh -c 'mount -t tmpfs -o size=64k none small && echo solver_type old >small/model
 		sluice train wide.svm -o small/model; status=$?; ls small; cat small/model; exit $status'
 	matches "$err" 'cannot write small/model: .*No space'
-	equal "$out" $'model\nold'
+	equal "$out" $'model\nsolver_type old'
 }
 
 test_bad_paths_are_refused_first() {
 	printf '%s\n' '1 1:1' '0 2:1' | tee copy >data
 	ln -s data link
 	exits 2 sluice train data -o link
-	matches "$err" 'is an input'
+	matches "$err" 'link exists and is not a model'
+	exits 2 sluice train data -o copy
 	exits 2 sluice train data --plot data
 	cmp data copy
+	exits 0 sluice train data -o model
+	exits 0 sluice train data -o model
 	exits 2 sluice train data -o missing/model
 	matches "$err" 'cannot write missing/model: No such file'
 }

@@ -17,43 +17,62 @@ enum {
 	OPTION_PLOT
 };
 
-/* 0, or the errno that creating @path would give. It leaves nothing behind. */
-static int why_unwritable(const char *path)
+/* 0, or the errno that creating a file beside @path would give. */
+static int folder_error(const char *path)
 {
-	struct stat status;
-	char *copy;
-	int error;
+	char *copy = realpath(path, NULL) ?: must(strdup(path));
+	int error = access(dirname(copy), W_OK | X_OK) ? errno : 0;
 
-	if (!stat(path, &status))
-		return S_ISDIR(status.st_mode) ? EISDIR : access(path, W_OK) ? errno : 0;
-	if (errno != ENOENT || !*path)
-		return errno;
-	copy = must(strdup(path));
-	error = access(dirname(copy), W_OK) ? errno : 0;
 	free(copy);
 	return error;
 }
 
-/* A slip such as `--plot app.trace` must not cost the user that file. */
-static bool holds_other_data(const char *path)
+static bool is_of_kind(const char *path, const struct output_kind *kind)
 {
-	const char *suffix = strrchr(path, '.');
-	struct stat status;
+	FILE *file = fopen(path, "re");
+	bool same = file && kind->matches(path, file);
 
-	return !stat(path, &status) && S_ISREG(status.st_mode) && status.st_size &&
-	       strcasecmp(suffix ?: "", ".svg");
+	if (file)
+		fclose(file);
+	return same;
 }
 
-/* Now, and not after minutes of measuring; but under mpirun only one rank needs the folder. */
+char *output_check(const char *path, const struct output_kind *kind)
+{
+	struct stat status;
+	int error = 0;
+
+	if (stat(path, &status))
+		error = errno == ENOENT && *path ? folder_error(path) : errno;
+	else if (S_ISDIR(status.st_mode))
+		error = EISDIR;
+	else if (access(path, W_OK))
+		error = errno;
+	else if ((S_ISBLK(status.st_mode) || (S_ISREG(status.st_mode) && status.st_size)) &&
+		 !is_of_kind(path, kind))
+		return must_format("%s exists and is not %s, so it is left alone", path, kind->name);
+	else if (S_ISREG(status.st_mode) && kind->replaced_by_rename)
+		error = folder_error(path);
+	return error ? must_format("cannot write %s: %s", path, strerror(error)) : NULL;
+}
+
+static bool is_named_svg(const char *path, FILE *file)
+{
+	return !strcasecmp(strrchr(path, '.') ?: "", ".svg");
+}
+
+const struct output_kind plot_kind = { .name = "named .svg", .matches = is_named_svg };
+
 static void check_plot(const char *path)
 {
-	int error = sluice_launcher() ? 0 : why_unwritable(path);
+	char *refusal;
 
-	if (error)
-		die_errno(argp_err_exit_status, error, "cannot write %s", path);
-	if (holds_other_data(path))
-		die(argp_err_exit_status,
-		    "--plot: %s exists and is not named .svg, so it is left alone", path);
+	/* Under mpirun only one rank needs the folder. */
+	if (sluice_launcher() && access(path, F_OK))
+		return;
+	refusal = output_check(path, &plot_kind);
+	if (refusal)
+		die(argp_err_exit_status, "--plot: %s", refusal);
 }
 
 static error_t parse_option(int key, char *arg, struct argp_state *state)

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/* --json and --plot, for each subcommand that prints results. */
+/* Where results go: --json, --plot, and the check of any option that names an output file. */
 #ifndef SLUICE_TOOLS_OUTPUT_H
 #define SLUICE_TOOLS_OUTPUT_H
 
 #include <argp.h>
 #include <stdbool.h>
+#include <stdio.h>
 
 struct output_options {
 	bool json;
@@ -18,5 +19,20 @@ extern struct output_options output_options;
 extern const struct argp_child json_option[], json_and_plot_options[];
 /* The same, for a list that has other children. */
 extern const struct argp json_argp, plot_argp;
+
+struct output_kind {
+	const char *name; /* completes "FILE is not ..." */
+	/* Whether an existing file is of this kind, and so may be overwritten. */
+	bool (*matches)(const char *path, FILE *file);
+	bool replaced_by_rename; /* so its folder must be writable too */
+};
+
+extern const struct output_kind plot_kind;
+
+/*
+ * Call this before the work begins: a slip such as `-o data.csv` must cost neither that file nor
+ * minutes of computing. Returns NULL, or a malloc'd reason not to write @path. It creates nothing.
+ */
+char *output_check(const char *path, const struct output_kind *kind);
 
 #endif

@@ -6,7 +6,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/output.h"
 #include "common/text.h"
+#include "reader.h"
 #include "session.h"
 #include "summary.h"
 #include "writer.h"
@@ -19,6 +21,26 @@ struct record {
 	const char *path;
 };
 
+static bool is_recording(const char *path, FILE *file)
+{
+	const char *problem;
+	struct reader *reader = reader_new(file, &problem);
+
+	if (reader)
+		reader_free(reader);
+	return !problem;
+}
+
+static void check_path(const char *path)
+{
+	static const struct output_kind recording = { .name = "a recording",
+						      .matches = is_recording };
+	char *refusal = output_check(path, &recording);
+
+	if (refusal)
+		die(EXIT_USAGE, "%s", refusal);
+}
+
 static error_t parse_option(int key, char *arg, struct argp_state *state)
 {
 	struct record *record = state->input;
@@ -28,6 +50,7 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		state->child_inputs[0] = state->child_inputs[1] = &record->session;
 		return 0;
 	case 'o':
+		check_path(arg);
 		record->path = arg;
 		return 0;
 	case ARGP_KEY_END:

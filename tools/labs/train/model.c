@@ -6,32 +6,17 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/command.h"
+#include "common/output.h"
 #include "train.h"
 
-static bool is_file(const struct stat *status, const struct dataset *dataset)
+static bool is_model(const char *path, FILE *file)
 {
-	struct stat other;
+	char word[16];
 
-	return dataset->name && !stat(dataset->file.path, &other) &&
-	       other.st_dev == status->st_dev && other.st_ino == status->st_ino;
+	return fscanf(file, "%15s", word) == 1 && !strcmp(word, "solver_type");
 }
 
-void output_check(const char *path, const struct settings *settings)
-{
-	g_autofree char *target = realpath(path, NULL);
-	g_autofree char *folder = g_path_get_dirname(target ?: path);
-	struct stat status;
-	bool exists = !stat(path, &status);
-
-	if (exists && (is_file(&status, &settings->training) || is_file(&status, &settings->test)))
-		abandon(EXIT_USAGE, "%s is an input, and would be overwritten", path);
-	if (exists && S_ISDIR(status.st_mode))
-		abandon(EXIT_USAGE, "cannot write %s: %s", path, strerror(EISDIR));
-	if ((exists && access(path, W_OK)) ||
-	    ((!exists || S_ISREG(status.st_mode)) && access(folder, W_OK | X_OK)))
-		abandon(EXIT_USAGE, "cannot write %s: %s", path, strerror(errno));
-}
+const struct output_kind model_kind = { "a model", is_model, .replaced_by_rename = true };
 
 /* The format's labels are integers, so words become 0 and 1. */
 static int class_number(const struct classes *classes, unsigned int which)

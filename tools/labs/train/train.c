@@ -226,16 +226,23 @@ static void list_runs(GArray *runs, const struct settings *settings, enum mode_k
 		g_array_append_val(runs, run);
 }
 
+/* Under mpirun, this is the first code that knows which rank writes the files. */
+static void check_output(const char *path, const struct output_kind *kind)
+{
+	char *refusal = path ? output_check(path, kind) : NULL;
+
+	if (refusal)
+		abandon(EXIT_USAGE, "%s", refusal);
+}
+
 static void check_files(struct settings *settings)
 {
 	settings->csv.two_classes = settings->loss == LOSS_LOGISTIC;
 	dataset_open(&settings->training, &settings->csv, NULL);
 	if (settings->test.name)
 		dataset_open(&settings->test, &settings->csv, &settings->training);
-	if (settings->model_path)
-		output_check(settings->model_path, settings);
-	if (output_options.plot)
-		output_check(output_options.plot, settings);
+	check_output(settings->model_path, &model_kind);
+	check_output(output_options.plot, &plot_kind);
 }
 
 static bool check_converged(const struct run *run)

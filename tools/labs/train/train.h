@@ -54,8 +54,7 @@ void survey(struct crew *crew, const struct settings *settings, struct model *mo
 void run_fit(struct run *run, sluice_pool *pool, const struct settings *settings, bool final);
 void run_free(struct run *run);
 
-/* Refuses, before any work is done, a path that cannot be written or is an input's. */
-void output_check(const char *path, const struct settings *settings);
+extern const struct output_kind model_kind;
 void model_write(const struct model *model, const char *path);
 
 /* Takes the line of progress off the terminal. */

@@ -104,6 +104,14 @@ test_accounts_for_time_and_bytes() {
 	holds 'all(.time[]; .computing > 0 and .communicating > 0 and .waiting > 0)'
 }
 
+test_peak_memory_is_its_own() {
+	printf '%s\n' '1 1:1' '-1 1:-1' >two.svm
+	need_plain_malloc
+	exits 0 python3 -c 'import os; held = b"x" * (200 << 20)
+os.execvp("sluice", ["sluice", "train", "two.svm", "--json"])'
+	holds '.peak_memory > 1e6 and .peak_memory < 100e6'
+}
+
 test_scaling_and_straggler() {
 	problem plain
 	exits 0 sluice train plain.svm --scaling -n 3 --plot scaling.svg

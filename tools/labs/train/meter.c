@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
-#include <sys/resource.h>
+#include <glib.h>
 #include <time.h>
 
 #include "meter.h"
@@ -34,13 +34,22 @@ void meter_sent(size_t bytes)
 	usage.sent += bytes;
 }
 
+/* Not getrusage(), whose peak survives exec() and so may be that of the program's parent. */
+static uint64_t peak_memory(void)
+{
+	g_autofree char *status = NULL;
+	const char *line;
+
+	if (!g_file_get_contents("/proc/self/status", &status, NULL, NULL))
+		return 0;
+	line = strstr(status, "\nVmHWM:");
+	return line ? g_ascii_strtoull(strchr(line, ':') + 1, NULL, 10) * 1024 : 0;
+}
+
 struct usage meter_read(void)
 {
-	struct rusage resources;
-
 	meter_enter(current);
-	getrusage(RUSAGE_SELF, &resources);
-	usage.peak_memory = resources.ru_maxrss * 1024ULL;
+	usage.peak_memory = peak_memory();
 	return usage;
 }
 

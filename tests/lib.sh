@@ -16,7 +16,23 @@ fail() {
 
 skip() {
 	echo "$*" >&2
+	: >"$skip_mark"
 	exit "$KSFT_SKIP"
+}
+
+# refused STATUS REGEX CMD...: true if CMD gave STATUS and an error that matches, which is left in
+# $err; false if it succeeded. Anything else, such as a crash, fails the test.
+refused() {
+	local status=0
+
+	"${@:3}" 2>.errors || status=$?
+	err=$(<.errors)
+	((status)) || return 1
+	[[ $status == "$1" && $err =~ $2 ]] || fail "'${*:3}' gave $status: $err"
+}
+
+skip_if_refused() {
+	! refused "$@" || skip "$err"
 }
 
 need_plain_malloc() {
@@ -60,7 +76,7 @@ eventually() {
 
 # The script's arguments, if any, name the tests to run.
 run_tests() {
-	local names=("${wanted_tests[@]}") name scratch
+	local names=("${wanted_tests[@]}") name scratch skip_mark
 
 	((${#names[@]})) || mapfile -t names < <(compgen -A function test_ | cut -c 6-)
 	scratch=$(mktemp -d)
@@ -69,15 +85,17 @@ run_tests() {
 	ktap_set_plan ${#names[@]}
 	for name in "${names[@]}"; do
 		mkdir "$scratch/$name"
+		skip_mark=$scratch/$name.skipped
 		(
 			set -eE
 			trap '((BASH_SUBSHELL > 1)) || echo "line $LINENO: $BASH_COMMAND" >&2' ERR
 			cd "$scratch/$name"
 			"test_$name"
 		) >"$scratch/log" 2>&1
-		case $? in
+		# A command may fail with the status of a skip, as jq does.
+		case $?$([[ -e $skip_mark ]] && echo ' skipped') in
 		0) ktap_test_pass "$name" ;;
-		"$KSFT_SKIP") ktap_test_skip "$name: $(tail -n 1 "$scratch/log")" ;;
+		"$KSFT_SKIP skipped") ktap_test_skip "$name: $(tail -n 1 "$scratch/log")" ;;
 		*) sed 's/^/# /' "$scratch/log" && ktap_test_fail "$name" ;;
 		esac
 	done

@@ -36,8 +36,8 @@ test_a_fault_for_each_new_page() {
 
 test_counters_count_each_operation() {
 	skip_under_tsan 'adds page faults'
-	sluice cache paging --rounds 1 --counters page-faults --json >paging.json 2>refusal ||
-		skip "$(<refusal)"
+	skip_if_refused 1 'Not counted' \
+		sluice cache paging --rounds 1 --counters page-faults --json >paging.json
 	jq -e 'all(.rows[]; (."page-faults" - .faults | fabs) < 0.01)' paging.json
 }
 
@@ -49,8 +49,8 @@ test_a_missing_counter_is_never_a_zero() {
 
 test_a_counter_that_never_advances() {
 	export LD_PRELOAD=$build/tests/trace/mock_pmu.so ASAN_OPTIONS+=:verify_asan_link_order=0
-	sluice cache line --rounds 1 --counters cycles,cache-misses --json >line.json 2>refusal ||
-		skip "$(<refusal)"
+	skip_if_refused 1 'Not counted.*(CAP_PERFMON|no perf events)' \
+		sluice cache line --rounds 1 --counters cycles,cache-misses --json >line.json
 	jq -e 'all(.rows[]; .cycles > 0 and ."cache-misses" == null) and
 		any(.notes[]; test("Not counted: cache-misses"))' line.json
 }

@@ -8,8 +8,8 @@ workload=$build/tests/trace/workload
 
 need_tracing() {
 	[[ ${SLUICE_VM-} ]] || ((EUID == 0)) || skip 'tracing the host needs root'
-	[[ ${SLUICE_VM-} ]] || sluice trace -q true >/dev/null 2>.errors ||
-		! grep -E 'needs root|needs a kernel' .errors >.why || skip "$(<.why)"
+	[[ ${SLUICE_VM-} ]] ||
+		skip_if_refused 125 'needs root|needs a kernel' sluice trace -q true >/dev/null
 }
 
 # report [OPTION...]: from t.pftrace to report.json, whose sums must be right.

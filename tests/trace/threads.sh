@@ -196,7 +196,7 @@ test_misses() {
 
 # A PMU may have some events and not others, and may count but not sample.
 can_count() {
-	sluice trace -q --counters "$1" true &>/dev/null
+	! refused 125 'no PMU here' sluice trace -q --counters "$1" true >/dev/null
 }
 
 test_hardware_counters() {
@@ -218,8 +218,9 @@ test_hardware_counters() {
 
 test_hardware_samples() {
 	need_tracing
-	sluice trace misses --event cycles --json -- "$workload" spin 0.3 >report.json 2>errors || true
-	! grep -E 'cannot sample cycles: no PMU|no sample of cycles' errors >why || skip "$(<why)"
+	skip_if_refused 125 'no PMU here' \
+		sluice trace misses --event cycles --json -- "$workload" spin 0.3 >report.json
+	[[ $err != *'no sample of cycles'* ]] || skip "$err"
 	holds '.samples > 0 and .samples == ([.functions[].samples] | add)'
 }
 
@@ -238,9 +239,9 @@ test_missing_counter() {
 	exits 125 sluice trace misses -- touch ran
 	matches "$err" 'cannot sample cache-misses.*page-faults.*sluice cache sim'
 	equal "$out" ''
-	echo earlier >t.pftrace
+	cp "$top/tests/trace/version1.pftrace" t.pftrace
 	exits 125 sluice trace record -o t.pftrace --counters cache-misses -- touch ran
-	equal "$(<t.pftrace)" earlier
+	cmp t.pftrace "$top/tests/trace/version1.pftrace"
 	[[ ! -e ran ]]
 }
 

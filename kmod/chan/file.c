@@ -143,10 +143,7 @@ static long mapper_ioctl(struct sluice_chan *chan, unsigned int cmd, unsigned lo
 	case SLUICE_IOC_SETTLE:
 		return sluice_seat_settle(chan);
 	case SLUICE_IOC_WAKE:
-		if (arg > SLUICE_ROOM)
-			return -EINVAL;
-		sluice_chan_wake(chan, arg);
-		return 0;
+		return sluice_chan_wake_ioctl(chan, arg);
 	default:
 		return sluice_chan_sleep_ioctl((void __user *)arg);
 	}

@@ -12,6 +12,7 @@
 #include <linux/xarray.h>
 
 #include "shared/ring_life.h"
+#include "wait.h"
 
 /* The kernel cannot die half way through a message, so it needs no seat of its own. */
 #define KERNEL_SEAT 0
@@ -19,7 +20,8 @@
 /**
  * struct sluice_chan - the module's side of a channel
  * @ring: the geometry, and the header mapped
- * @wait: who sleeps on each side's eventcount
+ * @waiters: who sleeps on each side's eventcount
+ * @watchdog: makes up for wake-ups that a stopped process owes
  * @memfd: the shared memory
  * @pages: by index in @memfd, those pages of the header and slots that have been used; pinned
  * @seats: by number, each struct sluice_seat that is mapped or not yet repaired
@@ -31,7 +33,8 @@
  */
 struct sluice_chan {
 	struct sluice_ring ring;
-	wait_queue_head_t wait[2];
+	struct sluice_chan_waiters waiters[2];
+	struct delayed_work watchdog;
 	struct file *memfd;
 	struct xarray pages;
 	struct xarray seats;
@@ -52,14 +55,6 @@ int sluice_seat_init(void);
 void sluice_seat_exit(void);
 int sluice_seat_mmap(struct file *file, struct vm_area_struct *vma);
 int sluice_seat_settle(struct sluice_chan *chan);
-
-/* chan_wait.c. A deadline is on the monotonic clock: 0 forbids waiting, KTIME_MAX never comes. */
-ktime_t sluice_chan_deadline(s64 timeout);
-long sluice_chan_restart(s64 __user *timeout, ktime_t deadline);
-void sluice_chan_wake(struct sluice_chan *chan, enum sluice_side side);
-int sluice_chan_sleep(struct sluice_chan *chan, enum sluice_side side, u32 seen, ktime_t deadline);
-long sluice_chan_sleep_ioctl(struct sluice_ioc_sleep __user *arg);
-__poll_t sluice_chan_poll(struct file *file, struct poll_table_struct *table);
 
 /* chan_io.c */
 ssize_t sluice_chan_write(struct sluice_chan *chan, struct iov_iter *from, ktime_t deadline);
@@ -92,12 +87,12 @@ static inline struct sluice_slot *sluice_ring_slot(struct sluice_ring *ring, __u
 
 static inline void sluice_ring_notify(struct sluice_ring *ring, enum sluice_side side)
 {
-	struct sluice_eventcount *eventcount = &ring->header->eventcounts[side];
+	sluice_chan_notify_one(container_of(ring, struct sluice_chan, ring), side);
+}
 
-	if (!sluice_eventcount_clear(eventcount))
-		return;
-	WRITE_ONCE(eventcount->cpu, raw_smp_processor_id() + 1);
-	sluice_chan_wake(container_of(ring, struct sluice_chan, ring), side);
+static inline void sluice_ring_notify_all(struct sluice_ring *ring, enum sluice_side side)
+{
+	sluice_chan_notify_all(container_of(ring, struct sluice_chan, ring), side);
 }
 
 #endif

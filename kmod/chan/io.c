@@ -4,11 +4,6 @@
 
 #include "internal.h"
 
-static u32 arm(struct sluice_chan *chan, enum sluice_side side)
-{
-	return sluice_eventcount_arm(&chan->ring.header->eventcounts[side]);
-}
-
 /* Between tries that another participant has spoilt, which it could go on doing. */
 static int pause_to_retry(void)
 {
@@ -30,7 +25,7 @@ static int reserve(struct sluice_chan *chan, u32 size, ktime_t deadline, struct 
 	int err = try_reserve(chan, size, !deadline, claim);
 
 	while (err == -EAGAIN) {
-		u32 seen = arm(chan, SLUICE_ROOM);
+		u32 seen = sluice_chan_arm(chan, SLUICE_ROOM);
 
 		err = try_reserve(chan, size, !deadline, claim);
 		if (err != -EAGAIN)
@@ -50,7 +45,7 @@ static int await_taker(struct sluice_chan *chan, struct sluice_claim *claim, kti
 	int err = 0;
 
 	while (!err) {
-		u32 seen = arm(chan, SLUICE_ROOM);
+		u32 seen = sluice_chan_arm(chan, SLUICE_ROOM);
 
 		if (!sluice_ring_offer_stands(ring, claim) ||
 		    (!deadline && !sluice_ring_takers(ring)))
@@ -149,7 +144,7 @@ static ssize_t await_message(struct sluice_chan *chan, struct iov_iter *to, enum
 	if (taker)
 		sluice_ring_count_taker(&chan->ring, KERNEL_SEAT, 1);
 	do {
-		u32 seen = arm(chan, SLUICE_MESSAGE);
+		u32 seen = sluice_chan_arm(chan, SLUICE_MESSAGE);
 
 		ret = try_read(chan, to, op);
 		if (ret != -EAGAIN)

@@ -89,6 +89,7 @@ static void free_chan(struct kref *ref)
 	unsigned long index;
 	struct page *page;
 
+	sluice_chan_wait_destroy(chan);
 	vunmap(chan->ring.header);
 	xa_for_each(&chan->pages, index, page) {
 		unpin_folio(page_folio(page));
@@ -114,8 +115,7 @@ struct sluice_chan *sluice_chan_new(const struct sluice_ioc_create *request)
 	if (!chan)
 		return ERR_PTR(-ENOMEM);
 	kref_init(&chan->ref);
-	init_waitqueue_head(&chan->wait[SLUICE_MESSAGE]);
-	init_waitqueue_head(&chan->wait[SLUICE_ROOM]);
+	sluice_chan_wait_init(chan);
 	xa_init_flags(&chan->pages, XA_FLAGS_ACCOUNT);
 	xa_init_flags(&chan->seats, XA_FLAGS_ACCOUNT);
 	strscpy(chan->name, request->name);

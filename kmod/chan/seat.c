@@ -89,6 +89,7 @@ int sluice_seat_mmap(struct file *file, struct vm_area_struct *vma)
 		return err;
 	}
 
+	sluice_chan_start_watchdog(chan);
 	kref_get(&chan->ref);
 	seat->chan = chan;
 	seat->number = vma->vm_pgoff;

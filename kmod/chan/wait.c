@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Sleeping on a channel's eventcounts, polling it, and waking both. */
 #include <linux/file.h>
 #include <linux/hrtimer.h>
 #include <linux/sched/signal.h>
@@ -20,6 +19,7 @@ struct sleeper {
 	struct file *file; /* held, if the sleeper came from user space */
 	struct sluice_chan *chan;
 	enum sluice_side side;
+	bool exclusive;
 	u32 seen;
 	struct wait_queue_entry entry;
 };
@@ -39,20 +39,145 @@ long sluice_chan_restart(s64 __user *timeout, ktime_t deadline)
 	return -ERESTARTNOHAND;
 }
 
-/* Exclusive waiters too, as io_uring's are: any one of them might be cancelled before it acts. */
-void sluice_chan_wake(struct sluice_chan *chan, enum sluice_side side)
+static struct sluice_eventcount *eventcount_of(struct sluice_chan *chan, enum sluice_side side)
 {
-	__poll_t events = side_events[side] | (sluice_ring_closed(&chan->ring) ? EPOLLHUP : 0);
-
-	__wake_up(&chan->wait[side], TASK_INTERRUPTIBLE, 0, poll_to_key(events));
+	return &chan->ring.header->eventcounts[side];
 }
 
-static bool any_rung(const struct sleeper *sleepers, unsigned int count)
+static u32 word_of(struct sluice_chan *chan, enum sluice_side side, bool exclusive)
+{
+	return READ_ONCE(eventcount_of(chan, side)->queues[exclusive].word);
+}
+
+struct waker {
+	struct sluice_chan *chan;
+	enum sluice_side side;
+};
+
+/* io_uring's polls are exclusive to the wait queue, but one might be cancelled before it acts. */
+static bool wake(void *context, bool exclusive, bool all)
+{
+	const struct waker *waker = context;
+	struct sluice_chan *chan = waker->chan;
+	struct sluice_chan_waiters *waiters = &chan->waiters[waker->side];
+	__poll_t events = side_events[waker->side];
+
+	if (!exclusive)
+		WRITE_ONCE(waiters->woken, word_of(chan, waker->side, false));
+	if (!wq_has_sleeper(&waiters->queues[exclusive]))
+		return false;
+	if (sluice_ring_closed(&chan->ring))
+		events |= EPOLLHUP;
+	WRITE_ONCE(eventcount_of(chan, waker->side)->cpu, raw_smp_processor_id() + 1);
+	__wake_up(&waiters->queues[exclusive], TASK_INTERRUPTIBLE, all ? 0 : 1,
+		  poll_to_key(events));
+	return true;
+}
+
+void sluice_chan_notify_one(struct sluice_chan *chan, enum sluice_side side)
+{
+	sluice_eventcount_notify_one(eventcount_of(chan, side), wake,
+				     &(struct waker){ chan, side });
+}
+
+void sluice_chan_notify_all(struct sluice_chan *chan, enum sluice_side side)
+{
+	sluice_eventcount_notify_all(eventcount_of(chan, side), wake,
+				     &(struct waker){ chan, side });
+}
+
+long sluice_chan_wake_ioctl(struct sluice_chan *chan, unsigned long arg)
+{
+	unsigned long side = arg & ~(unsigned long)(SLUICE_QUEUE_EXCLUSIVE | SLUICE_WAKE_ONE);
+
+	if (side > SLUICE_ROOM)
+		return -EINVAL;
+	return wake(&(struct waker){ chan, side }, arg & SLUICE_QUEUE_EXCLUSIVE,
+		    !(arg & SLUICE_WAKE_ONE));
+}
+
+/*
+ * A process that maps the ring may be stopped between a change and its wake-up. The library's
+ * sleepers have a timer for that. For read(), write() and poll, the watchdog looks at each tick.
+ */
+void sluice_chan_start_watchdog(struct sluice_chan *chan)
+{
+	smp_mb(); /* of a new sleeper and a new mapping, at least one sees the other */
+	if (!xa_empty(&chan->seats))
+		queue_delayed_work(system_unbound_wq, &chan->watchdog,
+				   nsecs_to_jiffies(SLUICE_TICK_NS));
+}
+
+/* A side that stays ready while nobody uses it must not give edge-triggered epoll event on event. */
+static bool wake_up_is_owed(struct sluice_chan *chan, enum sluice_side side)
+{
+	struct sluice_chan_waiters *waiters = &chan->waiters[side];
+	s64 before = waiters->progress;
+
+	waiters->progress = -1;
+	if (sluice_ring_ready(&chan->ring, side))
+		waiters->progress = sluice_ring_progress(&chan->ring, side);
+	if ((word_of(chan, side, false) ^ READ_ONCE(waiters->woken)) & ~SLUICE_EVENTCOUNT_ARMED)
+		return true;
+	return waiters->progress >= 0 && waiters->progress != before;
+}
+
+static void watchdog(struct work_struct *work)
+{
+	struct sluice_chan *chan = container_of(work, struct sluice_chan, watchdog.work);
+
+	for (int side = SLUICE_MESSAGE; side <= SLUICE_ROOM; side++) {
+		if (!wq_has_sleeper(&chan->waiters[side].queues[false]))
+			continue;
+		if (wake_up_is_owed(chan, side))
+			sluice_eventcount_flush(eventcount_of(chan, side), false, wake,
+						&(struct waker){ chan, side });
+		sluice_chan_start_watchdog(chan);
+	}
+}
+
+void sluice_chan_wait_init(struct sluice_chan *chan)
+{
+	for (int side = SLUICE_MESSAGE; side <= SLUICE_ROOM; side++) {
+		init_waitqueue_head(&chan->waiters[side].queues[false]);
+		init_waitqueue_head(&chan->waiters[side].queues[true]);
+		chan->waiters[side].progress = -1;
+	}
+	INIT_DELAYED_WORK(&chan->watchdog, watchdog);
+}
+
+void sluice_chan_wait_destroy(struct sluice_chan *chan)
+{
+	cancel_delayed_work_sync(&chan->watchdog);
+}
+
+u32 sluice_chan_arm(struct sluice_chan *chan, enum sluice_side side)
+{
+	return sluice_eventcount_arm(eventcount_of(chan, side));
+}
+
+static bool any_notified(const struct sleeper *sleepers, unsigned int count)
 {
 	for (const struct sleeper *s = sleepers; s < sleepers + count; s++)
-		if (READ_ONCE(s->chan->ring.header->eventcounts[s->side].word) != s->seen)
+		if (word_of(s->chan, s->side, s->exclusive) != s->seen)
 			return true;
 	return false;
+}
+
+static wait_queue_head_t *queue_of(const struct sleeper *sleeper)
+{
+	return &sleeper->chan->waiters[sleeper->side].queues[sleeper->exclusive];
+}
+
+static void add_sleeper(struct sleeper *sleeper)
+{
+	init_waitqueue_entry(&sleeper->entry, current);
+	if (sleeper->exclusive)
+		add_wait_queue_exclusive(queue_of(sleeper), &sleeper->entry);
+	else
+		add_wait_queue(queue_of(sleeper), &sleeper->entry);
+	if (!sleeper->file)
+		sluice_chan_start_watchdog(sleeper->chan);
 }
 
 static int sleep_on_eventcounts(struct sleeper *sleepers, unsigned int count, ktime_t deadline)
@@ -61,35 +186,40 @@ static int sleep_on_eventcounts(struct sleeper *sleepers, unsigned int count, kt
 	bool late = false;
 
 	trace_sluice_chan_block(sleepers->chan->name, id, BIT(sleepers->side));
-	for (struct sleeper *s = sleepers; s < sleepers + count; s++) {
-		init_waitqueue_entry(&s->entry, current);
-		add_wait_queue(&s->chan->wait[s->side], &s->entry);
-	}
-	set_current_state(TASK_INTERRUPTIBLE |
-			  TASK_FREEZABLE); /* pairs with sluice_eventcount_clear() */
-	if (!any_rung(sleepers, count))
+	for (struct sleeper *s = sleepers; s < sleepers + count; s++)
+		add_sleeper(s);
+	/* The barrier pairs with sluice_sleep_queue_advance(). */
+	set_current_state(TASK_INTERRUPTIBLE | TASK_FREEZABLE);
+	if (!any_notified(sleepers, count))
 		late = !schedule_hrtimeout_range(deadline == KTIME_MAX ? NULL : &deadline,
 						 current->timer_slack_ns, HRTIMER_MODE_ABS);
 	__set_current_state(TASK_RUNNING);
 	for (struct sleeper *s = sleepers; s < sleepers + count; s++)
-		remove_wait_queue(&s->chan->wait[s->side], &s->entry);
+		remove_wait_queue(queue_of(s), &s->entry);
 	trace_sluice_chan_unblock(id);
 
 	if (signal_pending(current))
 		return -ERESTARTSYS;
-	/* An eventcount that is always ringing must not keep its caller in the kernel past the deadline. */
+	/* Ceaseless notifications must not keep its caller in the kernel past the deadline. */
 	if (late || (deadline != KTIME_MAX && ktime_after(ktime_get(), deadline)))
 		return -ETIMEDOUT;
 	cond_resched();
 	return 0;
 }
 
-/* Returns 0 to have the caller look again, -EAGAIN, -ETIMEDOUT or -ERESTARTSYS. */
 int sluice_chan_sleep(struct sluice_chan *chan, enum sluice_side side, u32 seen, ktime_t deadline)
 {
 	struct sleeper sleeper = { .chan = chan, .side = side, .seen = seen };
+	ktime_t until = deadline;
+	int err;
 
-	return deadline ? sleep_on_eventcounts(&sleeper, 1, deadline) : -EAGAIN;
+	if (!deadline)
+		return -EAGAIN;
+	/* The watchdog cannot tell that the message of a rendezvous has been taken. */
+	if (!chan->ring.shape.capacity && side == SLUICE_ROOM)
+		until = min(deadline, sluice_chan_deadline(SLUICE_TICK_NS));
+	err = sleep_on_eventcounts(&sleeper, 1, until);
+	return err == -ETIMEDOUT && until != deadline ? 0 : err;
 }
 
 static int get_sleeper(struct sleeper *sleeper, const struct sluice_ioc_eventcount __user *arg)
@@ -98,7 +228,7 @@ static int get_sleeper(struct sleeper *sleeper, const struct sluice_ioc_eventcou
 
 	if (copy_from_user(&eventcount, arg, sizeof(eventcount)))
 		return -EFAULT;
-	if (eventcount.side > SLUICE_ROOM || eventcount.reserved)
+	if ((eventcount.queue & ~SLUICE_QUEUE_EXCLUSIVE) > SLUICE_ROOM || eventcount.reserved)
 		return -EINVAL;
 	sleeper->file = fget(eventcount.fd);
 	if (!sleeper->file)
@@ -108,7 +238,8 @@ static int get_sleeper(struct sleeper *sleeper, const struct sluice_ioc_eventcou
 		return -EBADF;
 	}
 	sleeper->chan = sleeper->file->private_data;
-	sleeper->side = eventcount.side;
+	sleeper->side = eventcount.queue & ~SLUICE_QUEUE_EXCLUSIVE;
+	sleeper->exclusive = eventcount.queue & SLUICE_QUEUE_EXCLUSIVE;
 	sleeper->seen = eventcount.seen;
 	return 0;
 }
@@ -149,7 +280,17 @@ long sluice_chan_sleep_ioctl(struct sluice_ioc_sleep __user *arg)
 	return err == -ERESTARTSYS ? sluice_chan_restart(&arg->timeout, deadline) : err;
 }
 
-/* Edge-triggered epoll does not ask again after an event, so every poll arms the eventcounts. */
+/* Edge-triggered epoll does not ask again after an event, so every poll arms the eventcount. */
+static void poll_side(struct file *file, enum sluice_side side, poll_table *table)
+{
+	struct sluice_chan *chan = file->private_data;
+
+	poll_wait(file, &chan->waiters[side].queues[false], table);
+	sluice_chan_arm(chan, side);
+	if (table && table->_qproc)
+		sluice_chan_start_watchdog(chan);
+}
+
 __poll_t sluice_chan_poll(struct file *file, poll_table *table)
 {
 	__poll_t wanted = poll_requested_events(table), events = 0;
@@ -160,13 +301,10 @@ __poll_t sluice_chan_poll(struct file *file, poll_table *table)
 	int err;
 
 	/* Whoever wants neither still hears of the end. */
-	if (wanted & side_events[SLUICE_MESSAGE] || !for_room) {
-		poll_wait(file, &chan->wait[SLUICE_MESSAGE], table);
-		sluice_eventcount_arm(&ring->header->eventcounts[SLUICE_MESSAGE]);
-	}
+	if (wanted & side_events[SLUICE_MESSAGE] || !for_room)
+		poll_side(file, SLUICE_MESSAGE, table);
 	if (for_room) {
-		poll_wait(file, &chan->wait[SLUICE_ROOM], table);
-		sluice_eventcount_arm(&ring->header->eventcounts[SLUICE_ROOM]);
+		poll_side(file, SLUICE_ROOM, table);
 		if (sluice_ring_writable(ring, 0))
 			events |= side_events[SLUICE_ROOM];
 	}

@@ -1,14 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
- * An eventcount is a word of shared memory that says whether anyone sleeps, so that nobody enters the
- * kernel unless someone does.
+ * An eventcount is shared memory that says whether anyone sleeps, so that nobody enters the kernel
+ * unless someone does.
  *
- *	waiter				ringer
- *	seen = sluice_eventcount_arm()	make the condition true, with a full barrier
- *	test the condition		if (sluice_eventcount_armed() && sluice_eventcount_clear())
- *	sleep while word == seen		wake everyone
+ *	waiter				notifier
+ *	seen = arm the word		make the condition true, with a full barrier
+ *	test the condition		if the word is armed, advance it
+ *	sleep while word == seen	and wake
  *
- * Everyone, because a single waiter might be killed before it acts.
+ * It has two queues. A notification wakes everyone in the first, and one waiter in the exclusive
+ * queue. That one arms the word again for those behind it, and wakes the next if there is more to
+ * do. Any of them may be stopped or killed half way, so sleepers also wake on a timer: see
+ * user/os/tick.c.
  */
 #ifndef SLUICE_EVENTCOUNT_H
 #define SLUICE_EVENTCOUNT_H
@@ -42,33 +45,111 @@
 
 #define SLUICE_EVENTCOUNT_ARMED 1U
 
-struct sluice_eventcount {
-	__u32 word; /* twice the number of rings, plus SLUICE_EVENTCOUNT_ARMED */
-	__u32 cpu;  /* 1 + the CPU of the latest ringer, or 0: a hint for spinning */
+/* The longest time for which a lost wake-up or a death goes unnoticed. */
+#define SLUICE_TICK_NS 40000000
+
+/*
+ * The fields of @sleepers. The dead never take themselves off the count, so a wake-up of the whole
+ * queue starts a new generation, in which the living count themselves again.
+ */
+#define SLUICE_SLEEPERS_COUNT 0x000fffffU
+#define SLUICE_SLEEPERS_LEVEL 0x00700000U /* see user/os/tick.c */
+#define SLUICE_SLEEPERS_GENERATION 0xff800000U
+
+struct sluice_sleep_queue {
+	__u32 word; /* twice the number of notifications, plus SLUICE_EVENTCOUNT_ARMED */
+	__u32 sleepers;
 };
 
-static inline __u32 sluice_eventcount_arm(struct sluice_eventcount *eventcount)
+struct sluice_eventcount {
+	struct sluice_sleep_queue queues[2]; /* indexed by whether the waiter is exclusive */
+	__u32 cpu;     /* 1 + the CPU of the latest notifier, or 0: a hint for spinning */
+	__u32 tickets; /* counts up, to spread sleepers over the ticks */
+	__u64 checked; /* the last tick at which someone looked for dead peers */
+} __attribute__((aligned(8)));
+
+/* Wakes all of a queue, or one. Returns whether anyone slept there. */
+typedef bool sluice_wake_fn(void *context, bool exclusive, bool all);
+
+static inline __u32 sluice_sleep_queue_arm(struct sluice_sleep_queue *queue)
 {
-	__u32 word = sluice_load(&eventcount->word);
+	__u32 word = sluice_load(&queue->word);
 
 	/* If this fails, the word has been armed by another, or has moved on and forbids sleep. */
 	if (word & SLUICE_EVENTCOUNT_ARMED ||
-	    !sluice_cas(&eventcount->word, word, word | SLUICE_EVENTCOUNT_ARMED))
-		sluice_fence(); /* pairs with the ringer's barrier */
+	    !sluice_cas(&queue->word, word, word | SLUICE_EVENTCOUNT_ARMED))
+		sluice_fence(); /* pairs with the notifier's barrier */
 	return word | SLUICE_EVENTCOUNT_ARMED;
+}
+
+/* Whoever gets true must wake. */
+static inline bool sluice_sleep_queue_advance(struct sluice_sleep_queue *queue)
+{
+	__u32 word = sluice_load(&queue->word);
+
+	return word & SLUICE_EVENTCOUNT_ARMED && sluice_cas(&queue->word, word, word + 1);
+}
+
+static inline __u32 sluice_sleep_queue_length(const struct sluice_sleep_queue *queue)
+{
+	return sluice_load(&queue->sleepers) & SLUICE_SLEEPERS_COUNT;
+}
+
+/* To fail is safe: a count that is too high costs only time. */
+static inline void sluice_sleep_queue_recount(struct sluice_sleep_queue *queue)
+{
+	for (int tries = 0; tries < 4; tries++) {
+		__u32 old = sluice_load(&queue->sleepers);
+
+		if (!(old & ~SLUICE_SLEEPERS_GENERATION) ||
+		    sluice_cas(&queue->sleepers, old, (old | ~SLUICE_SLEEPERS_GENERATION) + 1))
+			return;
+	}
+}
+
+/* For a waiter that is not exclusive. */
+static inline __u32 sluice_eventcount_arm(struct sluice_eventcount *eventcount)
+{
+	return sluice_sleep_queue_arm(&eventcount->queues[false]);
 }
 
 static inline bool sluice_eventcount_armed(const struct sluice_eventcount *eventcount)
 {
-	return sluice_load(&eventcount->word) & SLUICE_EVENTCOUNT_ARMED;
+	return (sluice_load(&eventcount->queues[false].word) |
+		sluice_load(&eventcount->queues[true].word)) &
+	       SLUICE_EVENTCOUNT_ARMED;
 }
 
-/* Whoever gets true must wake the sleepers. */
-static inline bool sluice_eventcount_clear(struct sluice_eventcount *eventcount)
+/* Wakes a whole queue even if it is not armed, as an earlier notifier may have got no further. */
+static inline void sluice_eventcount_flush(struct sluice_eventcount *eventcount, bool exclusive,
+					   sluice_wake_fn *wake, void *context)
 {
-	__u32 word = sluice_load(&eventcount->word);
+	sluice_sleep_queue_recount(&eventcount->queues[exclusive]);
+	sluice_sleep_queue_advance(&eventcount->queues[exclusive]);
+	wake(context, exclusive, true);
+}
 
-	return word & SLUICE_EVENTCOUNT_ARMED && sluice_cas(&eventcount->word, word, word + 1);
+static inline void sluice_eventcount_notify_one(struct sluice_eventcount *eventcount,
+						sluice_wake_fn *wake, void *context)
+{
+	struct sluice_sleep_queue *queues = eventcount->queues;
+
+	if (sluice_load(&queues[false].word) & SLUICE_EVENTCOUNT_ARMED) {
+		sluice_sleep_queue_recount(&queues[false]);
+		if (sluice_sleep_queue_advance(&queues[false]))
+			wake(context, false, true);
+	}
+	/* Sleepers that are counted, but are not asleep, may be dead or stopped. */
+	if (sluice_sleep_queue_advance(&queues[true]) && !wake(context, true, false) &&
+	    sluice_sleep_queue_length(&queues[true]))
+		sluice_eventcount_flush(eventcount, true, wake, context);
+}
+
+static inline void sluice_eventcount_notify_all(struct sluice_eventcount *eventcount,
+						sluice_wake_fn *wake, void *context)
+{
+	sluice_eventcount_flush(eventcount, false, wake, context);
+	sluice_eventcount_flush(eventcount, true, wake, context);
 }
 
 #endif

@@ -26,6 +26,7 @@
 /* The includer's part. A slot may be NULL for lack of memory; a notify rings an eventcount. */
 static inline struct sluice_slot *sluice_ring_slot(struct sluice_ring *ring, __u32 index);
 static inline void sluice_ring_notify(struct sluice_ring *ring, enum sluice_side side);
+static inline void sluice_ring_notify_all(struct sluice_ring *ring, enum sluice_side side);
 
 enum sluice_kind {
 	SLUICE_FREE,

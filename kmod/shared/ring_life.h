@@ -64,8 +64,8 @@ static inline void sluice_ring_close(struct sluice_ring *ring, int error, const 
 		}
 	}
 	sluice_cas(&header->closed, 0, closed);
-	sluice_ring_notify(ring, SLUICE_MESSAGE);
-	sluice_ring_notify(ring, SLUICE_ROOM);
+	sluice_ring_notify_all(ring, SLUICE_MESSAGE);
+	sluice_ring_notify_all(ring, SLUICE_ROOM);
 }
 
 /* Slots are first used in order, so this stops at the first that is zero. */
@@ -100,10 +100,25 @@ static inline void sluice_ring_repair(struct sluice_ring *ring, __u32 seat)
 	sluice_store(&ring->header->seats[seat], 0);
 
 	/* Even if it held nothing, it may have owed a wake-up, or cleared an eventcount and woken nobody. */
-	for (int side = SLUICE_MESSAGE; side <= SLUICE_ROOM; side++) {
-		sluice_eventcount_arm(&ring->header->eventcounts[side]);
-		sluice_ring_notify(ring, side);
-	}
+	for (int side = SLUICE_MESSAGE; side <= SLUICE_ROOM; side++)
+		sluice_ring_notify_all(ring, side);
+}
+
+/* Whether a take, or a put, would not have to wait. */
+static inline bool sluice_ring_ready(struct sluice_ring *ring, enum sluice_side side)
+{
+	struct sluice_claim claim;
+
+	return side == SLUICE_ROOM ? sluice_ring_writable(ring, 0) :
+				     sluice_ring_find_message(ring, &claim) != -EAGAIN;
+}
+
+/* Counts the takes, or the puts. */
+static inline __u32 sluice_ring_progress(struct sluice_ring *ring, enum sluice_side side)
+{
+	__u64 position = sluice_load(&ring->header->cursors[side].position);
+
+	return sluice_lap(position) * ring->slots + (__u32)position;
 }
 
 /* The messages between the cursors: a count of a moment, in which a hole may pass for one. */

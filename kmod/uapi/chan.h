@@ -30,9 +30,13 @@ struct sluice_ioc_name {
 	char name[SLUICE_NAME_SIZE];
 };
 
+/* A queue of sleepers is named by its side of the ring, with this flag or without. */
+#define SLUICE_QUEUE_EXCLUSIVE 0x100U
+#define SLUICE_WAKE_ONE 0x200U
+
 struct sluice_ioc_eventcount {
 	__s32 fd;
-	__u32 side;
+	__u32 queue;
 	__u32 seen;
 	__u32 reserved;
 };
@@ -89,7 +93,8 @@ struct sluice_ioc_transfer {
 /*
  * On one that is open to read and write. RING returns the memfd. To sit is to map one page of the
  * channel's descriptor, at the page offset that is the seat's number; that fails with EBUSY while
- * the seat is taken. SETTLE waits for the repairs after deaths so far. WAKE takes a side.
+ * the seat is taken. SETTLE waits for the repairs after deaths so far. WAKE takes a queue, with
+ * SLUICE_WAKE_ONE or without, and returns whether anyone slept there.
  */
 #define SLUICE_IOC_RING _IO(SLUICE_IOC_TYPE, 0x20)
 #define SLUICE_IOC_SETTLE _IO(SLUICE_IOC_TYPE, 0x21)

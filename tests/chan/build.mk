@@ -11,7 +11,7 @@ $(B)/tests/chan/planted.ko: $(B)/sluice.ko
 	$(call say,KBUILD)
 	$(Q)tools/setup/link-tree $(basename $@) $(MODULE_SOURCES)
 	$(Q)rm $(basename $@)/kmod/shared/ring_life.h
-	$(Q)sed '/sluice_eventcount_arm(/d' kmod/shared/ring_life.h >$(basename $@)/ring_life.h
+	$(Q)sed 's/_notify_all(ring, side)/_notify(ring, side)/' kmod/shared/ring_life.h >$(basename $@)/ring_life.h
 	$(Q)ln -s ../../ring_life.h $(basename $@)/kmod/shared
 	+$(Q)$(call kbuild,$(basename $@)) modules
 	$(Q)cp $(basename $@)/sluice.ko $@

@@ -216,7 +216,7 @@ TEST(an_idle_waiter_sleeps)
 	EXPECT_EQ(-ETIMEDOUT, take(chan, 300 * MS));
 	getrusage(RUSAGE_SELF, &after);
 	EXPECT_GE(after.ru_nvcsw - before.ru_nvcsw, 1);
-	EXPECT_LE(after.ru_nvcsw - before.ru_nvcsw, 300 * MS / SLUICE_PEER_CHECK_NS + 20);
+	EXPECT_LE(after.ru_nvcsw - before.ru_nvcsw, 300 * MS / SLUICE_TICK_NS + 20);
 }
 
 TEST(pages_are_touched_only_as_used)

@@ -52,7 +52,7 @@ CO_TEST_ON(coroutines_that_wake_each_other_arm_no_eventcount, 1, 1)
 
 	for (int i = 0; i < 10000; i++)
 		CHECK(!put(pair[0], i, LONG) && take(pair[1], LONG) == i + 1);
-	CHECK(!pair[0]->link.events[SLUICE_MESSAGE].eventcount->word);
+	CHECK(!pair[0]->link.events[SLUICE_MESSAGE].eventcount->queues[false].word);
 	sluice_chan_close(pair[0], NULL);
 	CHECK(join(co) == -EPIPE);
 }
@@ -231,11 +231,11 @@ static bool has_token(void *unused)
 static void *awaiting_token(void *arg)
 {
 	struct sluice_event *event = arg;
-	const struct sluice_wait wait = { .events = &event,
-					  .count = 1,
-					  .ready = has_token,
-					  .deadline = SLUICE_NEVER,
-					  .exclusive = true };
+	struct sluice_wait wait = { .events = &event,
+				    .count = 1,
+				    .ready = has_token,
+				    .deadline = SLUICE_NEVER,
+				    .exclusive = true };
 
 	while (!tokens)
 		CHECK(!sluice_wait(&wait));
@@ -253,7 +253,7 @@ CO_TEST_ON(a_ring_costs_the_same_however_many_wait, 1, 1)
 	sluice_co_yield();
 	for (int i = 0; i < 1000; i++) {
 		tokens++;
-		sluice_notify(&event);
+		sluice_notify_one(&event);
 		while (tokens)
 			sluice_co_yield();
 	}

@@ -13,9 +13,7 @@ struct sluice_chan {
 	struct sluice_link link;
 	uint64_t seat; /* the epoch in the high half, and the number in the low */
 	void *seat_token;
-	unsigned int cpus; /* this process's, when it took its seat */
-	int holds;	   /* beside the first */
-	int64_t next_peer_check;
+	int holds;		      /* beside the first */
 	struct sluice_levels *levels; /* once sluice_chan_fd() has been called */
 };
 
@@ -30,7 +28,19 @@ static inline struct sluice_slot *sluice_ring_slot(struct sluice_ring *ring, __u
 
 static inline void sluice_ring_notify(struct sluice_ring *ring, enum sluice_side side)
 {
-	sluice_notify(&container_of(ring, struct sluice_link, ring)->events[side]);
+	sluice_notify_one(&container_of(ring, struct sluice_link, ring)->events[side]);
+}
+
+static inline void sluice_ring_notify_all(struct sluice_ring *ring, enum sluice_side side)
+{
+	sluice_notify_all(&container_of(ring, struct sluice_link, ring)->events[side]);
+}
+
+/* Whether a call that may wait must go behind those who wait already. */
+static inline bool sluice_chan_must_queue(sluice_chan *chan, enum sluice_side side, int64_t timeout)
+{
+	return unlikely(chan->link.ring.shape.capacity == 1) && timeout && chan->link.ring.header &&
+	       sluice_event_has_queue(&chan->link.events[side]);
 }
 
 static inline bool sluice_chan_mapped(const sluice_chan *chan)
@@ -58,7 +68,7 @@ void sluice_chan_stand(sluice_chan *chan);
 void sluice_chan_bury(sluice_chan *chan, unsigned int seat);
 void sluice_chan_bury_all(sluice_chan *chan, uint32_t mask);
 /* Looks for deaths that could be holding up a waiter, where the module does not. */
-void sluice_chan_check_peers(sluice_chan *chan);
+int sluice_chan_check_peers(sluice_chan *chan);
 
 /*
  * This process's seat, or an error; -EACCES for a one-way handle. Whoever may change the ring or
@@ -76,13 +86,13 @@ static inline int sluice_chan_enter(sluice_chan *chan, enum sluice_side side,
 				    struct sluice_wait *wait, struct sluice_event **event)
 {
 	*event = &chan->link.events[side];
-	wait->check_peers |= chan->link.kind == SLUICE_LINK_PORTABLE;
+	wait->fair = chan->link.ring.shape.capacity == 1;
 	return sluice_chan_seat(chan);
 }
 
-static inline void sluice_chan_case_check_peers(struct sluice_case *c)
+static inline int sluice_chan_case_check_peers(struct sluice_case *c)
 {
-	sluice_chan_check_peers(c->object);
+	return sluice_chan_check_peers(c->object);
 }
 
 /* levels.c */

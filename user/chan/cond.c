@@ -144,6 +144,27 @@ static bool notified(struct sluice_case *c)
 	return sluice_load(&entry_at(c->object, c->state[0])->state) != c->state[1];
 }
 
+/* A notifier may have been stopped before its wake-up, and in a crowd few wake by themselves. */
+static int wake_notified(struct sluice_case *c)
+{
+	sluice_cond *cond = c->object;
+	struct sluice_event *event = &cond->chan.link.events[SLUICE_MESSAGE];
+	struct sluice_claim at;
+
+	if (event->local ||
+	    !(sluice_load(&event->eventcount->queues[false].sleepers) & SLUICE_SLEEPERS_LEVEL) ||
+	    !sluice_event_claim_tick(event))
+		return 0;
+	sluice_ring_for_each_used(&cond->chan.link.ring, &at) {
+		if (sluice_kind(at.state) != SLUICE_OFFER)
+			continue;
+		sluice_chan_bury(&cond->chan, sluice_tag(at.state));
+		sluice_wake_one(event);
+		break;
+	}
+	return 0;
+}
+
 static ssize_t leave_wait(struct sluice_case *c, bool wanted)
 {
 	const __u64 vacant = sluice_state(0, SLUICE_HOLE, 0);
@@ -173,6 +194,7 @@ static const struct sluice_case_ops wait_ops = {
 	.attempt = attempt_wait,
 	.enter = enter_wait,
 	.ready = notified,
+	.check_peers = wake_notified,
 	.leave = leave_wait,
 };
 

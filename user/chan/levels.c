@@ -31,24 +31,15 @@ struct sluice_levels {
 /* Stands for the levels of every module's channel: the kernel keeps those. */
 static struct sluice_levels in_module;
 
-static bool ring_ready(struct sluice_ring *ring, enum sluice_side side)
-{
-	struct sluice_claim claim;
-
-	return side == SLUICE_ROOM ? sluice_ring_writable(ring, 0) :
-				     sluice_ring_find_message(ring, &claim) != -EAGAIN;
-}
-
 /* A byte to read makes the polled end readable; a block that it has sent makes it unwritable. */
-static void set_level(struct sluice_levels *levels, enum sluice_side side, bool high)
+static void change_level(struct sluice_levels *levels, enum sluice_side side, bool high)
 {
+	SLUICE_DEFER_CANCEL();
 	static char filler[FILLER];
 	bool message = side == SLUICE_MESSAGE;
 	size_t size = message ? 1 : sizeof(filler);
 	int end = high ? levels->ours : levels->polled;
 
-	if (levels->sides[side].high == high)
-		return;
 	levels->sides[side].high = high;
 	if (message == high)
 		send(end, filler, size, MSG_NOSIGNAL);
@@ -56,21 +47,36 @@ static void set_level(struct sluice_levels *levels, enum sluice_side side, bool 
 		recv(end, filler, size, 0);
 }
 
+static void set_level(struct sluice_levels *levels, enum sluice_side side, bool high)
+{
+	if (levels->sides[side].high != high)
+		change_level(levels, side, high);
+}
+
 static void follow_ring(struct sluice_levels *levels)
 {
 	for (int side = SLUICE_MESSAGE; side <= SLUICE_ROOM; side++)
-		set_level(levels, side, ring_ready(&levels->chan->link.ring, side));
+		set_level(levels, side, sluice_ring_ready(&levels->chan->link.ring, side));
 }
 
-static bool rung(struct sluice_watch *watch)
+static bool on_watch(struct sluice_watch *watch, bool notified)
 {
-	struct sluice_levels *levels = container_of(watch, struct level, watch)->levels;
+	struct level *level = container_of(watch, struct level, watch);
+	struct sluice_levels *levels = level->levels;
+	bool rose;
 
-	sluice_chan_check_peers(levels->chan);
-	watch->seen = sluice_eventcount_arm(watch->event->eventcount);
+	if (notified)
+		watch->seen = sluice_eventcount_arm(watch->event->eventcount);
+	else
+		sluice_chan_check_peers(levels->chan);
 	pthread_mutex_lock(&levels->lock);
+	rose = !level->high;
 	follow_ring(levels);
+	rose &= level->high;
 	pthread_mutex_unlock(&levels->lock);
+	/* Then the others may have missed their wake-up too. */
+	if (rose && !notified)
+		sluice_wake_one(watch->event);
 	return true;
 }
 
@@ -84,8 +90,8 @@ void sluice_levels_update(sluice_chan *chan, enum sluice_side side, bool would_w
 		if (!would_wait)
 			return;
 		sluice_eventcount_arm(event->eventcount);
-		if (ring_ready(&chan->link.ring, side))
-			sluice_wake(event);
+		if (sluice_ring_ready(&chan->link.ring, side))
+			sluice_wake_one(event);
 	} else if (levels->epoch == sluice_epoch()) {
 		pthread_mutex_lock(&levels->lock);
 		if (would_wait)
@@ -97,6 +103,8 @@ void sluice_levels_update(sluice_chan *chan, enum sluice_side side, bool would_w
 
 static void destroy(struct sluice_levels *levels)
 {
+	SLUICE_DEFER_CANCEL();
+
 	if (!levels || levels == &in_module)
 		return;
 	sluice_watch_stop(&levels->sides[SLUICE_MESSAGE].watch);
@@ -118,9 +126,8 @@ static int watch_side(struct sluice_levels *levels, enum sluice_side side)
 
 	levels->sides[side].levels = levels;
 	watch->event = &link->events[side];
-	watch->check_peers = link->kind == SLUICE_LINK_PORTABLE;
-	watch->rung = rung;
-	rung(watch);
+	watch->callback = on_watch;
+	on_watch(watch, true);
 	return sluice_watch_start(watch);
 }
 

@@ -64,22 +64,16 @@ static inline void sluice_chan_moved(sluice_chan *chan, enum sluice_side side,
 	sluice_last_event = event;
 }
 
-/*
- * A thread that does nothing but put, or take, is one end of a stream. If it catches up with the
- * other, to look again at once would steal the very lines that its peer is working on, message after
- * message. It does better to let a few score of them gather.
- */
+/* A thread that does nothing but put, or take, is one end of a stream. */
 static inline int sluice_chan_enter_stream(sluice_chan *chan, enum sluice_side side,
 					   struct sluice_wait *wait, struct sluice_event **event)
 {
-	const int64_t per_slot = 8, longest = 8000;
-	int64_t hold_off = chan->link.ring.shape.capacity * per_slot;
+	struct sluice_ring *ring = &chan->link.ring;
 
-	if (sluice_last_event == &chan->link.events[side] && hold_off >= 16 * per_slot) {
-		wait->hold_off = hold_off < longest ? hold_off : longest;
-		wait->crowded = sluice_ring_seats_used(&chan->link.ring) - 1 >
-				sluice_load(&chan->cpus);
-	}
+	if (sluice_last_event == &chan->link.events[side])
+		sluice_wait_in_stream(wait, &chan->link.events[side],
+				      sluice_ring_progress(ring, side), ring->shape.capacity,
+				      sluice_ring_seats_used(ring) - 1);
 	return sluice_chan_enter(chan, side, wait, event);
 }
 

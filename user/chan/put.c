@@ -114,6 +114,11 @@ static __attribute__((noinline)) int put_slowly(sluice_chan *chan, const void *m
 
 int sluice_chan_put(sluice_chan *chan, const void *message, size_t size, int64_t timeout)
 {
+	if (sluice_chan_must_queue(chan, SLUICE_ROOM, timeout)) {
+		struct sluice_case c = sluice_case_put(chan, message, size);
+
+		return sluice_await_in_turn(&c, timeout);
+	}
 	if (likely(chan->link.ring.shape.capacity && !try_put(chan, message, size)))
 		return sluice_chan_done(chan, SLUICE_ROOM, 0);
 	return put_slowly(chan, message, size, timeout);

@@ -20,9 +20,16 @@ static bool offer_over(void *context)
 	       (offer->only_to_waiters && !sluice_ring_takers(ring));
 }
 
-static void patrol_offer(void *offer)
+static int check_offer_peers(void *offer)
 {
-	sluice_chan_check_peers(((struct offer *)offer)->chan);
+	return sluice_chan_check_peers(((struct offer *)offer)->chan);
+}
+
+static void withdraw_offer(struct sluice_wait *wait)
+{
+	struct offer *offer = wait->context;
+
+	sluice_ring_end_offer(&offer->chan->link.ring, &offer->claim, -ECANCELED);
 }
 
 /* Returns 0 if the message was taken, or why not: -EAGAIN if the takers have gone. */
@@ -33,7 +40,8 @@ static int make_offer(struct offer *offer, const void *message, int64_t deadline
 	struct sluice_wait wait = { .events = &event,
 				    .count = 1,
 				    .ready = offer_over,
-				    .look_for_dead = patrol_offer,
+				    .check_peers = check_offer_peers,
+				    .cancelled = offer->only_to_waiters ? NULL : withdraw_offer,
 				    .context = offer,
 				    .deadline = deadline };
 	int error = 0;
@@ -43,11 +51,8 @@ static int make_offer(struct offer *offer, const void *message, int64_t deadline
 	sluice_ring_commit(ring, &offer->claim);
 
 	sluice_chan_enter(offer->chan, SLUICE_ROOM, &wait, &event);
-	while (!error && !offer_over(offer)) {
+	while (!error && !offer_over(offer))
 		error = sluice_wait(&wait);
-		if (wait.check_peers && !offer_over(offer))
-			sluice_chan_check_peers(offer->chan);
-	}
 	return sluice_ring_end_offer(ring, &offer->claim, error ?: -EAGAIN);
 }
 

@@ -58,10 +58,8 @@ int sluice_chan_sit(sluice_chan *chan)
 		return (uint16_t)before;
 	if (!sluice_chan_mapped(chan))
 		return -EACCES;
-	if (chan->link.kind != SLUICE_LINK_LOCAL) {
-		sluice_store(&chan->cpus, sluice_cpus());
+	if (chan->link.kind != SLUICE_LINK_LOCAL)
 		number = find_seat(chan, &token);
-	}
 	if (number < 0)
 		return number;
 	if (sluice_cas(&chan->seat, before, epoch << 32 | number))
@@ -96,17 +94,19 @@ int sluice_chan_bind(sluice_chan *chan)
 	return 0;
 }
 
-/* To hold the seat meanwhile keeps out its next occupant, and any other who would repair it. */
+static void repair(void *ring, unsigned int seat)
+{
+	sluice_ring_repair(ring, seat);
+}
+
 void sluice_chan_bury(sluice_chan *chan, unsigned int seat)
 {
 	struct sluice_link *link = &chan->link;
-	void *token;
 
 	if (link->kind == SLUICE_LINK_MODULE)
 		sluice_link_settle(link);
-	else if (seat && seat < link->ring.seats && !sluice_presence_held(link->fd, seat) &&
-		 !sluice_link_sit(link, seat, &token))
-		leave_seat(chan, seat, token);
+	else if (seat && seat < link->ring.seats)
+		sluice_presence_if_dead(&link->file, seat, repair, &link->ring);
 }
 
 void sluice_chan_bury_all(sluice_chan *chan, uint32_t mask)
@@ -135,19 +135,16 @@ static bool bury_obstacle(sluice_chan *chan, enum sluice_side side)
 }
 
 /* A wake-up that the dead owed needs no finding: the waiter is awake, and looks again. */
-void sluice_chan_check_peers(sluice_chan *chan)
+int sluice_chan_check_peers(sluice_chan *chan)
 {
-	int64_t now;
-
-	if (chan->link.kind != SLUICE_LINK_PORTABLE)
-		return;
-	now = sluice_now();
-	if (now < sluice_load(&chan->next_peer_check))
-		return;
-	sluice_store(&chan->next_peer_check, now + SLUICE_PEER_CHECK_NS / 2);
-
+	if (chan->link.kind != SLUICE_LINK_PORTABLE ||
+	    !sluice_event_claim_tick(&chan->link.events[SLUICE_MESSAGE]))
+		return 0;
+	if (!sluice_file_intact(&chan->link.file))
+		return -EBADF;
 	sluice_chan_bury_all(chan, SLUICE_SEAT_BOUND);
 	for (int side = SLUICE_MESSAGE; side <= SLUICE_ROOM; side++)
 		for (int i = 0; i < SLUICE_SEATS && bury_obstacle(chan, side); i++)
 			;
+	return 0;
 }

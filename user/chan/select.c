@@ -11,7 +11,7 @@ _Static_assert(SLUICE_MAX_CASES <= SLUICE_MAX_EVENTS, "each case needs an event"
 /* Not inlined: its caller may be a coroutine that moves between threads. */
 static __attribute__((noinline)) uint32_t random_below(uint32_t bound)
 {
-	static __thread uint64_t state __attribute__((tls_model("initial-exec")));
+	static FAST_THREAD_LOCAL uint64_t state;
 
 	state = (state ?: (uint64_t)sluice_now()) * 6364136223846793005U + 1442695040888963407U;
 	return (state >> 32) * bound >> 32;
@@ -57,13 +57,24 @@ static bool any_ready(void *selection)
 	return false;
 }
 
-void sluice_cases_check_peers(void *selection)
+int sluice_cases_check_peers(void *selection)
 {
 	const struct sluice_selection *s = selection;
+	int error = 0;
+
+	for (struct sluice_case *c = s->cases; c < s->cases + s->count && !error; c++)
+		if (c->ops && c->ops->check_peers)
+			error = c->ops->check_peers(c);
+	return error;
+}
+
+void sluice_cases_cancelled(struct sluice_wait *wait)
+{
+	const struct sluice_selection *s = wait->context;
 
 	for (struct sluice_case *c = s->cases; c < s->cases + s->count; c++)
-		if (c->ops && c->ops->check_peers)
-			c->ops->check_peers(c);
+		if (c->ops && c->ops->leave)
+			c->ops->leave(c, false);
 }
 
 /* Returns @taken or, if that is NONE and this case has happened while it waited, @index. */
@@ -167,7 +178,7 @@ static int select_slowly(struct sluice_selection *s, int64_t timeout)
 int sluice_select(struct sluice_case *cases, size_t count, int64_t timeout)
 {
 	struct sluice_selection s = { cases, count };
-	int taken;
+	int taken, error;
 
 	if (count > SLUICE_MAX_CASES)
 		return -E2BIG;
@@ -176,14 +187,19 @@ int sluice_select(struct sluice_case *cases, size_t count, int64_t timeout)
 		return taken;
 	if (timeout)
 		return select_slowly(&s, timeout);
-	sluice_cases_check_peers(&s);
+	error = sluice_cases_check_peers(&s);
 	taken = pick(&s, attempt);
-	return taken == NONE ? -EAGAIN : taken;
+	return taken != NONE ? taken : error ?: -EAGAIN;
+}
+
+ssize_t sluice_await_in_turn(struct sluice_case *c, int64_t timeout)
+{
+	return sluice_await_with(c->ops, any_ready, c, timeout);
 }
 
 ssize_t sluice_await(struct sluice_case *c, int64_t timeout)
 {
 	if (!timeout)
 		return sluice_select(c, 1, 0) ?: c->result;
-	return attempt(c) ? c->result : sluice_await_with(c->ops, any_ready, c, timeout);
+	return attempt(c) ? c->result : sluice_await_in_turn(c, timeout);
 }

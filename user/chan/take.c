@@ -214,7 +214,9 @@ static __attribute__((noinline)) ssize_t await_take(sluice_chan *chan, void *buf
 
 ssize_t sluice_chan_take(sluice_chan *chan, void *buffer, size_t size, int64_t timeout)
 {
-	ssize_t result = try_take(chan, buffer, size);
+	ssize_t result = sluice_chan_must_queue(chan, SLUICE_MESSAGE, timeout) ?
+				 -EAGAIN :
+				 try_take(chan, buffer, size);
 
 	if (likely(result >= 0))
 		return sluice_chan_done(chan, SLUICE_MESSAGE, result);

@@ -11,18 +11,15 @@
 #include <errno.h>
 
 #include "lot.h"
+#include "os/spin.h"
 #include "ring.h"
 #include "worker.h"
 
-#define SPIN_NS 20000
 #define PATIENCE_NS 4000
 #define BRISK_NAP_NS 150000
 #define SLOW_NAP_NS 4000000
 #define MAX_LOOT 256
 #define REUNITE_EVERY 8
-/* After this many spins in a row came to nothing, only one search in RETRY_SPIN_EVERY spins. */
-#define MAX_FAILED_SPINS 8
-#define RETRY_SPIN_EVERY 16
 
 /* A worker that had work waiting, as it was then. */
 struct suspect {
@@ -106,8 +103,7 @@ static bool search(struct worker *worker, int64_t spin_ns)
 static bool search_at_first(struct worker *worker)
 {
 	unsigned int failed = worker->failed_spins;
-	bool spin = failed < MAX_FAILED_SPINS || failed % RETRY_SPIN_EVERY == 0;
-	bool found = search(worker, spin ? SPIN_NS : 0);
+	bool found = search(worker, sluice_spin_worthwhile(failed) ? SLUICE_SPIN_NS : 0);
 
 	worker->failed_spins = found ? 0 : failed + 1;
 	return found;
@@ -122,7 +118,7 @@ static bool kick(struct worker *worker)
 	if (worker->rests_in_ring)
 		sluice_ring_kick(worker->ring);
 	else
-		sluice_wake(&worker->event);
+		sluice_notify_one(&worker->event);
 	return true;
 }
 

@@ -105,7 +105,7 @@ struct sluice_co *sluice_co_finish(struct sluice_co *co)
 	extra = sluice_load(&co->extra);
 	if (unlikely(extra)) {
 		sluice_bindings_close(co);
-		sluice_notify(&extra->event);
+		sluice_notify_one(&extra->event);
 	}
 	if (end == CO_DETACHED)
 		destroy(co);

@@ -32,7 +32,6 @@ struct lot {
 	unsigned int generation;
 	unsigned int waiting; /* in the two lists; may be read without the lock */
 	unsigned int users;   /* and those that have been woken, but have not left */
-	bool check_peers;
 	bool listed;
 	bool watching;
 	bool watched; /* the watcher may still know of the event */
@@ -158,24 +157,27 @@ static void unlock_and_wake(struct lot *lot, struct co_list *woken)
 	sluice_worker_wake_all(woken);
 }
 
-/* One of a line is enough to find the dead. The last, so that it can rejoin where it was. */
-static void patrol_line(struct lot *lot, struct waiters *line, struct co_list *woken)
+/*
+ * One of a list is enough to find the dead, and to see that a wake-up has been lost. Returns whether
+ * one has.
+ */
+static bool check_list(struct lot *lot, struct waiters *list, struct co_list *woken)
 {
-	struct waiter *waiter = TAILQ_LAST(line, waiters);
-	const struct sluice_wait *wait;
+	struct waiter *waiter;
 
-	while (waiter && !waiter->parking->wait->check_peers)
-		waiter = TAILQ_PREV(waiter, waiters, link);
-	if (!waiter)
-		return;
-	wait = waiter->parking->wait;
-	if (wait->look_for_dead) {
+	while ((waiter = TAILQ_FIRST(list))) {
+		const struct sluice_wait *wait = waiter->parking->wait;
+		int error;
+
 		this_thread.locked = true;
-		wait->look_for_dead(wait->context);
+		error = wait->check_peers ? wait->check_peers(wait->context) : 0;
 		this_thread.locked = false;
-	} else if (wake_waiter(lot, waiter, woken)) {
-		waiter->parking->patrol_due = true;
+		if (!error)
+			return is_ready(waiter);
+		sluice_store(&waiter->parking->error, error);
+		wake_waiter(lot, waiter, woken);
 	}
+	return false;
 }
 
 static void list_lot(struct lot *lot)
@@ -205,7 +207,6 @@ static struct lot *open_lot(struct stripe *stripe, struct sluice_event *event)
 		TAILQ_INIT(&lot->others);
 	}
 	lot->event = event;
-	lot->check_peers = false;
 	lot->quiet_since = 0;
 	sluice_store(&event->parked, lot);
 	return lot;
@@ -241,10 +242,6 @@ static void add_waiter(struct lot *lot, struct waiter *waiter, bool front)
 	waiter->lot = lot;
 	lot->users++;
 	sluice_store(&lot->waiting, lot->waiting + 1);
-	if (waiter->parking->wait->check_peers && !lot->check_peers) {
-		lot->check_peers = true;
-		lot->watching = false;
-	}
 	if (!lot->event->local && !lot->watching)
 		list_lot(lot);
 }
@@ -316,24 +313,26 @@ static void poke_runs(struct lot *lot)
  * A watch ends at the first ring, and a worker looks for itself. The ring may be this process's own,
  * and then must neither disturb the order of waking nor be followed by more system calls.
  */
-static bool eventcount_rung(struct sluice_watch *watch)
+static bool on_watch(struct sluice_watch *watch, bool notified)
 {
 	struct lot *lot = container_of(watch, struct lot, watch);
-	bool rung = sluice_load(&watch->event->eventcount->word) != watch->seen;
 	struct co_list woken = {};
+	bool lost = false;
 
 	spin_lock(&lot->stripe->lock);
-	if (rung) {
+	if (notified) {
 		lot->watching = false;
 		lot->quiet_since = 0;
 		list_lot(lot);
 		poke_runs(lot);
 	} else {
-		patrol_line(lot, &lot->exclusive, &woken);
-		patrol_line(lot, &lot->others, &woken);
+		lost = check_list(lot, &lot->exclusive, &woken);
+		lost |= check_list(lot, &lot->others, &woken);
 	}
 	unlock_and_wake(lot, &woken);
-	return !rung;
+	if (lost)
+		sluice_wake_one(watch->event);
+	return !notified;
 }
 
 /* Under sweep_lock, which keeps close_lot() from returning, and so the event from being freed. */
@@ -352,7 +351,7 @@ static void start_watch(struct lot *lot, const struct sluice_watch *watch)
 /* Looks at the first listed lot, and has it watched if it has been quiet since @quiet_before. */
 static void sweep_one(int64_t now, int64_t quiet_before)
 {
-	struct sluice_watch watch = { .rung = eventcount_rung };
+	struct sluice_watch watch = { .callback = on_watch };
 	struct co_list woken = {};
 	struct lot *lot;
 
@@ -368,7 +367,6 @@ static void sweep_one(int64_t now, int64_t quiet_before)
 		lot->quiet_since = lot->quiet_since ?: now;
 		if (lot->quiet_since <= quiet_before) {
 			watch.event = lot->event;
-			watch.check_peers = lot->check_peers;
 			watch.seen = sluice_eventcount_arm(lot->event->eventcount);
 			lot->watching = true;
 			lot->watched = true;

@@ -15,7 +15,7 @@ struct parking {
 	struct alarm *alarm;
 	unsigned int joined; /* how many of @waiters are in lots */
 	bool enlisted;
-	bool patrol_due;
+	int error; /* from check_peers() */
 };
 
 /* Under its lot's lock. */

@@ -29,7 +29,6 @@ static void enlist(struct worker *worker, struct parking *parking, bool front)
 	struct waiter *waiter = parking->waiters;
 
 	parking->enlisted = true;
-	parking->patrol_due = false;
 	sluice_store(&co->state, CO_PARKED);
 	for (parking->joined = 0; parking->joined < wait->count; parking->joined++, waiter++) {
 		waiter->parking = parking;
@@ -82,7 +81,7 @@ static int withdraw(struct parking *parking)
 		return -ENOMEM;
 	if (late)
 		return -ETIMEDOUT;
-	return parking->patrol_due || wait->ready(wait->context) ? 0 : -EAGAIN;
+	return wait->ready(wait->context) ? 0 : sluice_load(&parking->error) ?: -EAGAIN;
 }
 
 static __attribute__((noinline)) int wake_up(struct parking *parking)

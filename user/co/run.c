@@ -45,6 +45,8 @@ static void leave(struct worker *worker)
 
 static void *work(void *worker)
 {
+	SLUICE_DEFER_CANCEL();
+
 	enter(worker);
 	sluice_worker_loop(worker);
 	leave(worker);
@@ -118,6 +120,7 @@ static int run_workers(struct run *run, struct sluice_co *first)
 
 int sluice_co_run(unsigned int threads, sluice_co_fn *first, void *arg)
 {
+	SLUICE_DEFER_CANCEL();
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	struct sluice_co *co;
 	struct run run;

@@ -53,7 +53,8 @@ static int take_seat(struct sluice_group *group)
 	group->boxes = (char *)group->shared + boxes_offset(group->ranks);
 	group->cells = (char *)group->shared + cells_offset(group->ranks);
 	group->event = SLUICE_FUTEX_EVENT(&group->shared->eventcount);
-	error = sluice_presence_claim(group->region, group->rank, &group->presence);
+	error = sluice_file_init(&group->file, group->region) ?:
+			sluice_presence_claim(&group->file, group->rank, &group->presence);
 	if (error) {
 		group->presence = NULL;
 		return error;

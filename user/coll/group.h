@@ -113,6 +113,7 @@ struct sluice_group {
 	struct offload *offload;
 	bool pending; /* a call has started and not been waited for; a timeout does not end it */
 	int region;
+	struct sluice_file file; /* of @region */
 	void *presence;
 	pid_t pid;
 	uint32_t epoch; /* of the process that joined */
@@ -263,7 +264,7 @@ int coll_patrol(struct sluice_group *group, const uint32_t *counter, uint32_t ta
 static inline void coll_wake(struct sluice_group *group)
 {
 	sluice_fence(); /* pairs with sluice_eventcount_arm() in coll_await() */
-	sluice_notify(&group->event);
+	sluice_notify_one(&group->event);
 }
 
 /* meet.c */

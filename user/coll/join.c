@@ -52,7 +52,7 @@ static int await_input(const struct joiner *joiner, int fd)
 	struct pollfd input = { .fd = fd, .events = POLLIN };
 
 	for (;;) {
-		int64_t left = MIN(joiner->deadline - sluice_now(), SLUICE_PEER_CHECK_NS);
+		int64_t left = MIN(joiner->deadline - sluice_now(), SLUICE_TICK_NS);
 		const struct timespec wait = { .tv_nsec = MAX(left, 0) };
 		const uint32_t never = 0;
 		int error = 0;

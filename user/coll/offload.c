@@ -114,7 +114,7 @@ static int await_tasks(struct sluice_group *group)
 	int error;
 
 	for (;;) {
-		int64_t left = MIN(group->deadline - sluice_now(), SLUICE_PEER_CHECK_NS);
+		int64_t left = MIN(group->deadline - sluice_now(), SLUICE_TICK_NS);
 
 		error = sluice_queue_wait(offload->queue, last, 1, MAX(left, 0));
 		if (error != -EAGAIN && error != -ETIMEDOUT && error != -EINTR)

@@ -107,7 +107,7 @@ static bool someone_died(const struct sluice_group *group, int peer)
 	for (unsigned int rank = 0; rank < group->ranks; rank++)
 		if (rank != group->rank && (peer == EVERYONE || peer == (int)rank) &&
 		    sluice_load(&group->shared->cpus[rank]) &&
-		    !sluice_presence_held(group->region, rank))
+		    !sluice_presence_held(&group->file, rank))
 			return true;
 	return false;
 }
@@ -163,7 +163,7 @@ static int wait_long(const struct wait *wait)
 	int error = 0;
 
 	while (!error && !over(wait)) {
-		int64_t patrol = MIN(sluice_deadline(SLUICE_PEER_CHECK_NS), group->deadline);
+		int64_t patrol = MIN(sluice_deadline(SLUICE_TICK_NS), group->deadline);
 
 		while (!over(wait) && !sluice_load(&group->shared->error) && sluice_now() < patrol)
 			rest(wait, patrol);

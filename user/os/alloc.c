@@ -10,7 +10,8 @@
 #include <unistd.h>
 
 #include "alloc.h"
-#include "os.h"
+#include "cancel.h"
+#include "region.h"
 
 struct buffer {
 	char *base;
@@ -76,6 +77,8 @@ static int map_and_insert(struct buffer *buffer)
 
 static void destroy(struct buffer *buffer)
 {
+	SLUICE_DEFER_CANCEL();
+
 	if (buffer->base)
 		munmap(buffer->base, buffer->size);
 	if (buffer->fd >= 0)

@@ -75,6 +75,10 @@ const char *sluice_strerror(int error)
 		return "this needs io_uring, which the kernel lacks or a sandbox forbids";
 	case EUSERS:
 		return "too many participants";
+	case ENOMEDIUM:
+		return "without the sluice module this needs /proc, which is not mounted here";
+	case EFBIG:
+		return "too large, or over the limit on file size (ulimit -f)";
 	case EUCLEAN:
 		return "a participant has overwritten the shared memory";
 	default:

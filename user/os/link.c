@@ -104,6 +104,8 @@ static int create_shared(struct sluice_link *link, const char *name, unsigned in
 
 static int finish(struct sluice_link *link, int error)
 {
+	if (link->fd >= 0)
+		sluice_file_init(&link->file, link->fd);
 	if (error)
 		sluice_link_free(link);
 	else if (link->ring.header)
@@ -214,7 +216,7 @@ void sluice_link_free(struct sluice_link *link)
 	else if (link->ring.header)
 		munmap(link->ring.header, link->ring.bytes);
 	if (link->fd >= 0)
-		close(link->fd);
+		sluice_file_close(&link->file);
 }
 
 int sluice_link_unlink(const char *name)
@@ -228,7 +230,9 @@ int sluice_link_unlink(const char *name)
 int sluice_link_sit(struct sluice_link *link, unsigned int seat, void **token)
 {
 	if (link->kind == SLUICE_LINK_PORTABLE)
-		return sluice_presence_claim(link->fd, seat, token);
+		return sluice_presence_claim(&link->file, seat, token);
+	if (!sluice_file_intact(&link->file))
+		return -EBADF;
 	*token = mmap(NULL, 1, PROT_NONE, MAP_SHARED, link->fd, (off_t)seat * getpagesize());
 	return *token == MAP_FAILED ? -errno : 0;
 }

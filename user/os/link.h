@@ -17,8 +17,9 @@ struct sluice_link {
 	struct sluice_ring ring;
 	enum sluice_link_kind kind;
 	int fd;
-	uint64_t id;	  /* equal for two links to one ring */
-	void *allocation; /* of a small local ring */
+	struct sluice_file file; /* of @fd */
+	uint64_t id;		 /* equal for two links to one ring */
+	void *allocation;	 /* of a small local ring */
 	struct sluice_event events[2];
 };
 

@@ -1,69 +1,96 @@
 // SPDX-License-Identifier: MIT
 /*
- * A presence is a lock on one byte of a region. The lock belongs to a file description of its own,
- * and only a mapping that children do not inherit keeps that open. So the kernel lets go of it just
- * when the address space ends, whatever has become of the process's descriptors or its pid.
+ * A presence is a write lock on a range of a file. The lock belongs to a file description of its
+ * own, and only a mapping that children do not inherit keeps that open. So the kernel lets go of it
+ * just when the address space ends, whatever has become of the process's descriptors or its pid.
+ *
+ * A repairer holds a classic read lock within the range, which needs no new description. That
+ * belongs to the whole process, so each thread locks a byte of its own.
  */
 #include <errno.h>
 #include <fcntl.h>
-#include <pthread.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-#include "os.h"
+#include "cancel.h"
+#include "presence.h"
 
-/* Held while a private description has a descriptor, which a fork() would copy. */
-static pthread_mutex_t claim_lock = PTHREAD_MUTEX_INITIALIZER;
+#define RANGE_BYTES ((off_t)1 << 22) /* one for each thread id */
 
-static uint32_t no_epoch;
-uint32_t *sluice_epoch_page = &no_epoch;
+/*
+ * Held to read by repairers. Held to write over a close(), which drops all of the process's classic
+ * locks, and while a private description has a descriptor, which a fork() would copy.
+ */
+static pthread_rwlock_t descriptors_lock = PTHREAD_RWLOCK_INITIALIZER;
 
-static void lock_claims(void)
+static void lock_descriptors(void)
 {
-	pthread_mutex_lock(&claim_lock);
+	pthread_rwlock_wrlock(&descriptors_lock);
 }
 
-static void unlock_claims(void)
+static void unlock_descriptors(void)
 {
-	pthread_mutex_unlock(&claim_lock);
+	pthread_rwlock_unlock(&descriptors_lock);
 }
 
 static void enter_child(void)
 {
-	*sluice_epoch_page = 0;
-	unlock_claims();
+	pthread_rwlock_init(&descriptors_lock, NULL);
 }
 
-/* The kernel wipes the page after a raw clone(), which runs no fork handlers. */
 __attribute__((constructor(101))) static void watch_for_forks(void)
 {
-	void *page = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	pthread_atfork(lock_descriptors, unlock_descriptors, enter_child);
+}
 
-	if (page != MAP_FAILED) {
-		madvise(page, 1, MADV_WIPEONFORK);
-		sluice_epoch_page = page;
+int sluice_file_init(struct sluice_file *file, int fd)
+{
+	struct stat status;
+
+	*file = (struct sluice_file){ .fd = fd };
+	if (fstat(fd, &status))
+		return -errno;
+	file->device = status.st_dev;
+	file->inode = status.st_ino;
+	return 0;
+}
+
+static bool same_file(const struct sluice_file *file, int fd)
+{
+	struct stat status;
+
+	return !fstat(fd, &status) && status.st_dev == file->device && status.st_ino == file->inode;
+}
+
+bool sluice_file_intact(const struct sluice_file *file)
+{
+	return same_file(file, file->fd);
+}
+
+void sluice_file_close(struct sluice_file *file)
+{
+	SLUICE_DEFER_CANCEL();
+
+	if (file->fd >= 0 && sluice_file_intact(file)) {
+		lock_descriptors();
+		close(file->fd);
+		unlock_descriptors();
 	}
-	pthread_atfork(lock_claims, unlock_claims, enter_child);
+	file->fd = -1;
 }
 
-uint32_t sluice_new_epoch(void)
+static struct flock range_of(unsigned int number, short type)
 {
-	static uint32_t latest;
-
-	sluice_cas(sluice_epoch_page, 0, __atomic_add_fetch(&latest, 1, __ATOMIC_RELAXED));
-	return sluice_load(sluice_epoch_page);
-}
-
-static struct flock byte_lock(unsigned int number)
-{
-	return (struct flock){ .l_type = F_WRLCK, .l_start = number, .l_len = 1 };
+	return (struct flock){ .l_type = type,
+			       .l_start = number * RANGE_BYTES,
+			       .l_len = RANGE_BYTES };
 }
 
 static int lock_and_map(int fd, unsigned int number, void **token)
 {
-	struct flock lock = byte_lock(number);
+	struct flock lock = range_of(number, F_WRLCK);
 
 	if (fcntl(fd, F_OFD_SETLK, &lock))
 		return errno == EAGAIN ? -EBUSY : -errno;
@@ -74,29 +101,73 @@ static int lock_and_map(int fd, unsigned int number, void **token)
 	return 0;
 }
 
-int sluice_presence_claim(int region, unsigned int number, void **token)
+static int open_again(const struct sluice_file *file)
 {
 	char path[48];
-	int fd, error;
+	int fd;
 
-	snprintf(path, sizeof(path), "/proc/thread-self/fd/%d", region);
-	lock_claims();
+	snprintf(path, sizeof(path), "/proc/thread-self/fd/%d", file->fd);
 	fd = open(path, O_RDWR | O_CLOEXEC);
-	error = fd < 0 ? -errno : lock_and_map(fd, number, token);
-	if (fd >= 0)
-		close(fd);
-	unlock_claims();
-	return error;
+	if (fd < 0 && errno == ENOENT && file->path)
+		fd = open(file->path, O_RDWR | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+	if (fd < 0)
+		return errno == ENOENT ? -ENOMEDIUM : -errno;
+	if (same_file(file, fd))
+		return fd;
+	close(fd);
+	return -ENOMEDIUM; /* the path has become another file's */
 }
 
-bool sluice_presence_held(int region, unsigned int number)
+int sluice_presence_claim(const struct sluice_file *file, unsigned int number, void **token)
 {
-	struct flock lock = byte_lock(number);
+	SLUICE_DEFER_CANCEL();
+	int fd, error;
 
-	return fcntl(region, F_OFD_GETLK, &lock) || lock.l_type != F_UNLCK;
+	if (!sluice_file_intact(file))
+		return -EBADF;
+	lock_descriptors();
+	fd = open_again(file);
+	error = fd < 0 ? fd : lock_and_map(fd, number, token);
+	if (fd >= 0)
+		close(fd);
+	unlock_descriptors();
+	return error;
 }
 
 void sluice_presence_drop(void *token)
 {
 	munmap(token, 1);
+}
+
+int sluice_presence_held(const struct sluice_file *file, unsigned int number)
+{
+	struct flock lock = range_of(number, F_RDLCK);
+	bool failed = fcntl(file->fd, F_OFD_GETLK, &lock);
+
+	if (!failed && lock.l_type != F_UNLCK)
+		return 1;
+	/* On some other file, everyone would seem dead. */
+	return sluice_file_intact(file) ? failed : -EBADF;
+}
+
+int sluice_presence_if_dead(const struct sluice_file *file, unsigned int number,
+			    void (*repair)(void *context, unsigned int number), void *context)
+{
+	SLUICE_DEFER_CANCEL();
+	struct flock lock = range_of(number, F_RDLCK);
+	int held = sluice_presence_held(file, number);
+
+	if (held)
+		return held;
+	lock.l_start += gettid();
+	lock.l_len = 1;
+	pthread_rwlock_rdlock(&descriptors_lock);
+	held = fcntl(file->fd, F_SETLK, &lock) != 0;
+	if (!held) {
+		repair(context, number);
+		lock.l_type = F_UNLCK;
+		fcntl(file->fd, F_SETLK, &lock);
+	}
+	unlock_descriptors();
+	return held;
 }

@@ -1,14 +1,15 @@
 // SPDX-License-Identifier: MIT
-/* Sleeping on eventcounts and waking from them: on futexes, in the module, or both at once. */
+/* Sleeping on eventcounts: on futexes, in the module, or both at once. */
 #include <errno.h>
 #include <linux/futex.h>
-#include <sys/ioctl.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
-#include "os.h"
+#include "cancel.h"
+#include "clock.h"
+#include "sleep.h"
 #include "uapi/chan.h"
+#include "watch.h"
 
 #define POLL_NS 1000000
 
@@ -21,37 +22,51 @@ struct futex_waiter {
 	uint32_t flags, reserved;
 };
 
-static int outcome(long result)
+/* The C library makes its own cancellation points in the same way. */
+static int block(const struct sluice_sleep *sleep, long number, const long args[6])
 {
-	return result >= 0 || errno == EAGAIN ? 0 : -errno;
+	int type, error;
+
+	if (sleep->cancellable)
+		pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, &type);
+	error = syscall(number, args[0], args[1], args[2], args[3], args[4], args[5]) < 0 ? errno :
+											    0;
+	if (sleep->cancellable)
+		pthread_setcanceltype(type, NULL);
+	return error == EAGAIN ? 0 : -error;
 }
 
-static struct timespec *timespec_of(int64_t deadline, struct timespec *time)
+static long timespec_of(int64_t deadline, struct timespec *time)
 {
-	*time = (struct timespec){ deadline / 1000000000, deadline % 1000000000 };
-	return deadline == SLUICE_NEVER ? NULL : time;
+	*time = sluice_timespec(deadline);
+	return deadline == SLUICE_NEVER ? 0 : (long)time;
 }
 
-static int sleep_on_futex(struct sluice_eventcount *eventcount, uint32_t seen, int64_t deadline)
+static __u32 *word_of(const struct sluice_sleep *sleep, unsigned int index)
+{
+	return &sleep->events[index]->eventcount->queues[sleep->exclusive].word;
+}
+
+static int sleep_on_futex(const struct sluice_sleep *sleep, __u32 *word, uint32_t seen,
+			  int64_t deadline)
 {
 	struct timespec time;
 
-	return outcome(syscall(SYS_futex, &eventcount->word, FUTEX_WAIT_BITSET, seen,
-			       timespec_of(deadline, &time), NULL, FUTEX_BITSET_MATCH_ANY));
+	return block(sleep, SYS_futex,
+		     (long[6]){ (long)word, FUTEX_WAIT_BITSET, seen, timespec_of(deadline, &time),
+				0, FUTEX_BITSET_MATCH_ANY });
 }
 
 /* Before Linux 5.16, and under emulators, only one futex can be slept on: poll the others. */
-static int poll_futexes(struct sluice_event *const *events, const uint32_t *seen, int64_t deadline)
+static int poll_futexes(const struct sluice_sleep *sleep)
 {
-	int64_t soon = sluice_deadline(POLL_NS);
-	int error = sleep_on_futex(events[0]->eventcount, seen[0],
-				   soon < deadline ? soon : deadline);
+	int64_t soon = sluice_earlier(sluice_deadline(POLL_NS), sleep->deadline);
+	int error = sleep_on_futex(sleep, word_of(sleep, 0), sleep->seen[0], soon);
 
-	return error == -ETIMEDOUT && soon < deadline ? 0 : error;
+	return error == -ETIMEDOUT && soon < sleep->deadline ? 0 : error;
 }
 
-static int sleep_on_futexes(struct sluice_event *const *events, const uint32_t *seen,
-			    unsigned int count, int64_t deadline)
+static int sleep_on_futexes(const struct sluice_sleep *sleep)
 {
 	struct futex_waiter waiters[SLUICE_MAX_EVENTS];
 	static bool unsupported;
@@ -59,96 +74,117 @@ static int sleep_on_futexes(struct sluice_event *const *events, const uint32_t *
 	int error;
 
 	if (sluice_load(&unsupported))
-		return poll_futexes(events, seen, deadline);
-	for (unsigned int i = 0; i < count; i++)
-		waiters[i] =
-			(struct futex_waiter){ .value = seen[i],
-					       .address = (uintptr_t)&events[i]->eventcount->word,
-					       .flags = WORD_OF_32_BITS };
-	error = outcome(syscall(NR_FUTEX_WAITV, waiters, count, 0, timespec_of(deadline, &time),
-				CLOCK_MONOTONIC));
+		return poll_futexes(sleep);
+	for (unsigned int i = 0; i < sleep->count; i++)
+		waiters[i] = (struct futex_waiter){ .value = sleep->seen[i],
+						    .address = (uintptr_t)word_of(sleep, i),
+						    .flags = WORD_OF_32_BITS };
+	error = block(sleep, NR_FUTEX_WAITV,
+		      (long[6]){ (long)waiters, sleep->count, 0,
+				 timespec_of(sleep->deadline, &time), CLOCK_MONOTONIC });
 	if (error != -ENOSYS && error != -EPERM)
 		return error;
 	sluice_store(&unsupported, true);
 	return 0;
 }
 
-static int sleep_in_module(struct sluice_event *const *events, const uint32_t *seen,
-			   unsigned int count, int64_t deadline)
+static int sleep_in_module(const struct sluice_sleep *sleep)
 {
 	struct sluice_ioc_eventcount eventcounts[SLUICE_MAX_EVENTS];
-	struct sluice_ioc_sleep request = { .eventcounts = (uintptr_t)eventcounts, .count = count };
+	struct sluice_ioc_sleep request = { .eventcounts = (uintptr_t)eventcounts,
+					    .timeout = -1,
+					    .count = sleep->count };
+	int error;
 
-	for (unsigned int i = 0; i < count; i++)
-		eventcounts[i] = (struct sluice_ioc_eventcount){ events[i]->fd, events[i]->side,
-								 seen[i], 0 };
+	for (unsigned int i = 0; i < sleep->count; i++)
+		eventcounts[i] = (struct sluice_ioc_eventcount){
+			.fd = sleep->events[i]->fd,
+			.queue = sleep->events[i]->side |
+				 (sleep->exclusive ? SLUICE_QUEUE_EXCLUSIVE : 0),
+			.seen = sleep->seen[i],
+		};
 	/* Relative, because the caller's clock may be that of a time namespace. */
-	request.timeout = deadline == SLUICE_NEVER ? -1 : deadline - sluice_now();
-	if (deadline != SLUICE_NEVER && request.timeout <= 0)
-		return -ETIMEDOUT;
-	return outcome(ioctl(events[0]->fd, SLUICE_IOC_SLEEP, &request));
+	if (sleep->deadline != SLUICE_NEVER) {
+		request.timeout = sleep->deadline - sluice_now();
+		if (request.timeout <= 0)
+			return -ETIMEDOUT;
+	}
+	error = block(sleep, SYS_ioctl,
+		      (long[6]){ sleep->events[0]->fd, SLUICE_IOC_SLEEP, (long)&request });
+	return error == -ENOTTY ? -EBADF : error; /* the program has reused the descriptor */
 }
 
-struct relay {
-	struct sluice_watch watch;
-	struct sluice_event *to;
+/* No system call sleeps on both kinds, so watchers pass every notification on to one futex. */
+struct relays {
+	const struct sluice_sleep *sleep;
+	struct sluice_eventcount eventcount;
+	unsigned int started;
+	struct relay {
+		struct sluice_watch watch;
+		struct relays *all;
+	} each[SLUICE_MAX_EVENTS];
 };
 
-static bool pass_on(struct sluice_watch *watch)
+static bool pass_on(struct sluice_watch *watch, bool notified)
 {
-	sluice_wake(container_of(watch, struct relay, watch)->to);
-	return false;
+	struct relays *all = container_of(watch, struct relay, watch)->all;
+
+	if (notified)
+		sluice_wake_one(&SLUICE_FUTEX_EVENT(&all->eventcount));
+	return !notified;
 }
 
-/* No system call sleeps on both kinds, so watchers pass every ring on to one futex. */
-static int sleep_on_both(struct sluice_event *const *events, const uint32_t *seen,
-			 unsigned int count, int64_t deadline)
+static int sleep_on_relays(void *context)
 {
-	struct relay relays[SLUICE_MAX_EVENTS];
-	struct sluice_eventcount eventcount = {};
-	struct sluice_event event = SLUICE_FUTEX_EVENT(&eventcount);
-	uint32_t armed = sluice_eventcount_arm(&eventcount);
-	unsigned int started = 0;
-	int error = 0;
+	struct relays *relays = context;
+	const struct sluice_sleep *sleep = relays->sleep;
+	uint32_t seen = sluice_eventcount_arm(&relays->eventcount);
 
-	for (; started < count && !error; started++) {
-		relays[started] = (struct relay){
-			{ .event = events[started], .seen = seen[started], .rung = pass_on }, &event
-		};
-		error = sluice_watch_start(&relays[started].watch);
+	for (; relays->started < sleep->count; relays->started++) {
+		struct relay *relay = &relays->each[relays->started];
+		int error;
+
+		*relay = (struct relay){ { .event = sleep->events[relays->started],
+					   .seen = sleep->seen[relays->started],
+					   .callback = pass_on },
+					 relays };
+		error = sluice_watch_start(&relay->watch);
+		if (error)
+			return error;
 	}
-	if (!error)
-		error = sleep_on_futex(&eventcount, armed, deadline);
-	while (started--)
-		sluice_watch_stop(&relays[started].watch);
+	return sleep_on_futex(sleep, &relays->eventcount.queues[false].word, seen, sleep->deadline);
+}
+
+static void stop_relays(void *context)
+{
+	struct relays *relays = context;
+
+	while (relays->started)
+		sluice_watch_stop(&relays->each[--relays->started].watch);
+}
+
+static __attribute__((noinline)) int sleep_on_both(const struct sluice_sleep *sleep)
+{
+	struct relays relays = { .sleep = sleep };
+	int error = sluice_with_cleanup(sleep_on_relays, stop_relays, &relays);
+
+	stop_relays(&relays);
 	return error;
 }
 
-int sluice_sleep(struct sluice_event *const *events, const uint32_t *seen, unsigned int count,
-		 int64_t deadline)
+int sluice_sleep_on(const struct sluice_sleep *sleep)
 {
 	unsigned int futexes = 0;
 
-	if (!count)
-		return sleep_on_futex(&(struct sluice_eventcount){}, 0, deadline);
-	for (unsigned int i = 0; i < count; i++)
-		futexes += events[i]->fd < 0;
+	if (!sleep->count)
+		return sleep_on_futex(sleep, &(__u32){ 0 }, 0, sleep->deadline);
+	for (unsigned int i = 0; i < sleep->count; i++)
+		futexes += sleep->events[i]->fd < 0;
 	if (!futexes)
-		return sleep_in_module(events, seen, count, deadline);
-	if (futexes < count)
-		return sleep_on_both(events, seen, count, deadline);
-	if (count == 1)
-		return sleep_on_futex(events[0]->eventcount, seen[0], deadline);
-	return sleep_on_futexes(events, seen, count, deadline);
-}
-
-void sluice_wake(struct sluice_event *event)
-{
-	if (!sluice_eventcount_clear(event->eventcount))
-		return;
-	sluice_store(&event->eventcount->cpu, sched_getcpu() + 1);
-	if (event->fd >= 0)
-		ioctl(event->fd, SLUICE_IOC_WAKE, (unsigned long)event->side);
-	else
-		syscall(SYS_futex, &event->eventcount->word, FUTEX_WAKE, INT32_MAX);
+		return sleep_in_module(sleep);
+	if (futexes < sleep->count)
+		return sleep_on_both(sleep);
+	if (futexes == 1)
+		return sleep_on_futex(sleep, word_of(sleep, 0), sleep->seen[0], sleep->deadline);
+	return sleep_on_futexes(sleep);
 }

@@ -4,7 +4,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "os.h"
+#include "cancel.h"
+#include "socket.h"
 
 /* Padding leaves room for a second descriptor unless the length given to the kernel is exact. */
 #define ONE_FD CMSG_LEN(sizeof(int))
@@ -23,6 +24,7 @@ static struct msghdr message_of(struct iovec *data, union rights *rights)
 
 int sluice_fd_send(int socket, int fd, const void *data, size_t size)
 {
+	SLUICE_DEFER_CANCEL();
 	struct iovec iov = { (void *)data, size };
 	union rights rights = { { ONE_FD, SOL_SOCKET, SCM_RIGHTS } };
 	struct msghdr message = message_of(&iov, &rights);
@@ -33,6 +35,7 @@ int sluice_fd_send(int socket, int fd, const void *data, size_t size)
 
 int sluice_fd_receive(int socket, void *data, size_t size)
 {
+	SLUICE_DEFER_CANCEL();
 	struct iovec iov = { data, size };
 	union rights rights = {};
 	struct msghdr message = message_of(&iov, &rights);

@@ -1,142 +1,236 @@
 // SPDX-License-Identifier: MIT
-/* When to spin, and when to sleep. */
+/* A wait from start to end: spin, then sleep until a notification or a tick, and look again. */
 #include <errno.h>
-#include <time.h>
 
-#include "os.h"
+#include "cancel.h"
+#include "sleep.h"
+#include "spin.h"
+#include "tick.h"
 
-/* Long enough to ride out a peer's interrupt or its own wake-up, and so keep both awake. */
-#define SPIN_NS 20000
-#define LOOKS_PER_CLOCK_READ 32
-/* After this many spins in a row came to nothing, only one wait in RETRY_SPIN_EVERY spins. */
-#define MAX_FAILED_SPINS 8
-#define RETRY_SPIN_EVERY 16
+FAST_THREAD_LOCAL int (*sluice_park)(const struct sluice_wait *wait);
 
-#define MAX_YIELDS 2
-#define SLOW_YIELD_NS 500000
-#define YIELD_BAN_NS 1000000000
-#define YIELD_REVIEW_NS 100000000
+static const struct sluice_wait_policy channel_policy = { .spin = SLUICE_SPIN_NS };
 
-__thread int (*sluice_park)(const struct sluice_wait *wait);
-void (*sluice_unpark)(struct sluice_event *event);
+/* A thread's wait, once spinning has failed. */
+struct sleeping {
+	struct sluice_wait *wait;
+	const struct sluice_wait_policy *policy;
+	struct sluice_sleeper *sleepers; /* one for each event */
+	bool exclusive;
+	bool behind_others; /* it must not look until it has slept */
+	bool counted;
+	int64_t nap;
+};
 
-int64_t sluice_now(void)
+static int check_peers(const struct sluice_wait *wait)
 {
-	struct timespec now;
+	SLUICE_DEFER_CANCEL();
 
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * 1000000000LL + now.tv_nsec;
+	return wait->check_peers ? wait->check_peers(wait->context) : 0;
 }
 
-/* The call fails only where there are more than a cpu_set_t can hold. */
-unsigned int sluice_cpus(void)
+/* The end of the next nap, or @deadline if that is sooner. */
+static int64_t next_nap(const struct sluice_wait_policy *policy, int64_t *nap, int64_t deadline)
 {
-	cpu_set_t cpus;
-
-	return sched_getaffinity(0, sizeof(cpus), &cpus) ? CPU_SETSIZE : CPU_COUNT(&cpus);
+	if (!policy->max_nap)
+		return deadline;
+	*nap = *nap ? sluice_earlier(2 * *nap, policy->max_nap) : policy->min_nap;
+	return sluice_earlier(sluice_deadline(*nap), deadline);
 }
 
-/* A peer that last rang from this CPU cannot run while we spin on it. */
-static bool peer_runs_elsewhere(const struct sluice_wait *wait)
+/* Arms each event, and returns the time of this waiter's next tick. */
+static int64_t join_queues(struct sleeping *s, uint32_t *seen, int64_t now)
 {
-	uint32_t here = sched_getcpu() + 1;
+	const struct sluice_wait *wait = s->wait;
+	int64_t tick = SLUICE_NEVER;
 
-	for (unsigned int i = 0; i < wait->count; i++)
-		if (sluice_load(&wait->events[i]->eventcount->cpu) != here)
-			return true;
-	return false;
-}
+	if (!wait->count && wait->check_peers)
+		tick = (now / SLUICE_TICK_NS + 1) * SLUICE_TICK_NS;
+	for (unsigned int i = 0; i < wait->count; i++) {
+		struct sluice_event *event = wait->events[i];
 
-static bool spin_until(const struct sluice_wait *wait)
-{
-	int64_t end = 0;
-
-	if (wait->hold_off) {
-		for (end = sluice_now() + wait->hold_off; sluice_now() < end;)
-			sluice_relax();
-		end += wait->crowded ? 0 : SPIN_NS;
+		seen[i] = sluice_sleep_queue_arm(&event->eventcount->queues[s->exclusive]);
+		if (!sluice_sleeper_add(&s->sleepers[i], event, s->exclusive))
+			s->behind_others = false;
+		tick = sluice_earlier(tick, sluice_sleeper_next_tick(&s->sleepers[i], event, now));
 	}
-	for (;;) {
-		int64_t now;
-
-		for (int i = 0; i < LOOKS_PER_CLOCK_READ; i++) {
-			if (wait->ready(wait->context))
-				return true;
-			sluice_relax();
-		}
-		now = sluice_now();
-		end = end ?: now + SPIN_NS;
-		if (now >= end || now >= wait->deadline)
-			return false;
-	}
+	s->counted = true;
+	return tick;
 }
 
-/*
- * To yield to a peer on this CPU costs half of what a sleep and a wake-up do, unless a third
- * process takes the turn and keeps it for milliseconds. So a slow yield rules out more for a while.
- */
-static bool yield_until(const struct sluice_wait *wait, int64_t now)
+/* If it was not @woken by a wake-up of a whole queue, whoever began that has not finished it. */
+static void leave_queues(struct sleeping *s, bool woken)
 {
-	static __thread __attribute__((tls_model("initial-exec"))) struct {
-		int64_t review;
-		bool allowed;
-	} policy;
-
-	if (now >= policy.review) {
-		policy.review = now + YIELD_REVIEW_NS;
-		/* With other CPUs it should sleep: a wake-up is what moves it to an idle one. */
-		policy.allowed = sluice_cpus() == 1;
-	}
-	for (int i = 0; i < MAX_YIELDS && policy.allowed; i++) {
-		sched_yield();
-		if (sluice_now() - now > SLOW_YIELD_NS) {
-			policy.review = now + YIELD_BAN_NS;
-			policy.allowed = false;
-		}
-		if (wait->ready(wait->context))
-			return true;
-	}
-	return false;
+	for (unsigned int i = 0; s->counted && i < s->wait->count; i++)
+		if (!sluice_sleeper_remove(&s->sleepers[i], s->wait->events[i], s->exclusive) &&
+		    !woken)
+			sluice_wake_queue(s->wait->events[i], s->exclusive);
+	s->counted = false;
 }
 
-static bool spin(const struct sluice_wait *wait)
+/* For what has become true with no notification. An exclusive waiter passes it on later. */
+static void wake_the_rest(const struct sleeping *s)
 {
-	uint16_t *record = &wait->events[0]->failed_spins, failed = sluice_load(record);
-	bool ready = false;
-
-	if (failed < MAX_FAILED_SPINS || failed % RETRY_SPIN_EVERY == 0)
-		ready = spin_until(wait);
-	if (failed || !ready)
-		sluice_store(record, ready ? 0 : failed + 1);
-	return ready;
+	for (unsigned int i = 0; !s->exclusive && i < s->wait->count; i++)
+		if (sluice_eventcount_armed(s->wait->events[i]->eventcount))
+			sluice_wake_one(s->wait->events[i]);
 }
 
-int sluice_wait(const struct sluice_wait *wait)
+/* Returns as sluice_wait(), or -EAGAIN to sleep again. */
+static int sleep_once(struct sleeping *s)
 {
-	uint32_t seen[SLUICE_MAX_EVENTS];
-	int64_t deadline = wait->deadline, now;
+	struct sluice_wait *wait = s->wait;
+	uint32_t seen[wait->count ?: 1];
+	struct sluice_sleep sleep = { .events = wait->events,
+				      .seen = seen,
+				      .count = wait->count,
+				      .exclusive = s->exclusive,
+				      .cancellable = wait->cancelled };
+	int64_t now = sluice_now(), tick;
 	int error;
 
-	if (sluice_park)
-		return sluice_park(wait);
-	if (deadline != SLUICE_NEVER && sluice_now() >= deadline)
+	if (now >= wait->deadline)
 		return -ETIMEDOUT;
-	if (peer_runs_elsewhere(wait)) {
-		if (spin(wait))
-			return 0;
-		now = sluice_now();
-	} else {
-		now = sluice_now();
-		if (wait->count && yield_until(wait, now))
-			return 0;
-	}
-
-	for (unsigned int i = 0; i < wait->count; i++)
-		seen[i] = sluice_eventcount_arm(wait->events[i]->eventcount);
-	if (wait->ready(wait->context))
+	tick = join_queues(s, seen, now);
+	if (!s->behind_others && wait->ready(wait->context)) {
+		leave_queues(s, true);
 		return 0;
-	if (wait->check_peers && now + SLUICE_PEER_CHECK_NS < deadline)
-		deadline = now + SLUICE_PEER_CHECK_NS;
-	error = sluice_sleep(wait->events, seen, wait->count, deadline);
-	return error == -ETIMEDOUT && deadline != wait->deadline ? 0 : error;
+	}
+	s->behind_others = false;
+	sleep.deadline = next_nap(s->policy, &s->nap, sluice_earlier(tick, wait->deadline));
+	wait->slept = s->exclusive;
+	error = sluice_sleep_on(&sleep);
+	leave_queues(s, error != -ETIMEDOUT);
+	if (error && error != -ETIMEDOUT)
+		return error;
+	if (s->policy->progress)
+		s->policy->progress(wait->context);
+	if (wait->ready(wait->context)) {
+		if (error && sleep.deadline == tick)
+			wake_the_rest(s);
+		return 0;
+	}
+	return (sluice_now() >= tick ? check_peers(wait) : 0) ?: -EAGAIN;
+}
+
+static int sleep_until_ready(void *sleeping)
+{
+	int error;
+
+	do
+		error = sleep_once(sleeping);
+	while (error == -EAGAIN);
+	return error;
+}
+
+static void on_cancel(void *sleeping)
+{
+	struct sleeping *s = sleeping;
+
+	leave_queues(s, true);
+	sluice_wait_end(s->wait);
+	s->wait->cancelled(s->wait);
+}
+
+static __attribute__((noinline)) int sleep_in_thread(struct sluice_wait *wait,
+						     const struct sluice_wait_policy *policy,
+						     bool behind_others)
+{
+	struct sluice_sleeper sleepers[wait->count ?: 1];
+	struct sleeping s = { .wait = wait,
+			      .policy = policy,
+			      .sleepers = sleepers,
+			      .exclusive = wait->exclusive && wait->count == 1,
+			      .behind_others = behind_others };
+
+	__builtin_memset(sleepers, 0, sizeof(sleepers));
+	sluice_wait_set_deadline(wait);
+	if (!wait->cancelled)
+		return sleep_until_ready(&s);
+	return sluice_with_cleanup(sleep_until_ready, on_cancel, &s);
+}
+
+static int wait_in_thread(struct sluice_wait *wait)
+{
+	const struct sluice_wait_policy *policy = wait->policy ?: &channel_policy;
+	bool behind_others = wait->fair && wait->exclusive && wait->count == 1 &&
+			     sluice_sleep_queue_length(&wait->events[0]->eventcount->queues[true]);
+	int error = behind_others ? -EAGAIN : sluice_spin(wait, policy);
+
+	return error == -EAGAIN ? sleep_in_thread(wait, policy, behind_others) : error;
+}
+
+/* A coroutine does not spin, as its thread has others to run. So where it must poll, it naps. */
+static __attribute__((noinline)) int nap_in_coroutine(const struct sluice_wait *wait,
+						      int (*park)(const struct sluice_wait *wait))
+{
+	struct sluice_wait_policy policy = *wait->policy;
+	int64_t nap = 0, tick = sluice_deadline(SLUICE_TICK_NS);
+	struct sluice_wait part = *wait;
+
+	if (!policy.max_nap)
+		policy.min_nap = policy.max_nap = SLUICE_SPIN_NS;
+	for (;;) {
+		int error;
+
+		part.deadline = next_nap(&policy, &nap, wait->deadline);
+		error = park(&part);
+		if (error != -ETIMEDOUT || part.deadline == wait->deadline)
+			return error;
+		if (policy.progress)
+			policy.progress(wait->context);
+		if (part.deadline < tick)
+			continue;
+		error = check_peers(wait);
+		if (error)
+			return error;
+		tick = sluice_deadline(SLUICE_TICK_NS);
+	}
+}
+
+/* A caller whose timeouts are all shorter than a tick must learn of a death too. */
+static __attribute__((noinline)) int time_out(const struct sluice_wait *wait)
+{
+	int error = check_peers(wait);
+
+	return error ?: wait->ready(wait->context) ? 0 : -ETIMEDOUT;
+}
+
+int sluice_wait(struct sluice_wait *wait)
+{
+	int (*park)(const struct sluice_wait *wait) = sluice_park;
+	int error;
+
+	if (park) {
+		sluice_wait_set_deadline(wait);
+		if (unlikely(wait->policy) && (wait->policy->max_nap || wait->policy->progress))
+			error = nap_in_coroutine(wait, park);
+		else
+			error = park(wait);
+	} else {
+		error = wait_in_thread(wait);
+	}
+	return unlikely(error == -ETIMEDOUT) ? time_out(wait) : error;
+}
+
+/* Whoever woke this waiter has disarmed the word, for those who still sleep as well. */
+void sluice_wait_pass_on(struct sluice_wait *wait)
+{
+	struct sluice_event *event = wait->events[0];
+	struct sluice_sleep_queue *queue = &event->eventcount->queues[true];
+
+	wait->slept = false;
+	if (!sluice_sleep_queue_length(queue))
+		return;
+	sluice_sleep_queue_arm(queue);
+	if (wait->ready(wait->context))
+		sluice_wake_one(event);
+}
+
+int sluice_poll_until(bool (*ready)(void *context), void *context, int64_t deadline)
+{
+	static const struct sluice_wait_policy naps = { .min_nap = 50000, .max_nap = 10000000 };
+
+	return sluice_wait(&(struct sluice_wait){
+		.ready = ready, .context = context, .policy = &naps, .deadline = deadline });
 }

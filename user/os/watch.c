@@ -1,25 +1,29 @@
 // SPDX-License-Identifier: MIT
 /*
- * Watchers: threads that sleep on eventcounts for others. Each takes eventcounts of one kind, as many as one
- * system call can sleep on, and has one of that kind of its own, rung when its set changes.
+ * Watchers: threads that sleep on eventcounts for others. Each takes eventcounts of one kind, as
+ * many as one system call can sleep on. It has one of that kind of its own, which is notified when
+ * its set changes.
  */
 #include <errno.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 
+#include "cancel.h"
+#include "clock.h"
+#include "epoch.h"
 #include "link.h"
+#include "sleep.h"
+#include "thread.h"
+#include "watch.h"
 
-#define WATCHER_STACK (256 << 10)
+#define RETRY_NS 1000000
 
-/* All of this, and each watch's @watcher, is under watch_lock. A watcher never ends. */
+/* All of this, and the private part of each watch, is under watch_lock. A watcher never ends. */
 struct sluice_watcher {
 	struct sluice_watcher *next;
 	struct sluice_link own;
 	uint32_t epoch;
 	struct sluice_watch *watches[SLUICE_MAX_EVENTS - 1];
 	unsigned int count;
-	int64_t next_peer_check;
 };
 
 static pthread_mutex_t watch_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -43,10 +47,27 @@ static void forget_watchers(void)
 	unlock_watches();
 }
 
-/* After presence.c's, so that fork() takes this lock first, as a callback that patrols does. */
+/* After presence.c's, so that fork() takes this lock first, as a callback that repairs does. */
 __attribute__((constructor(102))) static void watch_for_forks(void)
 {
 	pthread_atfork(lock_watches, unlock_watches, forget_watchers);
+}
+
+static void begin_sleep(struct sluice_watch *watch, int64_t now)
+{
+	if (!watch->event) {
+		watch->tick = now + watch->interval;
+		return;
+	}
+	sluice_sleeper_add(&watch->sleeper, watch->event, false);
+	watch->tick = sluice_sleeper_next_tick(&watch->sleeper, watch->event, now);
+}
+
+/* If it was not @woken by a wake-up of the whole queue, whoever began that has not finished it. */
+static void end_sleep(struct sluice_watch *watch, bool woken)
+{
+	if (watch->event && !sluice_sleeper_remove(&watch->sleeper, watch->event, false) && !woken)
+		sluice_wake_queue(watch->event, false);
 }
 
 static void remove_watch(struct sluice_watcher *watcher, unsigned int index)
@@ -55,76 +76,69 @@ static void remove_watch(struct sluice_watcher *watcher, unsigned int index)
 	watcher->watches[index] = watcher->watches[--watcher->count];
 }
 
-static void call_back(struct sluice_watcher *watcher)
+static bool was_notified(const struct sluice_watch *watch)
 {
-	bool check_peers = sluice_now() >= watcher->next_peer_check;
+	return watch->event &&
+	       sluice_load(&watch->event->eventcount->queues[false].word) != watch->seen;
+}
 
-	if (check_peers)
-		watcher->next_peer_check = sluice_deadline(SLUICE_PEER_CHECK_NS);
+static void call_back(struct sluice_watcher *watcher, bool woken)
+{
+	int64_t now = sluice_now();
+
 	for (unsigned int i = watcher->count; i--;) {
 		struct sluice_watch *watch = watcher->watches[i];
+		bool notified = was_notified(watch), due = now >= watch->tick;
 
-		if ((sluice_load(&watch->event->eventcount->word) != watch->seen ||
-		     (check_peers && watch->check_peers)) &&
-		    !watch->rung(watch))
+		if (!notified && !due)
+			continue;
+		end_sleep(watch, woken);
+		if ((!notified || watch->callback(watch, true)) &&
+		    (!due || watch->callback(watch, false)))
+			begin_sleep(watch, now);
+		else
 			remove_watch(watcher, i);
 	}
 }
 
 /* The events are copies: a watch may stop, and its event be freed, while we sleep. */
-static void sleep_on_watches(struct sluice_watcher *watcher)
+static int sleep_on_watches(struct sluice_watcher *watcher)
 {
 	struct sluice_event copies[SLUICE_MAX_EVENTS], *events[SLUICE_MAX_EVENTS];
-	unsigned int count = watcher->count;
 	uint32_t seen[SLUICE_MAX_EVENTS];
-	int64_t deadline = SLUICE_NEVER;
+	struct sluice_sleep sleep = { events, seen, .count = 1, .deadline = SLUICE_NEVER };
+	int error;
 
 	events[0] = &watcher->own.events[0];
 	seen[0] = sluice_eventcount_arm(events[0]->eventcount);
-	for (unsigned int i = 1; i <= count; i++) {
-		const struct sluice_watch *watch = watcher->watches[i - 1];
+	for (unsigned int i = 0; i < watcher->count; i++) {
+		const struct sluice_watch *watch = watcher->watches[i];
 
+		sleep.deadline = sluice_earlier(sleep.deadline, watch->tick);
+		if (!watch->event)
+			continue;
 		copies[i] = (struct sluice_event){ .eventcount = watch->event->eventcount,
 						   .fd = watch->event->fd,
 						   .side = watch->event->side };
-		events[i] = &copies[i];
-		seen[i] = watch->seen;
-		if (watch->check_peers)
-			deadline = watcher->next_peer_check;
+		events[sleep.count] = &copies[i];
+		seen[sleep.count++] = watch->seen;
 	}
 	unlock_watches();
-	sluice_sleep(events, seen, count + 1, deadline);
+	error = sluice_sleep_on(&sleep);
+	/* The program may have closed a descriptor for good. */
+	if (error == -EBADF)
+		sluice_sleep_on(&(struct sluice_sleep){ .deadline = sluice_deadline(RETRY_NS) });
 	lock_watches();
+	return error;
 }
 
 static void *watch_for_ever(void *watcher)
 {
 	pthread_setname_np(pthread_self(), "sluice-watch");
 	lock_watches();
-	for (;;) {
-		call_back(watcher);
-		sleep_on_watches(watcher);
-	}
+	for (;;)
+		call_back(watcher, sleep_on_watches(watcher) != -ETIMEDOUT);
 	return NULL;
-}
-
-/* Signals are the program's, so the thread takes none. */
-static int start_thread(struct sluice_watcher *watcher)
-{
-	pthread_attr_t attributes;
-	sigset_t all, before;
-	pthread_t thread;
-	int error;
-
-	pthread_attr_init(&attributes);
-	pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-	pthread_attr_setstacksize(&attributes, WATCHER_STACK);
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	error = pthread_create(&thread, &attributes, watch_for_ever, watcher);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	pthread_attr_destroy(&attributes);
-	return -error;
 }
 
 static int add_watcher(enum sluice_link_kind kind)
@@ -136,7 +150,7 @@ static int add_watcher(enum sluice_link_kind kind)
 		return -ENOMEM;
 	error = sluice_link_create(&watcher->own, kind, &(struct sluice_shape){}, NULL, 0);
 	if (!error) {
-		error = start_thread(watcher);
+		error = sluice_thread_start(watch_for_ever, watcher);
 		if (error)
 			sluice_link_free(&watcher->own);
 	}
@@ -160,7 +174,9 @@ static struct sluice_watcher *watcher_with_room(enum sluice_link_kind kind)
 
 int sluice_watch_start(struct sluice_watch *watch)
 {
-	enum sluice_link_kind kind = watch->event->fd < 0 ? SLUICE_LINK_LOCAL : SLUICE_LINK_MODULE;
+	SLUICE_DEFER_CANCEL();
+	bool in_module = watch->event && watch->event->fd >= 0;
+	enum sluice_link_kind kind = in_module ? SLUICE_LINK_MODULE : SLUICE_LINK_LOCAL;
 	struct sluice_watcher *watcher;
 	int error;
 
@@ -168,11 +184,13 @@ int sluice_watch_start(struct sluice_watch *watch)
 	error = watcher_with_room(kind) ? 0 : add_watcher(kind);
 	watcher = watcher_with_room(kind);
 	watch->watcher = watcher;
-	if (watcher)
+	if (watcher) {
 		watcher->watches[watcher->count++] = watch;
+		begin_sleep(watch, sluice_now());
+	}
 	unlock_watches();
 	if (watcher)
-		sluice_wake(&watcher->own.events[0]);
+		sluice_notify_one(&watcher->own.events[0]);
 	return error;
 }
 
@@ -185,9 +203,11 @@ void sluice_watch_stop(struct sluice_watch *watch)
 	for (unsigned int i = watcher ? watcher->count : 0; i--;)
 		if (watcher->watches[i] == watch)
 			remove_watch(watcher, i);
+	if (watcher)
+		end_sleep(watch, true);
 	watch->watcher = NULL;
 	unlock_watches();
 	/* Asleep in the module, it holds the channel open. */
 	if (watcher && watcher->own.kind == SLUICE_LINK_MODULE)
-		sluice_wake(&watcher->own.events[0]);
+		sluice_notify_one(&watcher->own.events[0]);
 }

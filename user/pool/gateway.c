@@ -215,7 +215,7 @@ static void relay(struct gateway *gateway)
 			last_event = sluice_now();
 		if (now < next_peer_check)
 			continue;
-		next_peer_check = now + SLUICE_PEER_CHECK_NS;
+		next_peer_check = now + SLUICE_TICK_NS;
 		if (supervisor_is_lost(gateway->mailbox.local))
 			end_job(gateway, "has lost its workers");
 		if (gateway->mailbox.out_of_memory)

@@ -22,7 +22,7 @@ int inbox_create(sluice_chan **out)
 void inbox_signal_wake(struct inbox_signal *signal)
 {
 	sluice_fence(); /* pairs with sluice_eventcount_arm() in the service thread */
-	sluice_notify(&SLUICE_FUTEX_EVENT(&signal->eventcount));
+	sluice_notify_one(&SLUICE_FUTEX_EVENT(&signal->eventcount));
 }
 
 static struct peer *init_peer(struct peer *peer, int id)

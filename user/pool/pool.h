@@ -102,7 +102,7 @@ bool pool_read(sluice_pool *pool);
 /* The common parts of all select cases of a pool, which is their @object. */
 int pool_case_enter(struct sluice_case *c, struct sluice_wait *wait, struct sluice_event **event);
 ssize_t pool_case_leave(struct sluice_case *c, bool wanted);
-void pool_case_check_peers(struct sluice_case *c);
+int pool_case_check_peers(struct sluice_case *c);
 bool pool_has_message(sluice_pool *pool);
 
 #define POOL_CASE \

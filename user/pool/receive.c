@@ -175,9 +175,9 @@ ssize_t pool_case_leave(struct sluice_case *c, bool wanted)
 	return SLUICE_NOT_YET;
 }
 
-void pool_case_check_peers(struct sluice_case *c)
+int pool_case_check_peers(struct sluice_case *c)
 {
-	sluice_chan_check_peers(((sluice_pool *)c->object)->mailbox.inbox);
+	return sluice_chan_check_peers(((sluice_pool *)c->object)->mailbox.inbox);
 }
 
 void pool_shut_down(sluice_pool *pool)
@@ -203,8 +203,7 @@ static int64_t serve_once(sluice_pool *pool)
 	if (master && !pool->broken && supervisor_is_lost(pool->mailbox.local))
 		pool_shut_down(pool);
 	/* A message that is due may be stuck behind the slot of a sender who has died. */
-	return master || sluice_load(&pool->mailbox.signal->due) ? SLUICE_PEER_CHECK_NS :
-								   SLUICE_FOREVER;
+	return master || sluice_load(&pool->mailbox.signal->due) ? SLUICE_TICK_NS : SLUICE_FOREVER;
 }
 
 static void *serve(void *context)

@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: MIT */
+/* Events: what waiters wait at, and how to notify them. */
+#ifndef SLUICE_OS_EVENT_H
+#define SLUICE_OS_EVENT_H
+
+#include <stdint.h>
+
+#include "shared/eventcount.h"
+#include "util.h"
+
+/*
+ * This process's handle on an eventcount. Sleepers on a module's channel sleep in the module, so
+ * that its read() and write() can wake them; all others sleep on a futex.
+ */
+struct sluice_event {
+	struct sluice_eventcount *eventcount;
+	int fd;	      /* the module's channel, or -1 */
+	uint8_t side; /* which of its eventcounts */
+	bool local;   /* every notification comes through this very event */
+
+	/* Private, and zero to begin with. */
+	uint16_t failed_spins;
+	void *parked; /* the scheduler's: not NULL while coroutines wait here */
+	struct {
+		int64_t since;	   /* when the rate was last measured */
+		uint32_t position; /* at that time */
+		bool fast;
+	} stream;
+};
+
+#define SLUICE_FUTEX_EVENT(eventcount_) \
+	((struct sluice_event){ .eventcount = (eventcount_), .fd = -1 })
+#define SLUICE_MAX_EVENTS 128
+
+/* A scheduler sets this, to hear of notifications at events where coroutines are parked. */
+extern void (*sluice_unpark)(struct sluice_event *event);
+
+/* These reach only threads. */
+void sluice_wake_one(struct sluice_event *event);
+void sluice_wake_queue(struct sluice_event *event, bool exclusive);
+
+/* Wakes one exclusive waiter and all others. Needs a full barrier after the change. */
+static inline void sluice_notify_one(struct sluice_event *event)
+{
+	if (unlikely(sluice_load(&event->parked)))
+		sluice_unpark(event);
+	if (unlikely(sluice_eventcount_armed(event->eventcount)))
+		sluice_wake_one(event);
+}
+
+/* Wakes everyone, and makes up for any wake-up that a dead process left half done. */
+void sluice_notify_all(struct sluice_event *event);
+
+/* Whether a caller that goes ahead at once might be overtaking an exclusive waiter. */
+static inline bool sluice_event_has_queue(const struct sluice_event *event)
+{
+	return sluice_load(&event->parked) ||
+	       sluice_sleep_queue_length(&event->eventcount->queues[true]);
+}
+
+/* True for one caller in each tick, among all processes: that one looks for dead peers. */
+bool sluice_event_claim_tick(struct sluice_event *event);
+
+#endif

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: MIT */
+/* The part of a wait that comes before sleep. */
+#ifndef SLUICE_OS_SPIN_H
+#define SLUICE_OS_SPIN_H
+
+#include "wait.h"
+
+/* Long enough to ride out a peer's interrupt or its own wake-up, and so keep both awake. */
+#define SLUICE_SPIN_NS 20000
+
+/* After eight spins in a row came to nothing, only one wait in sixteen spins. */
+static inline bool sluice_spin_worthwhile(unsigned int failed_spins)
+{
+	return failed_spins < 8 || failed_spins % 16 == 0;
+}
+
+static inline void sluice_wait_set_deadline(struct sluice_wait *wait)
+{
+	if (!wait->deadline)
+		wait->deadline = sluice_deadline(wait->timeout);
+}
+
+/* Returns as sluice_wait(), or -EAGAIN once it is time to sleep. */
+int sluice_spin(struct sluice_wait *wait, const struct sluice_wait_policy *policy);
+
+#endif

@@ -4,7 +4,7 @@
 # says so in its own build.mk, by adding to the variables here or giving its targets their own.
 
 B ?= build
-VERSION := 0.1.0
+VERSION := $(shell sed -n 's/^.define SLUICE_VERSION "\(.*\)"/\1/p' user/include/sluice/base.h)
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 # Use every CPU, unless a make above this one already shares them out.
 MAKEFLAGS += $(if $(findstring jobserver,$(shell echo "$$MAKEFLAGS")),,-j$(shell nproc))
@@ -14,30 +14,37 @@ MAKEFLAGS += $(if $(findstring jobserver,$(shell echo "$$MAKEFLAGS")),,-j$(shell
 .SECONDARY:
 
 CFLAGS ?= -O2 -g
-WARNINGS := -Wall -Wextra -Werror -Wshadow -Wmissing-prototypes -Wno-unused-parameter
-INCLUDES := -D_GNU_SOURCE -DSLUICE_VERSION='"$(VERSION)"' -Iuser/include
+# A new compiler's warning must not stop a user's build, so only CI and `make lint` set WERROR.
+export WERROR ?= $(if $(filter lint,$(MAKECMDGOALS)),1)
+werror := $(if $(WERROR),-Werror)
+WARNINGS := -Wall -Wextra $(werror) -Wshadow -Wmissing-prototypes -Wno-unused-parameter
+INCLUDES := -D_GNU_SOURCE -Iuser/include
 # Added for some targets: flags, pkg-config names, and libraries that have none.
 FLAGS :=
 PKGS :=
 LIBS :=
 
 # Debian packages, by what needs them. need-NAME installs the missing ones.
-GET_PACKAGES := tools/setup/packages
 PACKAGES_build := gcc libc6-dev pkgconf liburing-dev
 PACKAGES_module := gcc-12 busybox-static kmod pahole xz-utils libelf1
-PACKAGES_test := jq mount python3 xz-utils
+PACKAGES_test := jq mount python3 xz-utils cpio socat
 PACKAGES_bench := jq
-PACKAGES_lint := clang-format clang-tidy shellcheck sparse perl
+PACKAGES_lint := clang-format clang-tidy shellcheck sparse perl flake8 mypy
 
-# `make user` is for machines where one is not root, so it installs no package.
-AS_USER := $(if $(filter-out user install-user,$(or $(MAKECMDGOALS),all)),,yes)
+# Only these goals install packages. Any other makes do with what the machine has.
+GOALS := $(or $(MAKECMDGOALS),all)
+SETUP := $(filter setup need-% demo test tests $(B)/tests/% lint format bench% soak% sanitized \
+	fuzzers deb,$(GOALS))
 
 ALL := $(B)/sluice.ko $(B)/sluice
 LIBRARIES := $(B)/libsluice.so $(B)/libsluice.a
 
 sources = $(sort $(shell find $1 -name '*.c' 2>/dev/null))
 objects = $(patsubst %.c,$(B)/obj/%.o,$1)
-pkg_config = $(if $(strip $(PKGS)),$(shell pkg-config $1 $(PKGS)))
+pkg_config = $(if $(strip $(PKGS)),$(shell pkg-config --silence-errors $1 $(PKGS)))
+# $(call setting,NAME,VALUE) is a file that is touched when VALUE changes, for targets to depend on.
+setting = $(shell file=$(B)/settings/$1; echo $$file; [ "$$(cat $$file 2>/dev/null)" = '$2' ] || \
+	{ mkdir -p $(B)/settings && echo '$2' >$$file; })
 # Other people's headers are not ours to warn about.
 compile_flags = -std=gnu11 $(INCLUDES) $(patsubst -I%,-isystem %,$(call pkg_config,--cflags)) \
 	$(CPPFLAGS) $(WARNINGS) $(CFLAGS) $(FLAGS)
@@ -49,22 +56,29 @@ define link
 $(call say,LD)
 $(Q)$(CC) $(CFLAGS) $(LDFLAGS) $(LINK) -Wl,--as-needed -o $@ $(filter %.o,$^) \
 	-Wl,--start-group $(filter %.a,$^) -Wl,--end-group \
-	$(LIBS) $(call pkg_config,--libs) -luring -lm -pthread
+	$(LIBS) $(call pkg_config,--libs) $(URING) -lm -pthread
 endef
 
 $(B)/obj/%.o: %.c | need-build
 	$(call say,CC,$<)
 	$(Q)$(CC) $(compile_flags) -MMD -MP -c -o $@ $<
 
+include tools/setup/probe.mk
 # Parents come before their subfolders, which may use what they define.
 FOLDERS := $(sort $(dir $(shell find . -path ./build -prune -o -name build.mk -print)))
 include $(addsuffix build.mk,$(FOLDERS))
 include tools/setup/lint.mk
 -include $(shell find $(B)/obj -name '*.d' 2>/dev/null)
 
-.PHONY: all user demo clean FORCE
-all: $(ALL) $(LIBRARIES)
-user: $(LIBRARIES)
+.PHONY: all user setup demo clean FORCE
+all: $(call buildable,$(ALL) $(LIBRARIES))
+	$(call report_left_out,$(ALL))
+
+user: $(call buildable,$(USER_PARTS))
+	$(call report_left_out,$(USER_PARTS))
+
+setup:
+	$(Q)tools/setup/packages $(foreach set,build module mpi manual test arm64 lint,$(PACKAGES_$(set)))
 
 demo: all
 	$(Q)tools/setup/demo
@@ -73,4 +87,4 @@ clean:
 	rm -rf $(B)
 
 need-%: FORCE
-	$(Q)$(if $(AS_USER),,$(GET_PACKAGES) $(PACKAGES_$*))
+	$(Q)$(if $(SETUP),tools/setup/packages $(PACKAGES_$*),:)

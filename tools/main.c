@@ -5,6 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include <sluice.h>
+
 #include "commands.h"
 
 static int execute(int argc, char **argv)
@@ -12,6 +14,9 @@ static int execute(int argc, char **argv)
 	char *path = libexec_path(must_format("sluice-%s", strrchr(argv[0], ' ') + 1));
 
 	execv(path, argv);
+	if (errno == ENOENT)
+		die(EXIT_INTERNAL, "this build left it out: `make` says what it needs (no %s)",
+		    path);
 	die_errno(EXIT_INTERNAL, errno, "cannot run %s", path);
 }
 

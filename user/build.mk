@@ -1,25 +1,23 @@
 # SPDX-License-Identifier: MIT
 
-LIB_SOURCES := $(filter-out user/mpi/% user/examples/%,$(call sources,user))
+LIB_SOURCES := $(filter-out user/mpi/% user/examples/% user/python/%,$(call sources,user))
+# Without liburing, a folder's no_uring.c takes the place of its files that include liburing.h.
+LIB_SOURCES := $(filter-out $(if $(URING),%/no_uring.c, \
+	$(shell grep -l '<liburing.h>' $(LIB_SOURCES))),$(LIB_SOURCES))
 LIB_OBJECTS := $(call objects,$(LIB_SOURCES))
 EXAMPLES := $(patsubst user/%.c,$(B)/%,$(wildcard user/examples/*.c))
 SONAME := libsluice.so.0
 ALL += $(EXAMPLES)
 LIBRARIES += $(B)/public/libsluice.a
 
-ifdef AS_USER
-LIBURING := $(shell tools/setup/liburing $(CC) $(CPPFLAGS))
-$(if $(filter 0,$(.SHELLSTATUS)),,$(error the library needs liburing))
-override CPPFLAGS += $(LIBURING:%=-isystem %/include)
-override LDFLAGS += $(LIBURING:%=-L%/lib)
-endif
-
 $(B)/obj/user/%: INCLUDES += -Iuser -Ikmod
 $(B)/obj/user/%: FLAGS += -fPIC -fvisibility=hidden -fno-semantic-interposition
 
+$(B)/libsluice.a $(B)/libsluice.so: $(call setting,library,$(LIB_SOURCES))
+
 $(B)/libsluice.a: $(LIB_OBJECTS)
 	$(call say,AR)
-	$(Q)rm -f $@ && $(AR) rcs $@ $^
+	$(Q)rm -f $@ && $(AR) rcs $@ $(LIB_OBJECTS)
 
 # The archive to install. Hidden names would still clash with a program's own, so they get a prefix.
 $(B)/public/libsluice.a: $(B)/libsluice.a
@@ -30,8 +28,8 @@ $(B)/public/libsluice.a: $(B)/libsluice.a
 
 # Never unloaded: the library's own threads and fork handlers may outlive a dlclose().
 $(B)/libsluice.so: private LINK := -shared -Wl,-soname,$(SONAME),-z,nodelete,-Bsymbolic-functions \
-	-Wl,--exclude-libs,ALL
-$(B)/libsluice.so: $(LIB_OBJECTS)
+	-Wl,--exclude-libs,ALL,--version-script=user/libsluice.map
+$(B)/libsluice.so: $(LIB_OBJECTS) user/libsluice.map
 	$(link)
 	$(Q)ln -sf $(@F) $(B)/$(SONAME)
 

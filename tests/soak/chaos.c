@@ -200,6 +200,7 @@ static void set_up(void)
 {
 	int control = open(SLUICE_CONTROL_PATH, O_RDWR);
 
+	ioctl(control, SLUICE_IOC_VERSION, &(struct sluice_ioc_version){ SLUICE_ABI_VERSION });
 	for (int i = 0; i < CHAOS_KINDS * CHAOS_FDS; i++)
 		if (dup2(control, FIRST_FD + i) < 0)
 			errx(1, "cannot open " SLUICE_CONTROL_PATH);

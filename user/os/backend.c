@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "os.h"
@@ -14,18 +15,38 @@ static bool backend_is(const char *name)
 	return !strcmp(secure_getenv("SLUICE_BACKEND") ?: "", name);
 }
 
+/* Returns a descriptor, or -ENODEV. Stores the module's ABI version, or 0 if it cannot be asked. */
+static int open_control(unsigned int *abi)
+{
+	struct sluice_ioc_version version = { .abi = SLUICE_ABI_VERSION };
+	int fd = open(SLUICE_CONTROL_PATH, O_RDWR | O_CLOEXEC);
+
+	*abi = 0;
+	if (fd < 0)
+		return errno == EMFILE || errno == ENFILE || errno == ENOMEM ? -errno : -ENODEV;
+	if (!ioctl(fd, SLUICE_IOC_VERSION, &version))
+		return fd;
+	if (errno == ENOTTY)
+		*abi = 1;
+	else if (errno == EPROTONOSUPPORT)
+		*abi = version.abi;
+	close(fd);
+	return -ENODEV;
+}
+
 int sluice_control(void)
 {
 	static int control = -1;
 	int fd = sluice_load(&control);
+	unsigned int abi;
 
 	if (backend_is("portable"))
 		return -ENODEV;
 	if (fd >= 0)
 		return fd;
-	fd = open(SLUICE_CONTROL_PATH, O_RDWR | O_CLOEXEC);
+	fd = open_control(&abi);
 	if (fd < 0)
-		return errno == EMFILE || errno == ENFILE || errno == ENOMEM ? -errno : -ENODEV;
+		return fd;
 	if (!sluice_cas(&control, -1, fd))
 		close(fd);
 	return sluice_load(&control);
@@ -51,11 +72,30 @@ int sluice_use_module(void)
 
 static const char *why_no_module(void)
 {
+	unsigned int abi;
+	int fd;
+
 	if (backend_is("portable"))
 		return "this needs the sluice module, which SLUICE_BACKEND=portable turns off";
+	fd = open_control(&abi);
+	if (fd >= 0) {
+		close(fd);
+		return "this needs the sluice module in every process that takes part";
+	}
+	if (abi > SLUICE_ABI_VERSION)
+		return "the loaded sluice module is newer than libsluice " SLUICE_VERSION
+		       ": upgrade the library, or relink this program if it is static";
+	if (abi)
+		return "the loaded sluice module is older than libsluice " SLUICE_VERSION
+		       ": install that release's module, then rmmod sluice and modprobe sluice";
 	if (!access(SLUICE_CONTROL_PATH, F_OK))
 		return "the sluice module is only for root and the group sluice: join that group";
 	return "this needs the sluice module, which is not loaded: modprobe sluice, or use tools/vm";
+}
+
+const char *sluice_version(void)
+{
+	return SLUICE_VERSION;
 }
 
 const char *sluice_strerror(int error)
@@ -72,7 +112,7 @@ const char *sluice_strerror(int error)
 	case ETIMEDOUT:
 		return "timed out";
 	case ENOSYS:
-		return "this needs io_uring, which the kernel lacks or a sandbox forbids";
+		return "this needs io_uring: the kernel lacks it, a sandbox forbids it, or libsluice was built without liburing";
 	case EUSERS:
 		return "too many participants";
 	case ENOMEDIUM:

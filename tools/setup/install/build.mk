@@ -22,7 +22,7 @@ drop_ins = $(filter $(B)/libsluice-%.so,$1)
 # $(call put,FOLDER,FILES[,MODE])
 put = install -D -m $(or $3,644) -t '$1' $2
 # $(call fill,TEMPLATE,FILE)
-fill = sed 's|@PREFIX@|$(PREFIX)|; s|@LIBDIR@|$(LIBDIR)|; s|@VERSION@|$(VERSION)|' $1 | \
+fill = sed 's|@PREFIX@|$(PREFIX)|; s|@LIBDIR@|$(LIBDIR)|; s|@VERSION@|$(VERSION)|; s|@URING@|$(URING)|' $1 | \
 	install -D -m 644 /dev/stdin '$2'
 
 $(B)/man: tools/setup/install/manual $$(PROGRAMS) | need-manual

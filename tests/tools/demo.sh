@@ -5,7 +5,7 @@
 
 test_the_main_job() {
 	"$top/tools/setup/demo" >out
-	grep -F "$(cd "$top" && cat kmod/*.c | sha256sum)" out
+	grep -F "$(cd "$top" && cat kmod/*/*.c | sha256sum)" out
 	grep -E '^ *3 +done .* close$' out
 	grep -F 'context switches' out
 	grep -F '$ rmmod sluice' out

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "command.h"
 #include "spread.h"
 
 static int ascending(const void *left, const void *right)
@@ -24,12 +23,12 @@ static double quartile(const double *sorted, size_t count, size_t which)
 
 struct spread spread_of(const double *values, size_t count)
 {
+	double *sorted = count ? calloc(count, sizeof(*values)) : NULL;
 	struct spread spread;
-	double *sorted;
 
-	if (!count)
+	if (!sorted)
 		return (struct spread){ NAN, NAN, NAN, NAN };
-	sorted = memcpy(must(calloc(count, sizeof(*values))), values, count * sizeof(*values));
+	memcpy(sorted, values, count * sizeof(*values));
 	qsort(sorted, count, sizeof(*sorted), ascending);
 	spread = (struct spread){ sorted[0], quartile(sorted, count, 1), quartile(sorted, count, 2),
 				  quartile(sorted, count, 3) };

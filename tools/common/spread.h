@@ -9,7 +9,7 @@ struct spread {
 	double min, low, median, high; /* low and high are the quartiles */
 };
 
-/* Interpolates between neighbours, and leaves @values as they are. Of none, all is NaN. */
+/* Interpolates, and leaves @values as they are. Gives NaN for no values, or without memory. */
 struct spread spread_of(const double *values, size_t count);
 
 static inline double median_of(const double *values, size_t count)

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "chan.h"
+#include "os/prefetch.h"
 
 /* How far ahead of itself each side fetches the slots that it will change. */
 #define PREFETCH_SLOTS 16
@@ -33,16 +34,6 @@ static inline void *sluice_payload(struct sluice_ring *ring, const struct sluice
 static inline ssize_t sluice_or_not_yet(ssize_t result)
 {
 	return result == -EAGAIN ? SLUICE_NOT_YET : result;
-}
-
-static inline void sluice_prefetch_to_write(const void *line)
-{
-#ifdef __x86_64__
-	/* The builtin gives only a read, unless the whole build may assume this instruction. */
-	__asm__("prefetchw %0" : : "m"(*(const char *)line));
-#else
-	__builtin_prefetch(line, 1);
-#endif
 }
 
 /* Notes that this thread has just used @claim's slot, and will likely want the next few. */

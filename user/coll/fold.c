@@ -16,7 +16,7 @@ static void prefetch(const struct operands *operands, size_t start, size_t end)
 			continue;
 		if (operands->refilled)
 			for (size_t at = start; at < end; at += CACHE_LINE)
-				coll_prefetch_to_write(operand + at);
+				sluice_prefetch_to_write(operand + at);
 		else
 			for (size_t at = start; at < end; at += CACHE_LINE)
 				__builtin_prefetch(operand + at);

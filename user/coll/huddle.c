@@ -26,7 +26,7 @@ static int await_word(struct sluice_group *group, const struct word *word, unsig
 	int error;
 
 	for (int i = 0; apart && i < SPINS; i++) {
-		coll_prefetch_to_write((const char *)word);
+		sluice_prefetch_to_write((const char *)word);
 		if (coll_reached(&word->huddle, group->huddle))
 			return 0;
 		/* Long enough for the peer to use the line before it is taken away again. */

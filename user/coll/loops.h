@@ -5,6 +5,7 @@
 
 #include <stddef.h>
 
+#include "os/prefetch.h"
 #include "shared/reduce_table.h"
 
 #define CACHE_LINE 64
@@ -37,16 +38,6 @@ static inline void coll_stream_end(void)
 {
 #ifdef __x86_64__
 	__builtin_ia32_sfence(); /* pairs with whatever the caller publishes its results by */
-#endif
-}
-
-/* Fetches a line that is about to be written, in one exchange with its owner in place of two. */
-static inline void coll_prefetch_to_write(const char *line)
-{
-#ifdef __x86_64__
-	__asm__ volatile("prefetchw %0" : : "m"(*line));
-#else
-	__builtin_prefetch(line, 1);
 #endif
 }
 

@@ -57,7 +57,7 @@ static void claim_ahead(const char *lines, struct range part, size_t at, size_t 
 	size_t end = MIN(at + block + PREFETCH_BYTES, length(part));
 
 	for (at = at ? at + PREFETCH_BYTES : 0; at < end; at += CACHE_LINE)
-		coll_prefetch_to_write(lines + at);
+		sluice_prefetch_to_write(lines + at);
 }
 
 /* A vector that is too large for the caches has its input in memory too. */

@@ -8,6 +8,7 @@ PACKAGES_bench-allreduce := openmpi-bin mpich
 $(B)/obj/tests/bench/allreduce/%: PKGS += glib-2.0
 $(B)/obj/tests/bench/allreduce/versus%: FLAGS += $(mpi_cflags)
 $(B)/obj/tests/bench/allreduce/versus.o: | need-mpi
+$(ALLREDUCE_PEERS): $(call objects,tools/common/spread.c)
 $(ALLREDUCE_PEERS): private LIBS += $(mpi_libs)
 
 $(ALLREDUCE_TOOLS): private PKGS += glib-2.0

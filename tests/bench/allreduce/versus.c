@@ -15,6 +15,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "common/spread.h"
 #include "mpi/finalize.h"
 
 #define WORLD MPI_COMM_WORLD
@@ -164,18 +165,6 @@ static double time_batch(const struct collective *collective, const struct trial
 	return took;
 }
 
-static int compare(const void *a, const void *b)
-{
-	return (*(const double *)a > *(const double *)b) -
-	       (*(const double *)a < *(const double *)b);
-}
-
-static double median(double *values, int count)
-{
-	qsort(values, count, sizeof(*values), compare);
-	return values[count / 2];
-}
-
 static void time_size(const struct collective *collective, size_t bytes)
 {
 	int rounds = bytes > 8 << 20 ? 3 : bytes > 1 << 20 ? 7 : MOST_ROUNDS;
@@ -198,9 +187,9 @@ static void time_size(const struct collective *collective, size_t bytes)
 		ratios[MAX(round, 0)] = times[PEER][MAX(round, 0)] / times[DROP_IN][MAX(round, 0)];
 	}
 	if (!rank)
-		printf("%zu %.4g %.4g %.3f %.4g %.4g\n", bytes, median(times[DROP_IN], rounds),
-		       median(times[PEER], rounds), median(ratios, rounds),
-		       median(times[SHARED], rounds), median(times[COPY], rounds));
+		printf("%zu %.4g %.4g %.3f %.4g %.4g\n", bytes, median_of(times[DROP_IN], rounds),
+		       median_of(times[PEER], rounds), median_of(ratios, rounds),
+		       median_of(times[SHARED], rounds), median_of(times[COPY], rounds));
 	free(send[0]);
 	free(recv[0]);
 	sluice_free(send[1]);

@@ -6,7 +6,8 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-#define HUGE_PAGE (2 << 20)
+#include "common/huge_page.h"
+
 #define TRIAL_NS 30000000
 
 int main(int argc, char **argv)

@@ -31,9 +31,9 @@ static struct geometry random_shape(GRand *rand, unsigned int min_shift)
 }
 
 /* Some addresses come back soon, some late; a few lie at the very top. */
-static void random_trace(GRand *rand, const struct blueprint *blueprint, struct access *trace)
+static void random_trace(GRand *rand, const struct machine_config *config, struct access *trace)
 {
-	uint64_t span = geometry_size(blueprint->levels) * PICK(rand, 1, 2, 8);
+	uint64_t span = geometry_size(config->levels) * PICK(rand, 1, 2, 8);
 
 	for (int i = 0; i < LENGTH; i++) {
 		uint64_t address = g_rand_int(rand) % span;
@@ -44,17 +44,17 @@ static void random_trace(GRand *rand, const struct blueprint *blueprint, struct 
 			.address = g_rand_int(rand) % 16 ? address : ~address,
 			.size = 1,
 			.kind = PICK(rand, ACCESS_READ, ACCESS_READ, ACCESS_WRITE, ACCESS_MODIFY),
-			.core = g_rand_int(rand) % blueprint->cores,
+			.core = g_rand_int(rand) % config->cores,
 		};
 	}
 }
 
-static struct machine *simulate(GRand *rand, const struct blueprint *blueprint,
+static struct machine *simulate(GRand *rand, const struct machine_config *config,
 				enum protocol protocol, struct access *trace)
 {
-	struct machine *machine = machine_new(blueprint, protocol);
+	struct machine *machine = machine_new(config, protocol);
 
-	random_trace(rand, blueprint, trace);
+	random_trace(rand, config, trace);
 	machine_run(machine, trace, LENGTH / 3);
 	machine_run(machine, trace + LENGTH / 3, LENGTH - LENGTH / 3);
 	return machine;
@@ -70,27 +70,26 @@ TEST(levels)
 {
 	for (unsigned int seed = 0; seed < seeds(400); seed++) {
 		g_autoptr(GRand) rand = g_rand_new_with_seed(seed);
-		struct blueprint blueprint = { .level_count = PICK(rand, 1, 1, 2, 3),
-					       .cores = 1,
-					       .classify = seed % 3 == 0 };
+		struct machine_config config = { .level_count = PICK(rand, 1, 1, 2, 3),
+						 .cores = 1,
+						 .classify = seed % 3 == 0 };
 		struct model *models[4] = {};
 		struct access trace[LENGTH];
 		struct machine *machine;
 
-		for (unsigned int i = 0; i < blueprint.level_count; i++) {
-			blueprint.levels[i] =
-				random_shape(rand, i ? blueprint.levels[i - 1].line_shift : 0);
-			blueprint.levels[i].write_through = PICK(rand, 0, 0, 1);
-			blueprint.levels[i].write_around = PICK(rand, 0, 0, 0, 1);
+		for (unsigned int i = 0; i < config.level_count; i++) {
+			config.levels[i] = random_shape(rand,
+							i ? config.levels[i - 1].line_shift : 0);
+			config.levels[i].write_through = PICK(rand, 0, 0, 1);
+			config.levels[i].write_around = PICK(rand, 0, 0, 0, 1);
 		}
-		for (int i = blueprint.level_count - 1; i >= 0; i--)
-			models[i] = model_new(blueprint.levels[i], models[i + 1],
-					      blueprint.classify);
-		machine = simulate(rand, &blueprint, PROTOCOL_MESI, trace);
+		for (int i = config.level_count - 1; i >= 0; i--)
+			models[i] = model_new(config.levels[i], models[i + 1], config.classify);
+		machine = simulate(rand, &config, PROTOCOL_MESI, trace);
 		for (int i = 0; i < 2 * LENGTH; i++)
 			if (has_half(trace, i))
 				model_access(models[0], trace[i / 2].address, i % 2);
-		for (unsigned int i = 0; i < blueprint.level_count; i++) {
+		for (unsigned int i = 0; i < config.level_count; i++) {
 			ASSERT_TRUE(agree(i ? &machine->shared[i - 1] : machine->first, models[i],
 					  seed));
 			model_free(models[i]);
@@ -104,19 +103,19 @@ TEST(fully_associative)
 {
 	for (unsigned int seed = 0; seed < seeds(40); seed++) {
 		g_autoptr(GRand) rand = g_rand_new_with_seed(seed);
-		struct blueprint blueprint = {
+		struct machine_config config = {
 			.levels = { { 1, g_rand_int_range(rand, TIMELINE_MIN_LINES, 300),
 				      PICK(rand, 0, 0, 6), .write_through = seed % 5 == 0 } },
 			.level_count = 1,
 			.cores = 1,
 		};
-		struct model *model = model_new(blueprint.levels[0], NULL, false);
-		struct machine *machine = machine_new(&blueprint, PROTOCOL_MESI);
+		struct model *model = model_new(config.levels[0], NULL, false);
+		struct machine *machine = machine_new(&config, PROTOCOL_MESI);
 		uint64_t scatter = (uint64_t)g_rand_int(rand) << 32 | g_rand_int(rand) | 1;
 		struct access trace[LENGTH];
 
 		for (int part = 0; part < 8; part++) {
-			random_trace(rand, &blueprint, trace);
+			random_trace(rand, &config, trace);
 			for (int i = 0; i < LENGTH; i++)
 				trace[i].address *= scatter;
 			machine_run(machine, trace, LENGTH);
@@ -144,7 +143,7 @@ TEST(tlb_and_frames)
 {
 	for (unsigned int seed = 0; seed < seeds(30); seed++) {
 		g_autoptr(GRand) rand = g_rand_new_with_seed(seed);
-		struct blueprint blueprint = {
+		struct machine_config config = {
 			.levels = { { 16, 4, .line_shift = 4 } },
 			.level_count = 1,
 			.cores = 1,
@@ -152,10 +151,10 @@ TEST(tlb_and_frames)
 			.frames = { 1, PICK(rand, 3, 20), 6,
 				    .policy = PICK(rand, POLICY_LRU, POLICY_FIFO) },
 		};
-		struct model *tlb = model_new(blueprint.tlb, NULL, false);
-		struct model *frames = model_new(blueprint.frames, NULL, false);
+		struct model *tlb = model_new(config.tlb, NULL, false);
+		struct model *frames = model_new(config.frames, NULL, false);
 		struct access trace[LENGTH];
-		struct machine *machine = simulate(rand, &blueprint, PROTOCOL_MESI, trace);
+		struct machine *machine = simulate(rand, &config, PROTOCOL_MESI, trace);
 
 		for (int i = 0; i < 2 * LENGTH; i++)
 			if (has_half(trace, i))
@@ -241,17 +240,17 @@ TEST(coherence)
 {
 	for (unsigned int seed = 0; seed < seeds(100); seed++) {
 		g_autoptr(GRand) rand = g_rand_new_with_seed(seed);
-		struct blueprint blueprint = { { random_shape(rand, 0), random_shape(rand, 3) },
-					       .level_count = 2,
-					       .cores = PICK(rand, 2, 3, 4) };
-		struct model *below = model_new(blueprint.levels[1], NULL, false);
+		struct machine_config config = { { random_shape(rand, 0), random_shape(rand, 3) },
+						 .level_count = 2,
+						 .cores = PICK(rand, 2, 3, 4) };
+		struct model *below = model_new(config.levels[1], NULL, false);
 		struct bus bus = { .protocol = seed % PROTOCOLS };
 		struct access trace[LENGTH];
-		struct machine *machine = simulate(rand, &blueprint, bus.protocol, trace);
+		struct machine *machine = simulate(rand, &config, bus.protocol, trace);
 		const struct traffic *traffic = &machine->coherence.traffic;
 
-		for (unsigned int core = 0; core < blueprint.cores; core++)
-			bus.caches[core] = model_new(blueprint.levels[0], below, false);
+		for (unsigned int core = 0; core < config.cores; core++)
+			bus.caches[core] = model_new(config.levels[0], below, false);
 		for (int i = 0; i < 2 * LENGTH; i++)
 			if (has_half(trace, i))
 				bus_access(&bus, &trace[i / 2], i % 2);
@@ -259,7 +258,7 @@ TEST(coherence)
 			  coherence_messages(&machine->coherence, NETWORK_BUS).requests);
 		ASSERT_EQ(bus.copies_written, traffic->invalidations + traffic->updates);
 		ASSERT_TRUE(agree(&machine->shared[0], below, seed));
-		for (unsigned int core = 0; core < blueprint.cores; core++) {
+		for (unsigned int core = 0; core < config.cores; core++) {
 			ASSERT_TRUE(agree(&machine->first[core], bus.caches[core], seed));
 			model_free(bus.caches[core]);
 		}
@@ -275,10 +274,10 @@ TEST(coherence)
 TEST(random_replacement_is_uniform)
 {
 	for (unsigned int ways = 4; ways <= 64; ways *= 4) {
-		struct blueprint blueprint = { { { 1, ways, .policy = POLICY_RANDOM } },
-					       .level_count = 1,
-					       .cores = 1 };
-		struct machine *machine = machine_new(&blueprint, PROTOCOL_MESI);
+		struct machine_config config = { { { 1, ways, .policy = POLICY_RANDOM } },
+						 .level_count = 1,
+						 .cores = 1 };
+		struct machine *machine = machine_new(&config, PROTOCOL_MESI);
 		const struct counts *counts = &machine->first[0].counts;
 		const int length = 400000, expected = length * 2 / (ways + 1);
 

@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "labs/train/share.h"
+#include "labs/train/shard.h"
 
 struct reading {
 	uint64_t ok, lines, rows, entries;
@@ -12,16 +12,16 @@ struct reading {
 static struct reading read_in_parts(const struct reader *reader, unsigned int parts)
 {
 	struct reading reading = { .ok = true };
-	struct share share = {};
+	struct shard shard = {};
 	struct fault fault;
 
 	for (unsigned int part = 0; part < parts && reading.ok; part++) {
-		reading.ok = share_load(&share, reader, part, parts, &fault);
+		reading.ok = shard_load(&shard, reader, part, parts, &fault);
 		reading.lines += fault.line;
 	}
-	reading.rows = share.summary.rows;
-	reading.entries = share.summary.entries;
-	share_free(&share);
+	reading.rows = shard.summary.rows;
+	reading.entries = shard.summary.entries;
+	shard_free(&shard);
 	return reading;
 }
 

@@ -9,4 +9,4 @@ $(B)/tests/train/number_test: private PKGS += glib-2.0
 $(B)/tests/train/number_test: private LIBS += -lcsv
 $(B)/tests/train/number_test: $(call objects,$(TRAIN_READER))
 
-FUZZ_train_reader := $(TRAIN_READER) tools/labs/train/share.c
+FUZZ_train_reader := $(TRAIN_READER) tools/labs/train/shard.c

@@ -32,7 +32,7 @@ static const struct experiment {
 	{ "locality", "Read data that the same CPU or another has just written",
 	  locality_experiment, 9, 2, TAKES_URING | TAKES_MAX_SIZE, MISSES },
 	{ "false-sharing", "Count in one shared line, in padded lines and in private",
-	  counting_experiment, 15, 2, 0, MISSES },
+	  false_sharing_experiment, 15, 2, 0, MISSES },
 	{ "switch", "Time a switch of coroutine, thread and process, and the refill",
 	  switch_experiment, 15, 1, 0, MISSES },
 	{ "pipeline", "Time dependent instructions and unpredictable branches", pipeline_experiment,
@@ -70,8 +70,8 @@ static void note_dead_counters(const struct counters *counters, struct report *r
 }
 
 /* @lab belongs to the report from here on. */
-static void conduct(const struct experiment *experiment, const struct settings *settings,
-		    struct lab *lab, struct report *report)
+static void run_experiment(const struct experiment *experiment, const struct settings *settings,
+			   struct lab *lab, struct report *report)
 {
 	g_autofree char *caption = NULL;
 
@@ -117,7 +117,7 @@ static int run_one(int argc, char **argv)
 	struct lab lab;
 
 	settings_parse(&settings, experiment->summary, experiment->takes, argc, argv);
-	conduct(experiment, &settings, &lab, &report);
+	run_experiment(experiment, &settings, &lab, &report);
 	if (!report.rows)
 		die(EXIT_FAILURE, "%s", report.reading->str);
 	if (output_options.json)
@@ -153,7 +153,7 @@ static int run_all(int argc, char **argv)
 		       argc, argv);
 	output_options.plot = output_options.plot ?: ALL_PLOT;
 	for (size_t i = 0; i < ARRAY_SIZE(experiments); i++) {
-		conduct(&experiments[i], &settings, &labs[i], &reports[i]);
+		run_experiment(&experiments[i], &settings, &labs[i], &reports[i]);
 		if (output_options.json)
 			continue;
 		printf("== %s ==\n\n", experiments[i].name);

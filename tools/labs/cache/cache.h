@@ -11,7 +11,7 @@ extern const struct command sim_command;
 typedef void experiment_fn(struct lab *lab, struct report *report);
 
 experiment_fn matmul_experiment, latency_experiment, line_experiment, assoc_experiment;
-experiment_fn tlb_experiment, paging_experiment, locality_experiment, counting_experiment;
+experiment_fn tlb_experiment, paging_experiment, locality_experiment, false_sharing_experiment;
 experiment_fn switch_experiment, pipeline_experiment;
 
 #endif

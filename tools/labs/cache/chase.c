@@ -89,7 +89,7 @@ static void walk_in_kernel(struct chase *chase, int cpu, uint64_t steps, unsigne
 		die_errno(EXIT_FAILURE, failed < 0 ? failed : result.code,
 			  "a walk on CPU %d failed", cpu);
 	if (flags & WALK_TIMED)
-		chase->lab->tally.seconds += result.value / 1e9;
+		chase->lab->elapsed.seconds += result.value / 1e9;
 	chase->at = result.position;
 }
 

@@ -22,21 +22,21 @@ void watch_stop(struct lab *lab)
 {
 	double events[MAX_COUNTERS];
 
-	lab->tally.seconds += (sluice_now() - lab->started) / 1e9;
+	lab->elapsed.seconds += (sluice_now() - lab->started) / 1e9;
 	counters_read(&lab->counters, events);
 	for (size_t i = 0; i < lab->counters.count; i++)
-		lab->tally.events[i] += events[i] - lab->events_before[i];
+		lab->elapsed.events[i] += events[i] - lab->events_before[i];
 }
 
 /* Returns the share of @seconds that the trial filled. */
-static double attempt(struct lab *lab, uint64_t count, double seconds, trial_fn *trial,
-		      void *context, double *operations)
+static double run_trial(struct lab *lab, uint64_t count, double seconds, trial_fn *trial,
+			void *context, double *operations)
 {
 	int64_t start = sluice_now();
 
-	lab->tally = (struct tally){};
+	lab->elapsed = (struct elapsed){};
 	*operations = trial(lab, context, count);
-	return fmax(lab->tally.seconds, (sluice_now() - start) / 1e9 / MAX_OVERHEAD) / seconds;
+	return fmax(lab->elapsed.seconds, (sluice_now() - start) / 1e9 / MAX_OVERHEAD) / seconds;
 }
 
 void sample_take(struct lab *lab, struct sample *sample, double seconds, trial_fn *trial,
@@ -45,16 +45,16 @@ void sample_take(struct lab *lab, struct sample *sample, double seconds, trial_f
 	double operations, filled;
 
 	sample->count = sample->count ?: 1;
-	filled = attempt(lab, sample->count, seconds, trial, context, &operations);
+	filled = run_trial(lab, sample->count, seconds, trial, context, &operations);
 	/* Also in a later round: an interruption may have made the first count look enough. */
 	while (filled < (sample->taken ? 0.25 : 0.7)) {
 		sample->count = ceil(sample->count * fmin(1 / filled, MAX_GROWTH));
-		filled = attempt(lab, sample->count, seconds, trial, context, &operations);
+		filled = run_trial(lab, sample->count, seconds, trial, context, &operations);
 	}
-	sample->times[sample->taken++] = lab->tally.seconds / operations;
+	sample->times[sample->taken++] = lab->elapsed.seconds / operations;
 	sample->operations += operations;
 	for (size_t i = 0; i < lab->counters.count; i++)
-		sample->events[i] += lab->tally.events[i];
+		sample->events[i] += lab->elapsed.events[i];
 }
 
 static void allow(const int *cpus, size_t count)

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The bench that experiments run on: CPUs, memory and a stopwatch.
+ * What every experiment uses: CPUs, memory and a stopwatch.
  *
  * An experiment samples each of its cases once in a round, and runs several rounds. So a burst of
- * noise spoils one sample of many cases, which the median forgets, and not every sample of one.
+ * noise spoils one sample of many cases, which the median ignores, and not every sample of one.
  */
 #ifndef CACHE_LAB_H
 #define CACHE_LAB_H
@@ -12,16 +12,16 @@
 #include <sched.h>
 #include <sluice.h>
 
+#include "common/huge_page.h"
 #include "common/spread.h"
 #include "counters.h"
 #include "hardware.h"
 
 #define MAX_ROUNDS 99
 #define MAX_LAB_CPUS 64
-#define HUGE_PAGE (2 << 20)
 
 /* What the stopwatch has gathered. */
-struct tally {
+struct elapsed {
 	double seconds;
 	double events[MAX_COUNTERS];
 };
@@ -38,7 +38,7 @@ struct lab {
 	GRand *rand;
 
 	struct counters counters;
-	struct tally tally;
+	struct elapsed elapsed;
 	int64_t started;
 	double events_before[MAX_COUNTERS];
 };

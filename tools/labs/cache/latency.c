@@ -42,7 +42,7 @@ static bool measure(struct lab *lab, struct curve *curve, struct sample *samples
 		for (size_t i = 0; i < curve->count; i++) {
 			size_t lines = curve->x[i] / line;
 
-			/* The large sizes take nearly all the time, so they sit out every other round. */
+			/* The large sizes take nearly all the time, so they run only in every other round. */
 			if (round % 2 && curve->x[i] > FINE_UNTIL)
 				break;
 			while (chase.nodes->len < lines)

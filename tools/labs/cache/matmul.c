@@ -21,13 +21,13 @@ enum {
 
 /*
  * One pass of the outer loop is like the next, so a slow variant is timed on the first passes
- * alone, in multiples of its grain. A grain of 0 is the whole product.
+ * alone, in multiples of its step. A step of 0 is the whole product.
  */
 static const struct variant {
 	const char *name;
 	kernel_fn *run;
 	char outer;
-	size_t grain;
+	size_t step;
 } variants[VARIANTS] = {
 	[IJK] = { "ijk", matmul_ijk, 'i', 1 },
 	[IKJ] = { "ikj", matmul_ikj, 'i', 1 },
@@ -95,7 +95,7 @@ static double trial(struct lab *lab, void *context, uint64_t count)
 	const struct matrices *m = context;
 	const struct variant *variant = m->variant;
 	kernel_fn *run = variant->run ?: vector_kernels()->run;
-	size_t n = m->n, passes = count * (variant->grain ?: n), ends[] = { n, n, n };
+	size_t n = m->n, passes = count * (variant->step ?: n), ends[] = { n, n, n };
 	uint64_t times = MAX(passes / n, 1);
 	struct product product;
 

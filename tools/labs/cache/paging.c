@@ -13,7 +13,7 @@
 #define SIZE (16 << 20)
 #define TRIAL 4e-3
 
-struct subject {
+struct fault_case {
 	const struct scenario *scenario;
 	int file;
 	double faults, trial_faults; /* in the trials that were kept, and in the latest */
@@ -22,7 +22,7 @@ struct subject {
 
 struct scenario {
 	const char *name;
-	void (*run)(struct lab *lab, struct subject *subject);
+	void (*run)(struct lab *lab, struct fault_case *test);
 };
 
 static long faults_so_far(void)
@@ -33,7 +33,7 @@ static long faults_so_far(void)
 	return usage.ru_minflt + usage.ru_majflt;
 }
 
-static __attribute__((noinline)) void touch_pages(struct lab *lab, struct subject *subject,
+static __attribute__((noinline)) void touch_pages(struct lab *lab, struct fault_case *test,
 						  char *pages, bool write)
 {
 	long before = faults_so_far();
@@ -46,36 +46,36 @@ static __attribute__((noinline)) void touch_pages(struct lab *lab, struct subjec
 			__atomic_load_n(page, __ATOMIC_RELAXED);
 	}
 	watch_stop(lab);
-	subject->trial_faults += faults_so_far() - before;
+	test->trial_faults += faults_so_far() - before;
 }
 
-static void touch_anonymous(struct lab *lab, struct subject *subject, bool huge, bool present)
+static void touch_anonymous(struct lab *lab, struct fault_case *test, bool huge, bool present)
 {
 	char *pages = pages_map(SIZE, huge);
 
 	if (present)
 		memset(pages, 1, SIZE);
-	touch_pages(lab, subject, pages, true);
+	touch_pages(lab, test, pages, true);
 	pages_unmap(pages, SIZE);
 }
 
-static void touch_present(struct lab *lab, struct subject *subject)
+static void touch_present(struct lab *lab, struct fault_case *test)
 {
-	touch_anonymous(lab, subject, false, true);
+	touch_anonymous(lab, test, false, true);
 }
 
-static void touch_first(struct lab *lab, struct subject *subject)
+static void touch_first(struct lab *lab, struct fault_case *test)
 {
-	touch_anonymous(lab, subject, false, false);
+	touch_anonymous(lab, test, false, false);
 }
 
-static void touch_first_huge(struct lab *lab, struct subject *subject)
+static void touch_first_huge(struct lab *lab, struct fault_case *test)
 {
-	touch_anonymous(lab, subject, true, false);
+	touch_anonymous(lab, test, true, false);
 }
 
 /* The child only keeps its share of the pages, until the pipe closes. */
-static void touch_after_fork(struct lab *lab, struct subject *subject)
+static void touch_after_fork(struct lab *lab, struct fault_case *test)
 {
 	char *pages = memset(pages_map(SIZE, false), 1, SIZE), byte;
 	int hold[2];
@@ -87,31 +87,31 @@ static void touch_after_fork(struct lab *lab, struct subject *subject)
 		close(hold[1]);
 		_exit(read(hold[0], &byte, 1));
 	}
-	touch_pages(lab, subject, pages, true);
+	touch_pages(lab, test, pages, true);
 	close(hold[0]);
 	close(hold[1]);
 	waitpid(child, NULL, 0);
 	pages_unmap(pages, SIZE);
 }
 
-static void touch_mapped(struct lab *lab, struct subject *subject, bool write)
+static void touch_mapped(struct lab *lab, struct fault_case *test, bool write)
 {
-	char *pages = mmap(NULL, SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE, subject->file, 0);
+	char *pages = mmap(NULL, SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE, test->file, 0);
 
 	if (pages == MAP_FAILED)
 		die_errno(EXIT_FAILURE, errno, "cannot map a file in %s", g_get_tmp_dir());
-	touch_pages(lab, subject, pages, write);
+	touch_pages(lab, test, pages, write);
 	munmap(pages, SIZE);
 }
 
-static void read_file(struct lab *lab, struct subject *subject)
+static void read_file(struct lab *lab, struct fault_case *test)
 {
-	touch_mapped(lab, subject, false);
+	touch_mapped(lab, test, false);
 }
 
-static void write_file(struct lab *lab, struct subject *subject)
+static void write_file(struct lab *lab, struct fault_case *test)
 {
-	touch_mapped(lab, subject, true);
+	touch_mapped(lab, test, true);
 }
 
 enum {
@@ -154,24 +154,24 @@ static int make_file(size_t page)
 
 static double trial(struct lab *lab, void *context, uint64_t count)
 {
-	struct subject *subject = context;
+	struct fault_case *test = context;
 
-	subject->trial_faults = 0;
+	test->trial_faults = 0;
 	for (uint64_t i = 0; i < count; i++)
-		subject->scenario->run(lab, subject);
+		test->scenario->run(lab, test);
 	return (double)count * SIZE / lab->page;
 }
 
-static void read_result(struct report *report, const struct subject *subjects)
+static void read_result(struct report *report, const struct fault_case *cases)
 {
-	const struct subject *huge = &subjects[FIRST_HUGE], *file = &subjects[FILE_READ];
+	const struct fault_case *huge = &cases[FIRST_HUGE], *file = &cases[FILE_READ];
 
 	report_say(report,
 		   "A page's first touch takes %s, against %s once it is there; a copy on write "
 		   "takes %s; and reading a cached file takes %s a page, as one fault maps %.0f.",
-		   format_time(sample_median(&subjects[FIRST].sample)).text,
-		   format_time(sample_median(&subjects[PRESENT].sample)).text,
-		   format_time(sample_median(&subjects[COPY].sample)).text,
+		   format_time(sample_median(&cases[FIRST].sample)).text,
+		   format_time(sample_median(&cases[PRESENT].sample)).text,
+		   format_time(sample_median(&cases[COPY].sample)).text,
 		   format_time(sample_median(&file->sample)).text,
 		   file->sample.operations / MAX(file->faults, 1));
 	if (huge->faults > huge->sample.operations / 2)
@@ -186,27 +186,27 @@ void paging_experiment(struct lab *lab, struct report *report)
 		{ "seconds", "TIME A PAGE", COLUMN_TIME, 0 },
 	};
 	struct table *rows = report_table(report, columns);
-	struct subject subjects[SCENARIOS];
+	struct fault_case cases[SCENARIOS];
 	int file = make_file(lab->page);
 
 	for (int i = 0; i < SCENARIOS; i++)
-		subjects[i] = (struct subject){ .scenario = &scenarios[i], .file = file };
+		cases[i] = (struct fault_case){ .scenario = &scenarios[i], .file = file };
 	for (unsigned int i = 0; i < lab->rounds * SCENARIOS; i++) {
-		struct subject *subject = &subjects[i % SCENARIOS];
+		struct fault_case *test = &cases[i % SCENARIOS];
 
-		sample_take(lab, &subject->sample, TRIAL, trial, subject);
-		subject->faults += subject->trial_faults;
+		sample_take(lab, &test->sample, TRIAL, trial, test);
+		test->faults += test->trial_faults;
 	}
 	close(file);
 	report->chart = plot_bars("Page faults", (struct plot_axis){ "time for each small page",
 								     PLOT_SECONDS, false });
-	for (const struct subject *subject = subjects; subject < subjects + SCENARIOS; subject++) {
-		table_text(rows, subject->scenario->name);
-		table_real(rows, subject->faults / subject->sample.operations);
-		table_real(rows, sample_median(&subject->sample));
-		report_end_row(report, &subject->sample);
-		plot_bar_spread(report->chart, "", subject->scenario->name,
-				sample_spread(&subject->sample));
+	for (const struct fault_case *test = cases; test < cases + SCENARIOS; test++) {
+		table_text(rows, test->scenario->name);
+		table_real(rows, test->faults / test->sample.operations);
+		table_real(rows, sample_median(&test->sample));
+		report_end_row(report, &test->sample);
+		plot_bar_spread(report->chart, "", test->scenario->name,
+				sample_spread(&test->sample));
 	}
-	read_result(report, subjects);
+	read_result(report, cases);
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * Two players take turns on one CPU. With nothing to do, a turn is the switch itself. When each
+ * Two tasks take turns on one CPU. With nothing to do, a turn is the switch itself. When each
  * reads its own data in its turn, and both do not fit in the cache, it has to refill that too.
  */
 #include <errno.h>
@@ -16,142 +16,143 @@
 #define USUAL_L2 (512 << 10)
 #define WARM_TURNS 2
 
-struct game {
+struct ping_pong {
 	struct lab *lab;
 	struct chase data[2];
 	uint64_t steps; /* of reading, in a turn */
-	uint64_t turns; /* of each player */
+	uint64_t turns; /* of each task */
 	const struct kind *kind;
-	int pipes[2][2]; /* to each player */
+	int pipes[2][2]; /* to each task */
 };
 
-struct player {
-	struct game *game;
+struct task {
+	struct ping_pong *ping_pong;
 	int index;
 };
 
 struct kind {
 	const char *name;
-	void (*start)(struct player *players);
-	/* Returns when it is this player's turn again. */
-	void (*pass)(const struct player *player);
+	void (*start)(struct task *tasks);
+	/* Returns when it is this task's turn again. */
+	void (*pass)(const struct task *task);
 };
 
-static void *play(void *context)
+static void *take_turns(void *context)
 {
-	const struct player *player = context;
-	struct game *game = player->game;
+	const struct task *task = context;
+	struct ping_pong *ping_pong = task->ping_pong;
 
-	for (uint64_t turn = 0; turn < WARM_TURNS + game->turns; turn++) {
-		if (turn == WARM_TURNS && !player->index)
-			watch_start(game->lab);
-		if (game->steps)
-			chase_walk(&game->data[player->index], game->lab->cpus[0], game->steps, 0);
-		game->kind->pass(player);
+	for (uint64_t turn = 0; turn < WARM_TURNS + ping_pong->turns; turn++) {
+		if (turn == WARM_TURNS && !task->index)
+			watch_start(ping_pong->lab);
+		if (ping_pong->steps)
+			chase_walk(&ping_pong->data[task->index], ping_pong->lab->cpus[0],
+				   ping_pong->steps, 0);
+		ping_pong->kind->pass(task);
 	}
-	if (!player->index)
-		watch_stop(game->lab);
+	if (!task->index)
+		watch_stop(ping_pong->lab);
 	return NULL;
 }
 
-static void start_alone(struct player *players)
+static void start_alone(struct task *tasks)
 {
-	play(players);
+	take_turns(tasks);
 }
 
 /* Takes the other's turn too, on the same data. */
-static void pass_to_self(const struct player *player)
+static void pass_to_self(const struct task *task)
 {
-	struct game *game = player->game;
+	struct ping_pong *ping_pong = task->ping_pong;
 
-	chase_walk(game->data, game->lab->cpus[0], game->steps, 0);
+	chase_walk(ping_pong->data, ping_pong->lab->cpus[0], ping_pong->steps, 0);
 }
 
 static void *first_coroutine(void *context)
 {
-	struct player *players = context;
-	int error = sluice_co_spawn(play, &players[1], NULL);
+	struct task *tasks = context;
+	int error = sluice_co_spawn(take_turns, &tasks[1], NULL);
 
 	if (error)
 		die_errno(EXIT_FAILURE, error, "cannot start a coroutine");
-	return play(players);
+	return take_turns(tasks);
 }
 
-static void start_coroutines(struct player *players)
+static void start_coroutines(struct task *tasks)
 {
-	int error = sluice_co_run(1, first_coroutine, players);
+	int error = sluice_co_run(1, first_coroutine, tasks);
 
 	if (error)
 		die_errno(EXIT_FAILURE, error, "cannot run coroutines");
 }
 
-static void pass_by_yield(const struct player *player)
+static void pass_by_yield(const struct task *task)
 {
 	sluice_co_yield();
 }
 
-static bool await_turn(const struct player *player)
+static bool await_turn(const struct task *task)
 {
 	char byte;
 
-	return read(player->game->pipes[player->index][0], &byte, 1) == 1;
+	return read(task->ping_pong->pipes[task->index][0], &byte, 1) == 1;
 }
 
-static void pass_by_pipe(const struct player *player)
+static void pass_by_pipe(const struct task *task)
 {
-	if (write(player->game->pipes[!player->index][1], "", 1) != 1)
+	if (write(task->ping_pong->pipes[!task->index][1], "", 1) != 1)
 		die_errno(EXIT_FAILURE, errno, "cannot pass the turn");
-	/* The second player's last wait ends when the first hangs up. */
-	if (!await_turn(player) && !player->index)
+	/* The second task's last wait ends when the first closes its pipe. */
+	if (!await_turn(task) && !task->index)
 		die(EXIT_FAILURE, "the other process has ended");
 }
 
-static void *play_second(void *player)
+static void *run_second(void *task)
 {
-	return await_turn(player) ? play(player) : NULL;
+	return await_turn(task) ? take_turns(task) : NULL;
 }
 
-static void open_pipes(struct game *game)
+static void open_pipes(struct ping_pong *ping_pong)
 {
-	if (pipe(game->pipes[0]) || pipe(game->pipes[1]))
+	if (pipe(ping_pong->pipes[0]) || pipe(ping_pong->pipes[1]))
 		die_errno(EXIT_FAILURE, errno, "cannot make a pipe");
 }
 
-/* Closes the ends that @player uses. */
-static void hang_up(const struct player *player)
+/* Closes the ends that @task uses. */
+static void close_pipes(const struct task *task)
 {
-	close(player->game->pipes[player->index][0]);
-	close(player->game->pipes[!player->index][1]);
+	close(task->ping_pong->pipes[task->index][0]);
+	close(task->ping_pong->pipes[!task->index][1]);
 }
 
-static void start_threads(struct player *players)
+static void start_threads(struct task *tasks)
 {
 	GThread *second;
 
-	open_pipes(players->game);
-	second = g_thread_new("second", play_second, &players[1]);
-	play(players);
-	hang_up(&players[0]);
+	open_pipes(tasks->ping_pong);
+	second = g_thread_new("second", run_second, &tasks[1]);
+	take_turns(tasks);
+	close_pipes(&tasks[0]);
 	g_thread_join(second);
-	hang_up(&players[1]);
+	close_pipes(&tasks[1]);
 }
 
-static void start_processes(struct player *players)
+static void start_processes(struct task *tasks)
 {
 	pid_t second;
 
-	open_pipes(players->game);
+	open_pipes(tasks->ping_pong);
 	fflush(stdout);
 	second = fork();
 	if (second < 0)
 		die_errno(EXIT_FAILURE, errno, "cannot start a process");
-	hang_up(&players[!!second]);
+	close_pipes(&tasks[!!second]);
 	if (!second) {
-		play_second(&players[1]);
+		run_second(&tasks[1]);
 		_exit(EXIT_SUCCESS);
 	}
-	play(players);
-	hang_up(&players[0]);
+	take_turns(tasks);
+	close_pipes(&tasks[0]);
 	waitpid(second, NULL, 0);
 }
 
@@ -176,42 +177,43 @@ struct results {
 
 static double trial(struct lab *lab, void *context, uint64_t count)
 {
-	struct game *game = context;
-	struct player players[] = { { game, 0 }, { game, 1 } };
+	struct ping_pong *ping_pong = context;
+	struct task tasks[] = { { ping_pong, 0 }, { ping_pong, 1 } };
 
-	game->turns = count;
-	game->kind->start(players);
+	ping_pong->turns = count;
+	ping_pong->kind->start(tasks);
 	return 2.0 * count;
 }
 
-static double take(struct game *game, const struct kind *kind, bool loaded, struct sample *sample)
+static double take(struct ping_pong *ping_pong, const struct kind *kind, bool loaded,
+		   struct sample *sample)
 {
-	game->kind = kind;
-	game->steps = loaded ? game->data->nodes->len : 0;
-	sample_take(game->lab, sample, TRIAL, trial, game);
+	ping_pong->kind = kind;
+	ping_pong->steps = loaded ? ping_pong->data->nodes->len : 0;
+	sample_take(ping_pong->lab, sample, TRIAL, trial, ping_pong);
 	return sample->times[sample->taken - 1];
 }
 
 static void measure(struct lab *lab, size_t size, struct results *results)
 {
-	struct game game = { .lab = lab };
+	struct ping_pong ping_pong = { .lab = lab };
 
 	for (int i = 0; i < 2; i++) {
-		chase_init(&game.data[i], lab, size, true);
-		chase_grow(&game.data[i], size / lab_line(lab), lab_line(lab));
+		chase_init(&ping_pong.data[i], lab, size, true);
+		chase_grow(&ping_pong.data[i], size / lab_line(lab), lab_line(lab));
 	}
 	for (unsigned int round = 0; round < lab->rounds; round++) {
-		double warm = take(&game, &alone, true, &results->warm);
+		double warm = take(&ping_pong, &alone, true, &results->warm);
 
 		for (int i = 0; i < KINDS; i++) {
-			double bare = take(&game, &kinds[i], false, &results->bare[i]);
-			double loaded = take(&game, &kinds[i], true, &results->loaded[i]);
+			double bare = take(&ping_pong, &kinds[i], false, &results->bare[i]);
+			double loaded = take(&ping_pong, &kinds[i], true, &results->loaded[i]);
 
 			results->refill[i].times[results->refill[i].taken++] = loaded - bare - warm;
 		}
 	}
 	for (int i = 0; i < 2; i++)
-		chase_destroy(&game.data[i]);
+		chase_destroy(&ping_pong.data[i]);
 }
 
 static void read_result(struct report *report, size_t size, const struct results *results)
@@ -253,7 +255,7 @@ void switch_experiment(struct lab *lab, struct report *report)
 		{ "refill", "REFILL", COLUMN_TIME, 0 },
 		{ "seconds", "TURN", COLUMN_TIME, 0 },
 	};
-	/* One player's data fits in L2, and both players' do not. */
+	/* One task's data fits in L2, and both tasks' do not. */
 	size_t size = (lab->hardware.levels[1].size ?: USUAL_L2) / 4 * 3;
 	g_autofree struct results *results = g_new0(struct results, 1);
 

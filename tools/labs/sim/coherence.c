@@ -85,7 +85,7 @@ void coherence_access(struct coherence *coherence, const struct access *access, 
 	struct level *cache = &coherence->caches[access->core];
 	uint64_t line = access->address >> cache->geometry.line_shift;
 	bool stale = sharing_is_stale(&coherence->sharing, line, access->core);
-	struct place place = level_look_up(cache, line, stale ? LOOK_STOLEN : LOOK_USUAL);
+	struct place place = level_look_up(cache, line, stale ? LOOK_INVALIDATED : LOOK_USUAL);
 	bool mesi = coherence->protocol == PROTOCOL_MESI, miss = place.slot == NO_SLOT;
 	uint8_t *state;
 

@@ -52,7 +52,7 @@ static void classify(struct level *level, uint64_t line, bool hit, enum look loo
 	ideal_hit = ideal_hit && store_use(&level->ideal, line);
 	if (hit)
 		return;
-	if (look == LOOK_STOLEN)
+	if (look == LOOK_INVALIDATED)
 		level->counts.classes[MISS_COHERENCE]++;
 	else if (ideal_hit)
 		level->counts.classes[MISS_CONFLICT]++;
@@ -169,10 +169,10 @@ static __always_inline void run_store(struct level *level, const struct access *
 				       accesses[i + 2 * PREFETCH_AHEAD].address >> shift);
 		if (place.slot != NO_SLOT) {
 			/* Later loads may have to wait for a store, so it is made only if need be. */
-			bool soiled = kind & dirty & ~store.states[place.slot];
+			bool dirtied = kind & dirty & ~store.states[place.slot];
 
 			store_hit(&store, place);
-			if (soiled)
+			if (dirtied)
 				store.states[place.slot] |= LINE_DIRTY;
 			continue;
 		}

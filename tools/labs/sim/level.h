@@ -51,8 +51,8 @@ bool level_is_plain(const struct level *level);
 
 enum look {
 	LOOK_USUAL,
-	LOOK_AROUND, /* a miss will not bring the line in */
-	LOOK_STOLEN, /* another core's write took the line away */
+	LOOK_AROUND,	  /* a miss will not bring the line in */
+	LOOK_INVALIDATED, /* another core's write took the line away */
 };
 
 /* The steps of an access, for a coherence protocol to put its own between. */

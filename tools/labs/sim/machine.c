@@ -1,47 +1,47 @@
 // SPDX-License-Identifier: MIT
 #include "machine.h"
 
-const char *blueprint_check(const struct blueprint *blueprint)
+const char *machine_config_check(const struct machine_config *config)
 {
-	const struct geometry *first = blueprint->levels;
+	const struct geometry *first = config->levels;
 
-	for (unsigned int i = 1; i < blueprint->level_count; i++)
+	for (unsigned int i = 1; i < config->level_count; i++)
 		if (first[i].line_shift < first[i - 1].line_shift)
 			return "a level cannot have shorter lines than the one above it";
-	if (blueprint->cores > 1 && (first->write_through || first->write_around))
+	if (config->cores > 1 && (first->write_through || first->write_around))
 		return "with several cores, the first level must be write-back and write-allocate";
-	if ((uint64_t)blueprint->cores *
-		    MAX(first->sets * first->ways, blueprint->tlb.sets * blueprint->tlb.ways) >
+	if ((uint64_t)config->cores *
+		    MAX(first->sets * first->ways, config->tlb.sets * config->tlb.ways) >
 	    STORE_MAX_LINES)
 		return "the cores together have over 67108864 lines or TLB entries";
 	return NULL;
 }
 
-struct machine *machine_new(const struct blueprint *blueprint, enum protocol protocol)
+struct machine *machine_new(const struct machine_config *config, enum protocol protocol)
 {
 	struct machine *machine = g_new0(struct machine, 1);
-	bool classify = blueprint->classify;
-	uint32_t seed = blueprint->seed;
+	bool classify = config->classify;
+	uint32_t seed = config->seed;
 	struct level *below = NULL;
 
-	machine->blueprint = blueprint;
-	for (unsigned int i = blueprint->level_count - 1; i > 0; i--) {
-		level_init(&machine->shared[i - 1], &blueprint->levels[i], below, classify, seed++);
+	machine->config = config;
+	for (unsigned int i = config->level_count - 1; i > 0; i--) {
+		level_init(&machine->shared[i - 1], &config->levels[i], below, classify, seed++);
 		below = &machine->shared[i - 1];
 	}
-	for (unsigned int core = 0; core < blueprint->cores; core++) {
-		level_init(&machine->first[core], blueprint->levels, below, classify, seed++);
-		if (blueprint->tlb.ways)
-			level_init(&machine->tlbs[core], &blueprint->tlb, NULL, classify, seed++);
+	for (unsigned int core = 0; core < config->cores; core++) {
+		level_init(&machine->first[core], config->levels, below, classify, seed++);
+		if (config->tlb.ways)
+			level_init(&machine->tlbs[core], &config->tlb, NULL, classify, seed++);
 	}
-	if (blueprint->frames.ways)
-		level_init(&machine->frames, &blueprint->frames, NULL, classify, seed);
+	if (config->frames.ways)
+		level_init(&machine->frames, &config->frames, NULL, classify, seed);
 	machine->coherence = (struct coherence){
 		.protocol = protocol,
 		.caches = machine->first,
-		.cores = blueprint->cores,
+		.cores = config->cores,
 	};
-	sharing_init(&machine->coherence.sharing, blueprint->cores, blueprint->levels->line_shift);
+	sharing_init(&machine->coherence.sharing, config->cores, config->levels->line_shift);
 	return machine;
 }
 
@@ -60,7 +60,7 @@ void machine_free(struct machine *machine)
 
 static void shoot_down(struct machine *machine, uint64_t page)
 {
-	for (unsigned int core = 0; core < machine->blueprint->cores; core++) {
+	for (unsigned int core = 0; core < machine->config->cores; core++) {
 		const struct store *tlb = &machine->tlbs[core].store;
 		struct place place = store_find(tlb, page);
 
@@ -71,17 +71,17 @@ static void shoot_down(struct machine *machine, uint64_t page)
 
 static void reference(struct machine *machine, const struct access *access, bool write)
 {
-	const struct blueprint *blueprint = machine->blueprint;
+	const struct machine_config *config = machine->config;
 	struct eviction page = {};
 
-	if (blueprint->frames.ways)
+	if (config->frames.ways)
 		page = level_access(&machine->frames, access->address, write);
-	if (blueprint->tlb.ways) {
+	if (config->tlb.ways) {
 		if (page.state)
 			shoot_down(machine, page.line);
 		level_access(&machine->tlbs[access->core], access->address, false);
 	}
-	if (blueprint->cores > 1)
+	if (config->cores > 1)
 		coherence_access(&machine->coherence, access, write);
 	else
 		level_access(machine->first, access->address, write);
@@ -89,13 +89,13 @@ static void reference(struct machine *machine, const struct access *access, bool
 
 static void reference_lines(struct machine *machine, struct access access, bool write)
 {
-	uint64_t line = geometry_line(machine->blueprint->levels);
+	uint64_t line = geometry_line(machine->config->levels);
 
 	for (;;) {
 		uint64_t room = line - (access.address & (line - 1));
 
 		reference(machine, &access, write);
-		if (!machine->blueprint->straddle || access.size <= room)
+		if (!machine->config->straddle || access.size <= room)
 			return;
 		access.address += room;
 		access.size -= room;
@@ -104,10 +104,10 @@ static void reference_lines(struct machine *machine, struct access access, bool 
 
 void machine_run(struct machine *machine, const struct access *accesses, size_t count)
 {
-	const struct blueprint *blueprint = machine->blueprint;
+	const struct machine_config *config = machine->config;
 
-	if (blueprint->cores == 1 && !blueprint->straddle && !blueprint->tlb.ways &&
-	    !blueprint->frames.ways && level_is_plain(machine->first)) {
+	if (config->cores == 1 && !config->straddle && !config->tlb.ways && !config->frames.ways &&
+	    level_is_plain(machine->first)) {
 		level_run_plain(machine->first, accesses, count);
 		return;
 	}

@@ -8,7 +8,7 @@
 #define MAX_LEVELS 8
 
 /* A TLB or frames with no ways are absent. */
-struct blueprint {
+struct machine_config {
 	struct geometry levels[MAX_LEVELS], tlb, frames;
 	unsigned int level_count, cores;
 	uint32_t seed;
@@ -17,16 +17,16 @@ struct blueprint {
 };
 
 struct machine {
-	const struct blueprint *blueprint;
+	const struct machine_config *config;
 	struct level first[MAX_CORES], tlbs[MAX_CORES];
 	struct level shared[MAX_LEVELS - 1], frames;
 	struct coherence coherence;
 };
 
 /* Returns NULL, or what is impossible about it. */
-const char *blueprint_check(const struct blueprint *blueprint);
+const char *machine_config_check(const struct machine_config *config);
 
-struct machine *machine_new(const struct blueprint *blueprint, enum protocol protocol);
+struct machine *machine_new(const struct machine_config *config, enum protocol protocol);
 void machine_free(struct machine *machine);
 void machine_run(struct machine *machine, const struct access *accesses, size_t count);
 

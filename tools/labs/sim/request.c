@@ -62,7 +62,7 @@ static const struct argp_option options[] = {
 };
 
 /* Options that can be understood only once all have been seen. */
-struct draft {
+struct parser {
 	struct request *request;
 	const char *levels[MAX_LEVELS], *tlb, *frames, *size;
 	struct geometry usual;
@@ -88,7 +88,7 @@ static void choose_experiment(struct request *request, const char *text)
 								     generator->variants)];
 }
 
-static void copy_hardware(struct blueprint *blueprint, struct geometry usual)
+static void copy_hardware(struct machine_config *config, struct geometry usual)
 {
 	struct hardware hardware;
 
@@ -96,91 +96,91 @@ static void copy_hardware(struct blueprint *blueprint, struct geometry usual)
 	for (unsigned int i = 0; i < MAX(hardware.level_count, 1); i++) {
 		const struct hardware_cache *cache = &hardware.levels[i];
 
-		blueprint->levels[i] = usual;
+		config->levels[i] = usual;
 		if (!cache->ways ||
-		    geometry_set(&blueprint->levels[i], cache->size, cache->ways, cache->line))
+		    geometry_set(&config->levels[i], cache->size, cache->ways, cache->line))
 			die(EXIT_USAGE,
 			    "this machine does not describe its L%u; give --cache SIZE:WAYS:LINE",
 			    i + 1);
 	}
-	blueprint->level_count = hardware.level_count;
+	config->level_count = hardware.level_count;
 }
 
-static void settle_blueprint(const struct draft *draft, struct blueprint *blueprint)
+static void resolve_config(const struct parser *parser, struct machine_config *config)
 {
 	const char *error;
 
-	for (unsigned int i = 0; i < blueprint->level_count; i++) {
-		blueprint->levels[i] = draft->usual;
-		check("--cache", draft->levels[i],
-		      geometry_parse(&blueprint->levels[i], draft->levels[i]));
+	for (unsigned int i = 0; i < config->level_count; i++) {
+		config->levels[i] = parser->usual;
+		check("--cache", parser->levels[i],
+		      geometry_parse(&config->levels[i], parser->levels[i]));
 	}
-	if (!blueprint->level_count)
-		copy_hardware(blueprint, draft->usual);
-	blueprint->tlb.policy = draft->usual.policy;
-	blueprint->frames.policy = draft->usual.policy;
-	if (draft->tlb)
-		check("--tlb", draft->tlb,
-		      geometry_parse_pages(&blueprint->tlb, draft->tlb, draft->page));
-	if (draft->frames)
-		check("--frames", draft->frames,
-		      geometry_parse_pages(&blueprint->frames, draft->frames, draft->page));
-	error = blueprint_check(blueprint);
+	if (!config->level_count)
+		copy_hardware(config, parser->usual);
+	config->tlb.policy = parser->usual.policy;
+	config->frames.policy = parser->usual.policy;
+	if (parser->tlb)
+		check("--tlb", parser->tlb,
+		      geometry_parse_pages(&config->tlb, parser->tlb, parser->page));
+	if (parser->frames)
+		check("--frames", parser->frames,
+		      geometry_parse_pages(&config->frames, parser->frames, parser->page));
+	error = machine_config_check(config);
 	if (error)
 		die(EXIT_USAGE, "%s", error);
 }
 
-static void settle(const struct draft *draft, struct request *request)
+static void resolve(const struct parser *parser, struct request *request)
 {
 	const struct generator *generator = request->generator;
-	struct blueprint *blueprint = &request->blueprint;
+	struct machine_config *config = &request->config;
 	int sources = !!request->path + !!request->command + !!generator;
 
-	blueprint->cores = blueprint->cores ?: generator ? generator->cores : 1;
-	settle_blueprint(draft, blueprint);
+	config->cores = config->cores ?: generator ? generator->cores : 1;
+	resolve_config(parser, config);
 	if (sources > 1 || (!sources && isatty(STDIN_FILENO)))
 		die(EXIT_USAGE, "give one trace: a file, a pipe, --experiment NAME or -- CMD");
 	if (!sources)
 		request->path = "-";
 	if (request->emit && !request->variant)
 		die(EXIT_USAGE, "--emit needs --experiment NAME:VARIANT");
-	if (draft->size && !generator)
+	if (parser->size && !generator)
 		die(EXIT_USAGE, "--size needs --experiment; a cache's size goes in --cache");
 	if (generator)
 		request->workload = (struct workload){
-			.size = draft->size ? option_integer("--size", draft->size, 1,
-							     generator->max_size) :
-					      generator->size,
-			.cores = blueprint->cores,
-			.line = geometry_line(blueprint->levels),
+			.size = parser->size ? option_integer("--size", parser->size, 1,
+							      generator->max_size) :
+					       generator->size,
+			.cores = config->cores,
+			.line = geometry_line(config->levels),
 		};
 }
 
-static void add_level(struct draft *draft, const char *text)
+static void add_level(struct parser *parser, const char *text)
 {
-	unsigned int *count = &draft->request->blueprint.level_count;
+	unsigned int *count = &parser->request->config.level_count;
 
 	if (*count == MAX_LEVELS)
 		die(EXIT_USAGE, "--cache: there can be at most %d levels", MAX_LEVELS);
-	draft->levels[(*count)++] = text;
+	parser->levels[(*count)++] = text;
 }
 
 /* After --cache, more levels need no option of their own. */
-static bool is_level(const struct draft *draft, const char *arg)
+static bool is_level(const struct parser *parser, const char *arg)
 {
-	return *draft->levels && g_regex_match_simple("^[0-9][^:/]*:[^:/]+:[0-9]", arg, 0, 0) &&
+	return *parser->levels && g_regex_match_simple("^[0-9][^:/]*:[^:/]+:[0-9]", arg, 0, 0) &&
 	       access(arg, F_OK);
 }
 
-static void add_argument(struct draft *draft, char *arg, struct argp_state *state)
+static void add_argument(struct parser *parser, char *arg, struct argp_state *state)
 {
-	struct request *request = draft->request;
+	struct request *request = parser->request;
 
 	if (state->quoted && state->next > state->quoted) {
 		request->command = &state->argv[state->next - 1];
 		state->next = state->argc;
-	} else if (is_level(draft, arg)) {
-		add_level(draft, arg);
+	} else if (is_level(parser, arg)) {
+		add_level(parser, arg);
 	} else if (request->path) {
 		die(EXIT_USAGE, "'%s' and '%s' are two traces; a command goes after --",
 		    request->path, arg);
@@ -189,42 +189,43 @@ static void add_argument(struct draft *draft, char *arg, struct argp_state *stat
 	}
 }
 
-static error_t parse_machine_option(int key, const char *arg, struct draft *draft)
+static error_t parse_machine_option(int key, const char *arg, struct parser *parser)
 {
 	static const char *const writes[] = { "back", "through" };
-	struct blueprint *blueprint = &draft->request->blueprint;
+	struct machine_config *config = &parser->request->config;
 
 	switch (key) {
 	case OPT_CACHE:
-		add_level(draft, arg);
+		add_level(parser, arg);
 		break;
 	case OPT_POLICY:
-		draft->usual.policy = option_choice("--policy", arg, policy_names);
+		parser->usual.policy = option_choice("--policy", arg, policy_names);
 		break;
 	case OPT_WRITE:
-		draft->usual.write_through = option_choice("--write", arg, writes);
+		parser->usual.write_through = option_choice("--write", arg, writes);
 		break;
 	case OPT_AROUND:
-		draft->usual.write_around = true;
+		parser->usual.write_around = true;
 		break;
 	case OPT_TLB:
-		draft->tlb = arg;
+		parser->tlb = arg;
 		break;
 	case OPT_FRAMES:
-		draft->frames = arg;
+		parser->frames = arg;
 		break;
 	case OPT_PAGE:
-		draft->page = option_size("--page", arg, 1, 1ull << 34);
-		check("--page", arg, draft->page & (draft->page - 1) ? "not a power of two" : NULL);
+		parser->page = option_size("--page", arg, 1, 1ull << 34);
+		check("--page", arg,
+		      parser->page & (parser->page - 1) ? "not a power of two" : NULL);
 		break;
 	case OPT_CORES:
-		blueprint->cores = option_integer("--cores", arg, 1, MAX_CORES);
+		config->cores = option_integer("--cores", arg, 1, MAX_CORES);
 		break;
 	case OPT_PROTOCOL:
-		draft->request->protocol = option_choice("--protocol", arg, protocol_names);
+		parser->request->protocol = option_choice("--protocol", arg, protocol_names);
 		break;
 	case OPT_SEED:
-		blueprint->seed = option_integer("--seed", arg, 0, UINT32_MAX);
+		config->seed = option_integer("--seed", arg, 0, UINT32_MAX);
 		break;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -234,8 +235,8 @@ static error_t parse_machine_option(int key, const char *arg, struct draft *draf
 
 static error_t parse_option(int key, char *arg, struct argp_state *state)
 {
-	struct draft *draft = state->input;
-	struct request *request = draft->request;
+	struct parser *parser = state->input;
+	struct request *request = parser->request;
 
 	switch (key) {
 	case OPT_FORMAT:
@@ -245,25 +246,25 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		request->instructions = true;
 		break;
 	case OPT_STRADDLE:
-		request->blueprint.straddle = true;
+		request->config.straddle = true;
 		break;
 	case OPT_EXPERIMENT:
 		choose_experiment(request, arg);
 		break;
 	case 'n':
-		draft->size = arg;
+		parser->size = arg;
 		break;
 	case OPT_EMIT:
 		request->emit = true;
 		break;
 	case OPT_CLASSIFY:
-		request->blueprint.classify = true;
+		request->config.classify = true;
 		break;
 	case ARGP_KEY_ARG:
-		add_argument(draft, arg, state);
+		add_argument(parser, arg, state);
 		break;
 	default:
-		return parse_machine_option(key, arg, draft);
+		return parse_machine_option(key, arg, parser);
 	}
 	return 0;
 }
@@ -284,9 +285,9 @@ void request_parse(struct request *request, int argc, char **argv)
 		       "  sluice cache sim --tlb 64:4 -- sort /etc/passwd\n"
 		       "  sluice cache sim --experiment false-sharing --cores 8",
 	};
-	struct draft draft = { .request = request, .page = 4096 };
+	struct parser parser = { .request = request, .page = 4096 };
 
-	*request = (struct request){ .blueprint.seed = 1 };
-	argp_parse(&argp, argc, argv, ARGP_IN_ORDER, NULL, &draft);
-	settle(&draft, request);
+	*request = (struct request){ .config.seed = 1 };
+	argp_parse(&argp, argc, argv, ARGP_IN_ORDER, NULL, &parser);
+	resolve(&parser, request);
 }

@@ -8,7 +8,7 @@
 #include "machine.h"
 
 struct request {
-	struct blueprint blueprint;
+	struct machine_config config;
 	enum protocol protocol;
 	const struct format *format;
 	bool instructions, emit;

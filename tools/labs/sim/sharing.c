@@ -13,8 +13,8 @@ void sharing_destroy(struct sharing *sharing)
 	g_hash_table_unref(sharing->lines);
 }
 
-/* A bit of a mask stands for 1 << grain bytes. */
-static unsigned int grain(const struct sharing *sharing)
+/* A bit of a mask stands for 1 << mask_shift bytes. */
+static unsigned int mask_shift(const struct sharing *sharing)
 {
 	return MAX(sharing->line_shift, 6) - 6;
 }
@@ -25,8 +25,8 @@ static uint64_t bytes_of(const struct sharing *sharing, const struct access *acc
 	uint64_t first = access->address & end;
 	uint64_t last = MIN(first + MAX(access->size, 1) - 1, end);
 
-	return UINT64_MAX << (first >> grain(sharing)) &
-	       UINT64_MAX >> (63 - (last >> grain(sharing)));
+	return UINT64_MAX << (first >> mask_shift(sharing)) &
+	       UINT64_MAX >> (63 - (last >> mask_shift(sharing)));
 }
 
 bool sharing_is_stale(const struct sharing *sharing, uint64_t line, unsigned int core)
@@ -57,9 +57,9 @@ static void note_miss(struct shared_line *shared, unsigned int core)
 		shared->suspect |= self;
 		shared->false_misses++;
 	} else {
-		/* It would have missed without any sharing, and that brings all the news. */
+		/* It would have missed without any sharing, and that miss fetches what others wrote. */
 		shared->suspect &= ~self;
-		shared->cores[core].news = 0;
+		shared->cores[core].unseen = 0;
 	}
 }
 
@@ -73,15 +73,15 @@ void sharing_access(struct sharing *sharing, const struct access *access, bool w
 		return;
 	if (miss)
 		note_miss(shared, core);
-	if (shared->suspect >> core & 1 && shared->cores[core].news & bytes) {
+	if (shared->suspect >> core & 1 && shared->cores[core].unseen & bytes) {
 		shared->suspect &= ~(1ull << core);
-		shared->cores[core].news = 0;
+		shared->cores[core].unseen = 0;
 		shared->false_misses--;
 		shared->true_misses++;
 	}
 	shared->cores[core].used |= bytes;
 	for (uint64_t others = write ? shared->stale : 0; others; others &= others - 1)
-		shared->cores[__builtin_ctzll(others)].news |= bytes;
+		shared->cores[__builtin_ctzll(others)].unseen |= bytes;
 }
 
 static int worse_first(const void *left, const void *right)
@@ -94,18 +94,18 @@ static int worse_first(const void *left, const void *right)
 	return (a->line > b->line) - (a->line < b->line);
 }
 
-GPtrArray *sharing_offenders(const struct sharing *sharing)
+GPtrArray *sharing_false_lines(const struct sharing *sharing)
 {
-	GPtrArray *offenders = g_ptr_array_new();
+	GPtrArray *false_lines = g_ptr_array_new();
 	GHashTableIter iter;
 	void *shared;
 
 	g_hash_table_iter_init(&iter, sharing->lines);
 	while (g_hash_table_iter_next(&iter, &shared, NULL))
 		if (((struct shared_line *)shared)->false_misses)
-			g_ptr_array_add(offenders, shared);
-	g_ptr_array_sort(offenders, worse_first);
-	return offenders;
+			g_ptr_array_add(false_lines, shared);
+	g_ptr_array_sort(false_lines, worse_first);
+	return false_lines;
 }
 
 static void describe_bytes(GString *text, uint64_t mask, unsigned int shift)
@@ -126,7 +126,7 @@ char *sharing_describe(const struct sharing *sharing, const struct shared_line *
 		if (!shared->cores[core].used)
 			continue;
 		g_string_append_printf(text, "%score %u:", text->len ? "; " : "", core);
-		describe_bytes(text, shared->cores[core].used, grain(sharing));
+		describe_bytes(text, shared->cores[core].used, mask_shift(sharing));
 	}
 	return g_string_free(text, false);
 }

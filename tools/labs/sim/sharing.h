@@ -16,10 +16,10 @@ struct shared_line {
 	uint64_t line; /* first, for g_int64_hash() */
 	uint64_t false_misses, true_misses;
 	uint64_t stale;	  /* cores that have lost it and not missed it yet */
-	uint64_t suspect; /* cores whose last miss stands as false so far */
+	uint64_t suspect; /* cores whose last miss counts as false so far */
 	struct {
-		uint64_t used; /* bytes */
-		uint64_t news; /* bytes that others wrote and this core has not needed yet */
+		uint64_t used;	 /* bytes */
+		uint64_t unseen; /* bytes that others wrote and this core has not needed yet */
 	} cores[];
 };
 
@@ -37,7 +37,7 @@ void sharing_invalidated(struct sharing *sharing, uint64_t line, unsigned int co
 void sharing_access(struct sharing *sharing, const struct access *access, bool write, bool miss);
 
 /* The lines that have false misses, the worst first. */
-GPtrArray *sharing_offenders(const struct sharing *sharing);
+GPtrArray *sharing_false_lines(const struct sharing *sharing);
 /* Such as "core 0: 0-7; core 1: 8-15", for g_free(). */
 char *sharing_describe(const struct sharing *sharing, const struct shared_line *shared);
 

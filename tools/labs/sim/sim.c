@@ -7,7 +7,7 @@
 
 #include "labs/cache/cache.h"
 #include "common/output.h"
-#include "relay.h"
+#include "consumer.h"
 #include "request.h"
 #include "source.h"
 #include "summary.h"
@@ -52,16 +52,16 @@ static bool simulate(const struct request *request, const char *variant, struct 
 {
 	const char *name = request->command ? request->command[0] : request->path;
 	struct machine *machines[PROTOCOLS] = {};
-	struct relay *relay;
+	struct consumer *consumer;
 	bool succeeded;
 
 	for (enum protocol protocol = 0; protocol < PROTOCOLS; protocol++)
-		if (protocol == request->protocol || request->blueprint.cores > 1)
-			machines[protocol] = machine_new(&request->blueprint, protocol);
-	relay = relay_start((struct sink){ run_machines, machines });
-	trace->sink = (struct sink){ relay_take, relay };
+		if (protocol == request->protocol || request->config.cores > 1)
+			machines[protocol] = machine_new(&request->config, protocol);
+	consumer = consumer_start((struct sink){ run_machines, machines });
+	trace->sink = (struct sink){ consumer_take, consumer };
 	succeeded = feed(request, variant, trace);
-	relay_finish(relay);
+	consumer_finish(consumer);
 
 	if (!request->generator && !trace->records)
 		complain("the trace has no records; lackey needs --trace-mem=yes to write them");
@@ -86,11 +86,11 @@ static int run(int argc, char **argv)
 	}
 	trace = (struct trace){
 		.format = request.format,
-		.cores = request.blueprint.cores,
+		.cores = request.config.cores,
 		.instructions = request.instructions,
 	};
 	several = request.generator && !request.variant;
-	summary = summary_new(&request.blueprint, several);
+	summary = summary_new(&request.config, several);
 	for (size_t i = 0; several && request.generator->variants[i]; i++)
 		simulate(&request, request.generator->variants[i], &trace, summary);
 	if (!several)

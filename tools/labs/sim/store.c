@@ -73,7 +73,7 @@ void store_remove(const struct store *store, struct place place)
 		uint64_t used = UINT64_MAX >> 4 * (STORE_NARROW - store->ways);
 		uint64_t way = set->order & 15;
 
-		set->prints[way] = 0;
+		set->fingerprints[way] = 0;
 		set->order = (set->order & used) >> 4 | way << 4 * (store->ways - 1);
 	}
 	store->states[place.slot] = 0;

@@ -37,8 +37,8 @@ enum {
 };
 
 struct narrow_set {
-	uint8_t prints[STORE_NARROW]; /* 0: empty */
-	uint64_t order;		      /* ways, the newest in the lowest nibble */
+	uint8_t fingerprints[STORE_NARROW]; /* 0: empty */
+	uint64_t order;			    /* ways, the newest in the lowest nibble */
 };
 
 struct wide_link {
@@ -78,7 +78,7 @@ static __always_inline uint64_t store_hash(uint64_t line)
 	return line * 0x9e3779b97f4a7c15;
 }
 
-static __always_inline uint8_t store_print(uint64_t line)
+static __always_inline uint8_t store_fingerprint(uint64_t line)
 {
 	return MAX(store_hash(line) >> 56, 1);
 }
@@ -101,7 +101,7 @@ static __always_inline struct place store_find(const struct store *store, uint64
 			slot = store->links[slot].chain;
 		return (struct place){ set, slot };
 	}
-	for (mask = bytes_equal(store->narrow[set].prints, store_print(line)); mask;
+	for (mask = bytes_equal(store->narrow[set].fingerprints, store_fingerprint(line)); mask;
 	     mask &= mask - 1) {
 		slot = set * store->ways + __builtin_ctz(mask);
 		if (G_LIKELY(store->lines[slot] == line))
@@ -198,8 +198,8 @@ static __always_inline void store_put(const struct store *store, struct place pl
 		store->links[place.slot].chain = *bucket;
 		*bucket = place.slot;
 	} else {
-		store->narrow[place.set].prints[place.slot - place.set * store->ways] =
-			store_print(line);
+		store->narrow[place.set].fingerprints[place.slot - place.set * store->ways] =
+			store_fingerprint(line);
 	}
 	store->lines[place.slot] = line;
 	store->states[place.slot] = state;

@@ -8,7 +8,7 @@
 #include "common/table.h"
 #include "summary.h"
 
-#define MAX_OFFENDERS 20
+#define MAX_FALSE_LINES 20
 #define MAX_COLUMNS 20
 
 /* The last four are the classes of miss. */
@@ -46,7 +46,7 @@ static const struct column message_columns[] = {
 	{ "messages", "MESSAGES", COLUMN_NUMBER, 0 },
 };
 
-static const struct column offender_columns[] = {
+static const struct column false_line_columns[] = {
 	{ "trace", "TRACE", COLUMN_TEXT, 0 },
 	{ "address", "FALSELY SHARED", COLUMN_TEXT, 0 },
 	{ "false_misses", "FALSE MISSES", COLUMN_NUMBER, 0 },
@@ -59,7 +59,7 @@ enum section {
 	CORES,
 	PAGING,
 	MESSAGES,
-	OFFENDERS,
+	FALSE_LINES,
 	SECTIONS
 };
 
@@ -72,29 +72,29 @@ static const struct layout {
 	[CORES] = { "cores", cache_columns, ARRAY_SIZE(cache_columns) },
 	[PAGING] = { "paging", cache_columns, ARRAY_SIZE(cache_columns) },
 	[MESSAGES] = { "coherence", message_columns, ARRAY_SIZE(message_columns) },
-	[OFFENDERS] = { "false_sharing", offender_columns, ARRAY_SIZE(offender_columns) },
+	[FALSE_LINES] = { "false_sharing", false_line_columns, ARRAY_SIZE(false_line_columns) },
 };
 
 struct summary {
-	const struct blueprint *blueprint;
+	const struct machine_config *config;
 	bool several;
 	const char *trace; /* the one being added */
 	size_t classes;	   /* of miss */
-	uint64_t offenders;
+	uint64_t false_lines;
 	struct column columns[SECTIONS][MAX_COLUMNS];
 	struct table *tables[SECTIONS];
 	struct plot *chart;
 };
 
-struct summary *summary_new(const struct blueprint *blueprint, bool several)
+struct summary *summary_new(const struct machine_config *config, bool several)
 {
 	struct summary *summary = g_new0(struct summary, 1);
 
-	summary->blueprint = blueprint;
+	summary->config = config;
 	summary->several = several;
-	summary->classes = !blueprint->classify ? 0 :
-			   blueprint->cores > 1 ? MISS_CLASSES :
-						  MISS_COHERENCE;
+	summary->classes = !config->classify ? 0 :
+			   config->cores > 1 ? MISS_CLASSES :
+					       MISS_COHERENCE;
 	summary->chart = plot_stacked_bars("Simulated misses",
 					   (struct plot_axis){ .label = "misses" });
 	for (enum section i = 0; i < SECTIONS; i++) {
@@ -200,17 +200,17 @@ static void add_messages(struct summary *summary, const struct coherence *cohere
 	}
 }
 
-static void add_offenders(struct summary *summary, const struct sharing *sharing)
+static void add_false_lines(struct summary *summary, const struct sharing *sharing)
 {
-	g_autoptr(GPtrArray) offenders = sharing_offenders(sharing);
+	g_autoptr(GPtrArray) false_lines = sharing_false_lines(sharing);
 
-	summary->offenders += offenders->len;
-	for (size_t i = 0; i < MIN(offenders->len, MAX_OFFENDERS); i++) {
-		const struct shared_line *shared = offenders->pdata[i];
+	summary->false_lines += false_lines->len;
+	for (size_t i = 0; i < MIN(false_lines->len, MAX_FALSE_LINES); i++) {
+		const struct shared_line *shared = false_lines->pdata[i];
 		g_autofree char *address = g_strdup_printf("0x%" PRIx64,
 							   shared->line << sharing->line_shift);
 		g_autofree char *bytes = sharing_describe(sharing, shared);
-		struct table *table = begin_row(summary, OFFENDERS, address);
+		struct table *table = begin_row(summary, FALSE_LINES, address);
 
 		table_integer(table, shared->false_misses);
 		table_integer(table, shared->true_misses);
@@ -221,29 +221,29 @@ static void add_offenders(struct summary *summary, const struct sharing *sharing
 void summary_add(struct summary *summary, const char *trace, struct machine *const *machines,
 		 enum protocol chosen)
 {
-	const struct blueprint *blueprint = summary->blueprint;
+	const struct machine_config *config = summary->config;
 	const struct machine *machine = machines[chosen];
 	char name[32];
 
 	summary->trace = trace;
-	add_caches(summary, LEVELS, "L1", machine->first, blueprint->cores);
-	for (unsigned int i = 1; i < blueprint->level_count; i++) {
+	add_caches(summary, LEVELS, "L1", machine->first, config->cores);
+	for (unsigned int i = 1; i < config->level_count; i++) {
 		snprintf(name, sizeof(name), "L%u", i + 1);
 		add_caches(summary, LEVELS, name, &machine->shared[i - 1], 1);
 	}
-	if (blueprint->tlb.ways)
-		add_caches(summary, PAGING, "TLB", machine->tlbs, blueprint->cores);
-	if (blueprint->frames.ways)
+	if (config->tlb.ways)
+		add_caches(summary, PAGING, "TLB", machine->tlbs, config->cores);
+	if (config->frames.ways)
 		add_caches(summary, PAGING, "frames", &machine->frames, 1);
-	if (blueprint->cores == 1)
+	if (config->cores == 1)
 		return;
-	for (unsigned int core = 0; core < blueprint->cores; core++) {
+	for (unsigned int core = 0; core < config->cores; core++) {
 		snprintf(name, sizeof(name), "core %u", core);
 		add_caches(summary, CORES, name, &machine->first[core], 1);
 	}
 	for (enum protocol protocol = 0; protocol < PROTOCOLS; protocol++)
 		add_messages(summary, &machines[protocol]->coherence);
-	add_offenders(summary, &machines[PROTOCOL_MESI]->coherence.sharing);
+	add_false_lines(summary, &machines[PROTOCOL_MESI]->coherence.sharing);
 }
 
 static void print_json(const struct summary *summary, uint64_t fetches_left_out)
@@ -253,7 +253,7 @@ static void print_json(const struct summary *summary, uint64_t fetches_left_out)
 	for (enum section i = 0; i < SECTIONS; i++)
 		json_object_object_add(document, layouts[i].key, table_json(summary->tables[i]));
 	json_object_object_add(document, "falsely_shared_lines",
-			       json_object_new_uint64(summary->offenders));
+			       json_object_new_uint64(summary->false_lines));
 	json_object_object_add(document, "fetches_left_out",
 			       json_object_new_uint64(fetches_left_out));
 	json_print(document);
@@ -275,8 +275,8 @@ static void print_text(const struct summary *summary, uint64_t fetches_left_out)
 		putchar('\n');
 	}
 	printf("These counts are simulated.");
-	if (summary->blueprint->cores > 1)
-		printf(" Falsely shared lines: %" PRIu64 ".", summary->offenders);
+	if (summary->config->cores > 1)
+		printf(" Falsely shared lines: %" PRIu64 ".", summary->false_lines);
 	if (fetches_left_out)
 		printf(" %" PRIu64
 		       " instruction fetches were left out; --instructions counts them.",

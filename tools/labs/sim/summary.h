@@ -8,7 +8,7 @@
 struct summary;
 
 /* With @several traces, each row says which it is of. */
-struct summary *summary_new(const struct blueprint *blueprint, bool several);
+struct summary *summary_new(const struct machine_config *config, bool several);
 /*
  * The caches' counts are those of @machines[@chosen]. With several cores there is a machine for
  * each protocol, to compare them.

@@ -3,11 +3,12 @@
 
 #include <sys/mman.h>
 
+#include "common/huge_page.h"
+
 /* When the moments run out they are numbered anew, which costs a pass over the table. */
 #define MOMENTS_PER_LINE 64
 #define BATCH 128
 #define MIN_BUCKETS 4096
-#define HUGE_PAGE (2 << 20)
 
 typedef int64_t lanes __attribute__((vector_size(32)));
 
@@ -23,7 +24,7 @@ struct timeline {
 	struct bucket *buckets;
 	GHashTable *annex; /* the moments of lines that were pushed out of a bucket while cached */
 	uint64_t *marks, *dirty; /* a bit for each moment. Those to come are marked beforehand */
-	bool soiled;		 /* a line has been dirty */
+	bool dirtied;		 /* a line has been dirty */
 	uint32_t nr_buckets;
 	uint32_t oldest, now, end; /* moment 0 is before every mark */
 	uint32_t empty;		   /* of the marks, those that stand for no line yet */
@@ -159,7 +160,7 @@ static __always_inline uint32_t use_line(const struct timeline *t, struct bucket
 
 /* The oldest marks stay in a register, as each access waits on what the last one did to them. */
 static __always_inline void move_marks(struct timeline *t, const struct access *accesses,
-				       const uint32_t *lasts, size_t count, bool soiled,
+				       const uint32_t *lasts, size_t count, bool dirtied,
 				       struct counts *counts)
 {
 	uint64_t *marks = t->marks, *dirty = t->dirty, misses = 0, writebacks = 0;
@@ -172,7 +173,7 @@ static __always_inline void move_marks(struct timeline *t, const struct access *
 		uint32_t ended = MAX(last, oldest);
 
 		misses += miss;
-		if (soiled) {
+		if (dirtied) {
 			uint64_t was = dirty[ended / 64] >> ended % 64 & 1;
 			uint64_t write = !!(accesses[i].kind & ACCESS_WRITE);
 
@@ -214,8 +215,8 @@ static __always_inline void run_batch(struct timeline *t, const struct geometry 
 	for (size_t i = 0; i < count; i++)
 		lasts[i] = use_line(&before, buckets[i], accesses[i].address >> shift,
 				    before.now + i);
-	t->soiled |= kinds & ACCESS_WRITE && !geometry->write_through;
-	if (t->soiled)
+	t->dirtied |= kinds & ACCESS_WRITE && !geometry->write_through;
+	if (t->dirtied)
 		move_marks(t, accesses, lasts, count, true, counts);
 	else
 		move_marks(t, accesses, lasts, count, false, counts);

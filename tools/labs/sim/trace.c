@@ -34,7 +34,7 @@ static char *bad_line(const struct trace *trace, const char *line, const char *c
 }
 
 /* Comments, Valgrind's own messages, and lackey's superblocks. */
-static bool is_remark(const char *line)
+static bool is_comment(const char *line)
 {
 	static const char *const marks[] = { "==", "--", "**" };
 
@@ -45,9 +45,9 @@ static bool is_remark(const char *line)
 }
 
 /* With --trace-sched=yes, Valgrind says which thread runs next. They count from 1. */
-static void follow_thread(struct reader *reader, const char *remark)
+static void follow_thread(struct reader *reader, const char *comment)
 {
-	const char *tag = g_str_has_prefix(remark, "--") ? strstr(remark, "SCHED[") : NULL;
+	const char *tag = g_str_has_prefix(comment, "--") ? strstr(comment, "SCHED[") : NULL;
 
 	if (tag && strstr(tag, "acquired lock"))
 		reader->core = (g_ascii_strtoull(tag + strlen("SCHED["), NULL, 10) - 1) %
@@ -90,7 +90,7 @@ static char *parse_line(struct reader *reader, const char *text, size_t length)
 		line += 3;
 	if (strchr(g_strstrip(line), '\r'))
 		return bad_line(trace, line, "lines must end in LF or CRLF, not CR alone");
-	if (is_remark(line)) {
+	if (is_comment(line)) {
 		follow_thread(reader, line);
 		return NULL;
 	}

@@ -39,7 +39,7 @@ static void ask(struct async *async, unsigned int worker)
 /* Whether a worker has missed more than --staleness answers from each of the others. */
 static bool too_stale(const struct async *async)
 {
-	uint64_t bound = (uint64_t)async->server.crew->job.staleness * (async->workers - 1);
+	uint64_t bound = (uint64_t)async->server.master->job.staleness * (async->workers - 1);
 
 	for (unsigned int i = 0; i < async->workers; i++)
 		if (async->server.clients[i].request &&
@@ -95,28 +95,28 @@ static void measure(struct async *async)
 	async->descent->outcome.passes++;
 }
 
-void async_serve(struct crew *crew, struct descent *descent)
+void async_serve(struct master *master, struct descent *descent)
 {
 	size_t size = descent->problem->size;
 	g_autofree double *vectors = vector_new(3 * size + 1);
-	g_autofree struct lag *lags = g_new0(struct lag, crew->job.workers);
+	g_autofree struct lag *lags = g_new0(struct lag, master->job.workers);
 	struct async async = {
 		.descent = descent,
-		.workers = crew->job.workers,
+		.workers = master->job.workers,
 		.lags = lags,
 		.point = vectors,
 		.velocity = vectors + size,
 		.gradient = vectors + 2 * size,
 	};
 
-	server_init(&async.server, crew, size);
+	server_init(&async.server, master, size);
 	momentum_init(&async.momentum, descent->problem);
 	measure(&async);
 	descent_offer(descent, async.point, async.gradient);
 	while (!descent->done) {
-		run_rounds(&async, rounds_to_review(descent));
+		run_rounds(&async, rounds_to_check(descent));
 		measure(&async);
-		if (momentum_review(&async.momentum, descent, async.point, async.gradient) ||
+		if (momentum_check(&async.momentum, descent, async.point, async.gradient) ||
 		    descent->outcome.passes + 1 >= descent->goal.max_passes)
 			continue;
 		vector_copy(async.point, descent->point, size);

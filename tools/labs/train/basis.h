@@ -10,7 +10,7 @@
 #ifndef TRAIN_BASIS_H
 #define TRAIN_BASIS_H
 
-#include "share.h"
+#include "shard.h"
 
 struct basis {
 	double *scales;

@@ -13,9 +13,9 @@
 void dataset_refuse(const struct dataset *dataset, uint64_t lines_before, const struct fault *fault)
 {
 	if (!fault->line)
-		abandon(EXIT_USAGE, "%s: %s", dataset->name, fault->text);
-	abandon(EXIT_USAGE, "%s: line %" PRIu64 ": %s", dataset->name,
-		dataset->reader.lines_before + lines_before + fault->line, fault->text);
+		fail(EXIT_USAGE, "%s: %s", dataset->name, fault->text);
+	fail(EXIT_USAGE, "%s: line %" PRIu64 ": %s", dataset->name,
+	     dataset->reader.lines_before + lines_before + fault->line, fault->text);
 }
 
 /* Returns a seekable descriptor, or -1. What has no name of its own, workers reach through ours. */
@@ -72,10 +72,10 @@ void dataset_open(struct dataset *dataset, const struct csv_options *csv,
 			  &fault))
 		dataset_refuse(dataset, 0, &fault);
 	if (training && reader->parse != training->reader.parse)
-		abandon(EXIT_USAGE, "%s and %s must both be LIBSVM, or both CSV", training->name,
-			dataset->name);
+		fail(EXIT_USAGE, "%s and %s must both be LIBSVM, or both CSV", training->name,
+		     dataset->name);
 	if (!reader->csv.width && (*csv->label || *csv->ignore))
-		abandon(EXIT_USAGE, "%s is LIBSVM, and --label and --ignore are for CSV",
-			dataset->name);
+		fail(EXIT_USAGE, "%s is LIBSVM, and --label and --ignore are for CSV",
+		     dataset->name);
 	explain_guesses(dataset);
 }

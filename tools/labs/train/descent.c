@@ -10,7 +10,7 @@
 #define RESOLUTION 1e-13
 #define MIN_WINDOW 10
 #define LEVEL_MARGIN 10
-#define ROUNDS_PER_REVIEW 12
+#define ROUNDS_PER_CHECK 12
 
 void descent_init(struct descent *descent, const struct problem *problem, struct goal goal,
 		  void (*report)(const struct outcome *outcome))
@@ -88,9 +88,9 @@ void momentum_init(struct momentum *momentum, const struct problem *problem)
 	*momentum = (struct momentum){ .step = loss_first_step(problem), .probing = true };
 }
 
-uint64_t rounds_to_review(const struct descent *descent)
+uint64_t rounds_to_check(const struct descent *descent)
 {
-	return MIN(descent->goal.max_passes - descent->outcome.passes - 1, ROUNDS_PER_REVIEW);
+	return MIN(descent->goal.max_passes - descent->outcome.passes - 1, ROUNDS_PER_CHECK);
 }
 
 /* Between the best point and @point. It leans to the steepest directions that the move has. */
@@ -113,8 +113,8 @@ static double curvature_seen(const struct descent *descent, const double *point,
  * Or momentum has carried the point past the bottom of a shallow one, and then a longer step may
  * be tried at no cost, since the momentum is lost anyway.
  */
-bool momentum_review(struct momentum *momentum, struct descent *descent, const double *point,
-		     const double *gradient)
+bool momentum_check(struct momentum *momentum, struct descent *descent, const double *point,
+		    const double *gradient)
 {
 	if (descent_offer(descent, point, gradient)) {
 		momentum->successes++;

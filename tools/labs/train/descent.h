@@ -46,7 +46,7 @@ int lbfgs(struct descent *descent, unsigned int memory, gradient_fn *evaluate, v
 
 /*
  * Nesterov's method, for the modes in which nobody sees the whole gradient at each step. Every few
- * rounds they review one true gradient, and that sets the step and the momentum.
+ * rounds they compute one true gradient, and that sets the step and the momentum.
  */
 struct momentum {
 	double step;
@@ -56,10 +56,10 @@ struct momentum {
 };
 
 void momentum_init(struct momentum *momentum, const struct problem *problem);
-/* Leaves room for the review itself under the limit on passes. */
-uint64_t rounds_to_review(const struct descent *descent);
+/* Leaves room for the check itself under the limit on passes. */
+uint64_t rounds_to_check(const struct descent *descent);
 /* Returns false if the caller must go back to the descent's best point, and start from rest. */
-bool momentum_review(struct momentum *momentum, struct descent *descent, const double *point,
-		     const double *gradient);
+bool momentum_check(struct momentum *momentum, struct descent *descent, const double *point,
+		    const double *gradient);
 
 #endif

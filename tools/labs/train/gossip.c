@@ -17,7 +17,7 @@
 
 struct gossip {
 	struct worker *worker;
-	struct team team;
+	struct allreduce allreduce;
 	struct descent descent;
 	struct momentum momentum;
 	size_t size;
@@ -36,7 +36,7 @@ static bool are_neighbours(const struct job *job, unsigned int a, unsigned int b
 
 bool gossip_linked(const struct job *job, unsigned int a, unsigned int b)
 {
-	return are_neighbours(job, a, b) || team_linked(job, a, b);
+	return are_neighbours(job, a, b) || allreduce_linked(job, a, b);
 }
 
 /* The second eigenvalue of the graph's Laplacian: how fast the slowest disagreement fades. */
@@ -127,11 +127,11 @@ static int measure(struct gossip *gossip)
 	int error;
 
 	vector_copy(gossip->scratch, gossip->point, gossip->size);
-	error = team_sum(&gossip->team, gossip->scratch, gossip->size);
+	error = allreduce_sum(&gossip->allreduce, gossip->scratch, gossip->size);
 	vector_scale(gossip->scratch, 1.0 / gossip->worker->job->workers, gossip->size);
 	worker_gradient(gossip->worker, gossip->scratch, gossip->gradient);
 	gossip->descent.outcome.passes++;
-	return error ?: team_sum(&gossip->team, gossip->gradient, gossip->size + 1);
+	return error ?: allreduce_sum(&gossip->allreduce, gossip->gradient, gossip->size + 1);
 }
 
 static int descend(struct gossip *gossip)
@@ -144,11 +144,11 @@ static int descend(struct gossip *gossip)
 	while (!error && !descent->done) {
 		if (!onward)
 			restart(gossip);
-		for (uint64_t i = rounds_to_review(descent); i && !error; i--)
+		for (uint64_t i = rounds_to_check(descent); i && !error; i--)
 			error = run_round(gossip);
 		error = error ?: measure(gossip);
-		onward = momentum_review(&gossip->momentum, descent, gossip->scratch,
-					 gossip->gradient);
+		onward = momentum_check(&gossip->momentum, descent, gossip->scratch,
+					gossip->gradient);
 	}
 	return error;
 }
@@ -166,7 +166,7 @@ int gossip_work(struct worker *worker)
 		.scratch = vectors + 3 * size,
 		.gradient = vectors + 4 * size,
 	};
-	int error = team_join(&gossip.team, worker);
+	int error = allreduce_join(&gossip.allreduce, worker);
 
 	if (error)
 		return error;
@@ -174,6 +174,6 @@ int gossip_work(struct worker *worker)
 	momentum_init(&gossip.momentum, worker->problem);
 	worker_begin(worker, &gossip.descent);
 	error = descend(&gossip);
-	team_leave(&gossip.team);
+	allreduce_leave(&gossip.allreduce);
 	return worker_finish(worker, &gossip.descent, error);
 }

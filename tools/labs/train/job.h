@@ -35,7 +35,7 @@ struct loaded {
 	bool ok;
 	struct fault fault;
 	uint64_t machine; /* equal for workers that can share memory */
-	struct share_summary summary;
+	struct shard_summary summary;
 	struct column_total columns[];
 };
 
@@ -56,7 +56,7 @@ static inline size_t preparation_size(size_t coordinates)
 }
 
 /* Points the basis at this copy's own vectors. */
-static inline void preparation_settle(struct preparation *preparation)
+static inline void preparation_relocate(struct preparation *preparation)
 {
 	preparation->problem.basis.scales = preparation->vectors;
 	preparation->problem.basis.axis = preparation->vectors + preparation->problem.size;
@@ -119,7 +119,7 @@ struct worker {
 	sluice_rchan *to[MAX_WORKERS], *from[MAX_WORKERS]; /* for the peers that the mode links */
 };
 
-struct crew;
+struct master;
 
 struct mode {
 	const char *name;
@@ -129,7 +129,7 @@ struct mode {
 	bool (*linked)(const struct job *job, unsigned int a, unsigned int b);
 	int (*work)(struct worker *worker);
 	/* The master's part. Without one, worker 0 reports the progress and returns the result. */
-	void (*serve)(struct crew *crew, struct descent *descent);
+	void (*serve)(struct master *master, struct descent *descent);
 };
 
 extern const struct mode modes[NR_MODES];
@@ -142,22 +142,22 @@ void worker_begin(struct worker *worker, struct descent *descent);
 int worker_finish(struct worker *worker, struct descent *descent, int error);
 
 /* Sums over all the workers: by a group in each machine, and a plan between machines. */
-struct team {
+struct allreduce {
 	struct worker *worker;
 	sluice_group *group;
 	unsigned int leaders[MAX_WORKERS]; /* of each machine */
 	double *scratch;
 };
 
-bool team_linked(const struct job *job, unsigned int a, unsigned int b);
-int team_join(struct team *team, struct worker *worker);
+bool allreduce_linked(const struct job *job, unsigned int a, unsigned int b);
+int allreduce_join(struct allreduce *allreduce, struct worker *worker);
 /* @count is at most one more than the problem's size. */
-int team_sum(struct team *team, double *values, size_t count);
-void team_leave(struct team *team);
+int allreduce_sum(struct allreduce *allreduce, double *values, size_t count);
+void allreduce_leave(struct allreduce *allreduce);
 
 bool gossip_linked(const struct job *job, unsigned int a, unsigned int b);
 int gossip_work(struct worker *worker);
 int client_work(struct worker *worker);
-void async_serve(struct crew *crew, struct descent *descent);
+void async_serve(struct master *master, struct descent *descent);
 
 #endif

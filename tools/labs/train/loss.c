@@ -91,16 +91,16 @@ static inline __attribute__((always_inline)) void row_add(const struct packed_ro
 }
 
 /* Returns the sum of the rows' losses, and adds its gradient to @sums. */
-static FOR_EACH_ISA double pass(const struct problem *problem, const struct share *share,
+static FOR_EACH_ISA double pass(const struct problem *problem, const struct shard *shard,
 				const double *weights, double *sums)
 {
 	double offset = problem->bias * weights[problem->size - 1], loss = 0, slopes = 0;
-	const struct packed_row *row = share->rows, *rows[BATCH];
+	const struct packed_row *row = shard->rows, *rows[BATCH];
 	double margins[BATCH];
 	size_t count;
 
-	while (row < share->end) {
-		for (count = 0; count < BATCH && row < share->end; count++) {
+	while (row < shard->end) {
+		for (count = 0; count < BATCH && row < shard->end; count++) {
 			rows[count] = row;
 			row = row_advance(row);
 			margins[count] = offset + row_dot(rows[count], weights);
@@ -115,16 +115,16 @@ static FOR_EACH_ISA double pass(const struct problem *problem, const struct shar
 	return loss;
 }
 
-void loss_gradient(const struct problem *problem, const struct share *share, const double *point,
+void loss_gradient(const struct problem *problem, const struct shard *shard, const double *point,
 		   double *gradient)
 {
 	size_t size = problem->size;
 	g_autofree double *weights = g_new(double, size);
-	double mean = 1.0 / problem->rows, l2 = problem->l2 * share->summary.rows * mean;
+	double mean = 1.0 / problem->rows, l2 = problem->l2 * shard->summary.rows * mean;
 
 	basis_weights(&problem->basis, size, point, weights);
 	memset(gradient, 0, size * sizeof(*gradient));
-	gradient[size] = pass(problem, share, weights, gradient) * mean +
+	gradient[size] = pass(problem, shard, weights, gradient) * mean +
 			 l2 / 2 * vector_dot(weights, weights, size);
 	vector_scale(gradient, mean, size);
 	vector_add(gradient, gradient, l2, weights, size);
@@ -151,12 +151,12 @@ void score_add(struct score *score, const struct problem *problem, double margin
 		score->squared_error += (margin - label) * (margin - label);
 }
 
-void score_share(struct score *score, const struct problem *problem, const struct share *share,
+void score_shard(struct score *score, const struct problem *problem, const struct shard *shard,
 		 const double *weights)
 {
 	double offset = problem->bias * weights[problem->size - 1];
 	const struct packed_row *row;
 
-	share_for_each(row, share)
+	shard_for_each(row, shard)
 		score_add(score, problem, offset + row_dot(row, weights), row->label);
 }

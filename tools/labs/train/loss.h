@@ -39,8 +39,8 @@ extern const struct loss {
 /* A step down the gradient that is unlikely to be too long. */
 double loss_first_step(const struct problem *problem);
 
-/* Gives this share's part of the gradient: the parts of all the shares add up to the whole. */
-void loss_gradient(const struct problem *problem, const struct share *share, const double *point,
+/* Gives this shard's part of the gradient: the parts of all the shards add up to the whole. */
+void loss_gradient(const struct problem *problem, const struct shard *shard, const double *point,
 		   double *gradient);
 
 /* A proven bound on how far the objective is above its least, from the whole gradient. */
@@ -52,7 +52,7 @@ struct score {
 };
 
 void score_add(struct score *score, const struct problem *problem, double margin, double label);
-void score_share(struct score *score, const struct problem *problem, const struct share *share,
+void score_shard(struct score *score, const struct problem *problem, const struct shard *shard,
 		 const double *weights);
 
 #endif

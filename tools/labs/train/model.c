@@ -66,10 +66,10 @@ void model_write(const struct model *model, const char *path)
 		FILE *out = fopen(path, "we");
 
 		if (!out || fputs(text->str, out) < 0 || fclose(out))
-			abandon(EXIT_FAILURE, "cannot write %s: %s", path, strerror(errno));
+			fail(EXIT_FAILURE, "cannot write %s: %s", path, strerror(errno));
 	} else if (!g_file_set_contents_full(target ?: path, text->str, text->len,
 					     G_FILE_SET_CONTENTS_CONSISTENT,
 					     exists ? status.st_mode & 0777 : 0666, &error)) {
-		abandon(EXIT_FAILURE, "cannot write %s: %s", path, error->message);
+		fail(EXIT_FAILURE, "cannot write %s: %s", path, error->message);
 	}
 }

@@ -9,25 +9,25 @@ static unsigned int memory_for(const struct job *job, const struct problem *prob
 
 static int allreduce_gradient(void *context, const double *point, double *gradient)
 {
-	struct team *team = context;
+	struct allreduce *allreduce = context;
 
-	worker_gradient(team->worker, point, gradient);
-	return team_sum(team, gradient, team->worker->problem->size + 1);
+	worker_gradient(allreduce->worker, point, gradient);
+	return allreduce_sum(allreduce, gradient, allreduce->worker->problem->size + 1);
 }
 
 /* Every worker gets the same bits from the sum, so all take the same steps and stop together. */
 static int allreduce_work(struct worker *worker)
 {
 	struct descent descent;
-	struct team team;
-	int error = team_join(&team, worker);
+	struct allreduce allreduce;
+	int error = allreduce_join(&allreduce, worker);
 
 	if (error)
 		return error;
 	worker_begin(worker, &descent);
 	error = lbfgs(&descent, memory_for(worker->job, worker->problem), allreduce_gradient,
-		      &team);
-	team_leave(&team);
+		      &allreduce);
+	allreduce_leave(&allreduce);
 	return worker_finish(worker, &descent, error);
 }
 
@@ -37,17 +37,17 @@ static int mapreduce_gradient(void *server, const double *point, double *gradien
 	return 0;
 }
 
-static void mapreduce_serve(struct crew *crew, struct descent *descent)
+static void mapreduce_serve(struct master *master, struct descent *descent)
 {
 	struct server server;
 
-	server_init(&server, crew, descent->problem->size);
-	lbfgs(descent, memory_for(&crew->job, descent->problem), mapreduce_gradient, &server);
+	server_init(&server, master, descent->problem->size);
+	lbfgs(descent, memory_for(&master->job, descent->problem), mapreduce_gradient, &server);
 	server_free(&server);
 }
 
 const struct mode modes[NR_MODES] = {
-	[MODE_ALLREDUCE] = { "allreduce", 1e-6, false, team_linked, allreduce_work, NULL },
+	[MODE_ALLREDUCE] = { "allreduce", 1e-6, false, allreduce_linked, allreduce_work, NULL },
 	[MODE_MAPREDUCE] = { "mapreduce", 1e-6, false, NULL, client_work, mapreduce_serve },
 	[MODE_ASYNC] = { "async", 1e-4, true, NULL, client_work, async_serve },
 	[MODE_GOSSIP] = { "gossip", 1e-4, false, gossip_linked, gossip_work, NULL },

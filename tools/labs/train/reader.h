@@ -32,7 +32,7 @@ struct row {
 	bool blank;
 };
 
-/* The user's word on a CSV file. A column is a name, or a number from 1; "" is none. */
+/* What the user has said of a CSV file. A column is a name, or a number from 1; "" is none. */
 struct csv_options {
 	char label[256];
 	char ignore[4096]; /* columns, each followed by a newline */

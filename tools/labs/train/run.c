@@ -55,46 +55,48 @@ static void note_outcome(const struct outcome *outcome)
 	note_progress(&(struct progress){ seconds_since(fit_start), *outcome });
 }
 
-static void wait_for(struct crew *crew, const char *activity)
+static void wait_for(struct master *master, const char *activity)
 {
-	while (!crew_wait(crew, CREW_PATIENCE))
-		progress_show("%s...", activity);
+	progress_show("%s...", activity);
+	master_wait(master);
 }
 
-static void fit_with_server(struct run *run, struct crew *crew)
+static void fit_with_server(struct run *run, struct master *master)
 {
 	const struct problem *problem = &run->model.preparation->problem;
 	struct descent descent;
 
 	descent_init(&descent, problem, run->job.goal, note_outcome);
 	meter_enter(COMPUTING);
-	modes[run->job.mode].serve(crew, &descent);
+	modes[run->job.mode].serve(master, &descent);
 	run->outcome = descent.outcome;
 	basis_weights(&problem->basis, problem->size, descent.point, run->model.weights);
 	descent_free(&descent);
 	for (unsigned int i = 0; i < run->job.workers; i++)
-		sluice_rchan_close(crew->members[i].inbox, NULL);
+		sluice_rchan_close(master->workers[i].inbox, NULL);
 }
 
-static void fit_without_server(struct run *run, struct crew *crew)
+static void fit_without_server(struct run *run, struct master *master)
 {
 	const struct problem *problem = &run->model.preparation->problem;
 	const struct fitted *fitted;
 	struct progress progress;
-	bool ended;
+	enum master_event event;
 
 	do {
-		ended = crew_wait(crew, CREW_PATIENCE);
-		while (sluice_rchan_take(crew->inbox, &progress, sizeof(progress), 0) > 0)
+		event = master_select(master);
+		if (event == A_CALL_ENDED)
+			master_check(master);
+		while (sluice_rchan_take(master->inbox, &progress, sizeof(progress), 0) > 0)
 			note_progress(&progress);
-	} while (!ended);
-	fitted = crew_value(crew, 0, NULL);
+	} while (event != ALL_CALLS_RETURNED);
+	fitted = master_value(master, 0, NULL);
 	run->outcome = fitted->outcome;
 	basis_weights(&problem->basis, problem->size, fitted->point, run->model.weights);
 }
 
 /* Scores @dataset if it is the test file, and the rows that the workers hold if it is NULL. */
-static struct score score(struct run *run, struct crew *crew, const struct dataset *dataset)
+static struct score score(struct run *run, struct master *master, const struct dataset *dataset)
 {
 	size_t count = run->model.preparation->problem.size;
 	size_t size = sizeof(struct scoring) + count * sizeof(double);
@@ -106,10 +108,10 @@ static struct score score(struct run *run, struct crew *crew, const struct datas
 		scoring->test = dataset->file;
 	scoring->classes = run->model.classes;
 	vector_copy(scoring->weights, run->model.weights, count);
-	crew_call(crew, "score", scoring, size);
-	wait_for(crew, "scoring");
+	master_call(master, "score", scoring, size);
+	wait_for(master, "scoring");
 	for (unsigned int i = 0; i < run->job.workers; i++) {
-		const struct scored *scored = crew_value(crew, i, NULL);
+		const struct scored *scored = master_value(master, i, NULL);
 
 		if (!scored->ok)
 			dataset_refuse(dataset, lines, &scored->fault);
@@ -121,11 +123,11 @@ static struct score score(struct run *run, struct crew *crew, const struct datas
 		total.squared_error += scored->score.squared_error;
 	}
 	if (dataset && !total.rows)
-		abandon(EXIT_USAGE, "%s: has no rows", dataset->name);
+		fail(EXIT_USAGE, "%s: has no rows", dataset->name);
 	return total;
 }
 
-static void read_shares(struct run *run, struct crew *crew, sluice_pool *pool,
+static void read_shards(struct run *run, struct master *master, sluice_pool *pool,
 			const struct settings *settings)
 {
 	g_autofree char *uuid = g_uuid_string_random();
@@ -133,42 +135,42 @@ static void read_shares(struct run *run, struct crew *crew, sluice_pool *pool,
 
 	g_strlcpy(run->job.name, uuid, sizeof(run->job.name));
 	meter_start(WAITING);
-	crew_start(crew, pool, &run->job,
-		   &(struct input){ .file = settings->training.file, .csv = settings->csv });
-	wait_for(crew, "reading");
+	master_start(master, pool, &run->job,
+		     &(struct input){ .file = settings->training.file, .csv = settings->csv });
+	wait_for(master, "reading");
 	meter_enter(READING);
-	survey(crew, settings, &run->model);
-	run->job = crew->job;
-	crew_prepare(crew, run->model.preparation);
-	wait_for(crew, "reading");
+	problem_define(master, settings, &run->model);
+	run->job = master->job;
+	master_prepare(master, run->model.preparation);
+	wait_for(master, "reading");
 	run->read_seconds = seconds_since(start);
 }
 
 void run_fit(struct run *run, sluice_pool *pool, const struct settings *settings, bool final)
 {
-	struct crew crew;
+	struct master master;
 
 	current = run;
 	run->progress = g_array_new(false, false, sizeof(struct progress));
 	run->usages = g_new0(struct usage, run->job.workers + 1);
-	read_shares(run, &crew, pool, settings);
+	read_shards(run, &master, pool, settings);
 
 	run->model.weights = vector_new(run->model.preparation->problem.size);
 	fit_start = sluice_now();
-	crew_fit(&crew);
-	(modes[run->job.mode].serve ? fit_with_server : fit_without_server)(run, &crew);
+	master_fit(&master);
+	(modes[run->job.mode].serve ? fit_with_server : fit_without_server)(run, &master);
 	run->fit_seconds = seconds_since(fit_start);
 	run->usages[run->job.workers] = meter_read();
 	note_outcome(&run->outcome);
 
 	if (final && settings->model_path)
 		model_write(&run->model, settings->model_path);
-	run->training = score(run, &crew, NULL);
+	run->training = score(run, &master, NULL);
 	if (final && settings->test.name)
-		run->test = score(run, &crew, &settings->test);
+		run->test = score(run, &master, &settings->test);
 	for (unsigned int i = 0; i < run->job.workers; i++)
-		run->deaths += crew.members[i].deaths;
-	crew_finish(&crew);
+		run->deaths += master.workers[i].deaths;
+	master_finish(&master);
 	progress_clear();
 }
 

@@ -30,22 +30,22 @@ int client_work(struct worker *worker)
 	return error == -EPIPE ? 0 : error;
 }
 
-void server_init(struct server *server, struct crew *crew, size_t size)
+void server_init(struct server *server, struct master *master, size_t size)
 {
 	*server = (struct server){
-		.crew = crew,
+		.master = master,
 		.size = size,
-		.clients = g_new0(struct client, crew->job.workers),
+		.clients = g_new0(struct client, master->job.workers),
 		.point = vector_new(size + TAIL),
 		.replaced = vector_new(size + TAIL),
 	};
-	for (unsigned int i = 0; i < crew->job.workers; i++)
+	for (unsigned int i = 0; i < master->job.workers; i++)
 		server->clients[i].gradient = vector_new(size + TAIL);
 }
 
 void server_free(struct server *server)
 {
-	for (unsigned int i = 0; i < server->crew->job.workers; i++)
+	for (unsigned int i = 0; i < server->master->job.workers; i++)
 		g_free(server->clients[i].gradient);
 	g_free(server->clients);
 	g_free(server->point);
@@ -60,25 +60,25 @@ void server_request(struct server *server, unsigned int worker)
 	server->busy += !client->request;
 	client->request = ++server->requests;
 	server->point[server->size + TAIL_REQUEST] = client->request;
-	error = metered_put(server->crew->members[worker].inbox, server->point,
+	error = metered_put(server->master->workers[worker].inbox, server->point,
 			    server->size + TAIL);
 	/* A death is dealt with when the answer fails to come. */
 	if (error && error != -EOWNERDEAD)
-		abandon_errno("cannot send to a worker", error);
+		fail_errno("cannot send to a worker", error);
 }
 
 static void take_message(struct server *server)
 {
-	int error, successor;
+	int error, replacement;
 
-	while ((error = metered_take(server->crew->inbox, server->replaced, server->size + TAIL,
-				     CREW_PATIENCE))) {
-		if (error != -ETIMEDOUT)
-			abandon_errno("cannot hear the workers", error);
-		while ((successor = crew_check(server->crew)) >= 0)
-			if (server->clients[successor].request)
-				server_request(server, successor);
-	}
+	while (master_select(server->master) != INBOX_READY)
+		while ((replacement = master_check(server->master)) >= 0)
+			if (server->clients[replacement].request)
+				server_request(server, replacement);
+	error = metered_take(server->master->inbox, server->replaced, server->size + TAIL,
+			     SLUICE_FOREVER);
+	if (error)
+		fail_errno("cannot receive from the workers", error);
 }
 
 unsigned int server_receive(struct server *server)
@@ -86,7 +86,7 @@ unsigned int server_receive(struct server *server)
 	struct client *client;
 	double *message;
 
-	/* A worker may have answered just before it died, and its successor been asked again. */
+	/* A worker may have answered just before it died, and its replacement been asked again. */
 	do {
 		take_message(server);
 		message = server->replaced;
@@ -101,7 +101,7 @@ unsigned int server_receive(struct server *server)
 
 void server_gradient(struct server *server, const double *point, double *gradient)
 {
-	unsigned int workers = server->crew->job.workers;
+	unsigned int workers = server->master->job.workers;
 
 	vector_copy(server->point, point, server->size);
 	for (unsigned int i = 0; i < workers; i++)

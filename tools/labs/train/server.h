@@ -3,7 +3,7 @@
 #ifndef TRAIN_SERVER_H
 #define TRAIN_SERVER_H
 
-#include "crew.h"
+#include "master.h"
 
 struct client {
 	double *gradient; /* its latest */
@@ -11,7 +11,7 @@ struct client {
 };
 
 struct server {
-	struct crew *crew;
+	struct master *master;
 	size_t size;
 	struct client *clients;
 	unsigned int busy; /* clients that owe an answer */
@@ -20,11 +20,11 @@ struct server {
 	double *replaced; /* the gradient that the last answer took the place of */
 };
 
-void server_init(struct server *server, struct crew *crew, size_t size);
+void server_init(struct server *server, struct master *master, size_t size);
 void server_free(struct server *server);
 
 void server_request(struct server *server, unsigned int worker);
-/* Waits for an answer, and returns whose it is. A dead worker's successor is sent @point. */
+/* Waits for an answer, and returns whose it is. A dead worker's replacement is sent @point. */
 unsigned int server_receive(struct server *server);
 /* The whole gradient, summed in the workers' order. No answer may be owed. */
 void server_gradient(struct server *server, const double *point, double *gradient);

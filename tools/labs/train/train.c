@@ -75,7 +75,7 @@ static const char *const topologies[] = {
 
 static sluice_pool *pool;
 
-void abandon(int status, const char *format, ...)
+void fail(int status, const char *format, ...)
 {
 	va_list arguments;
 	char *text;
@@ -90,9 +90,9 @@ void abandon(int status, const char *format, ...)
 	exit(status);
 }
 
-void abandon_errno(const char *what, int error)
+void fail_errno(const char *what, int error)
 {
-	abandon(EXIT_FAILURE, "%s: %s", what, sluice_strerror(error));
+	fail(EXIT_FAILURE, "%s: %s", what, sluice_strerror(error));
 }
 
 static void append_text(char *text, size_t size, const char *more)
@@ -232,7 +232,7 @@ static void check_output(const char *path, const struct output_kind *kind)
 	char *refusal = path ? output_check(path, kind) : NULL;
 
 	if (refusal)
-		abandon(EXIT_USAGE, "%s", refusal);
+		fail(EXIT_USAGE, "%s", refusal);
 }
 
 static void check_files(struct settings *settings)

@@ -3,7 +3,7 @@
 #ifndef TRAIN_TRAIN_H
 #define TRAIN_TRAIN_H
 
-#include "crew.h"
+#include "master.h"
 
 /* A file as the master has checked it. */
 struct dataset {
@@ -43,12 +43,12 @@ struct run {
 
 void dataset_open(struct dataset *dataset, const struct csv_options *csv,
 		  const struct dataset *training);
-/* Abandons with the place and cause of @fault, whose line counts from that after @lines_before. */
+/* Fails with the place and cause of @fault, whose line counts from that after @lines_before. */
 _Noreturn void dataset_refuse(const struct dataset *dataset, uint64_t lines_before,
 			      const struct fault *fault);
 
 /* Finds the classes, the features and their scales from what the workers have loaded. */
-void survey(struct crew *crew, const struct settings *settings, struct model *model);
+void problem_define(struct master *master, const struct settings *settings, struct model *model);
 
 /* Fits as @run->job says. If @final, it also writes the model and scores the test file. */
 void run_fit(struct run *run, sluice_pool *pool, const struct settings *settings, bool final);

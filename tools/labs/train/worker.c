@@ -13,7 +13,7 @@
 /* What a worker keeps from call to call. */
 static struct input input;
 static struct reader reader;
-static struct share share;
+static struct shard shard;
 static bool loaded;
 static struct preparation *preparation;
 static sluice_rchan *progress_chan;
@@ -56,15 +56,15 @@ static int load(struct sluice_call *call)
 	meter_start(READING);
 	input = *(const struct input *)call->args.data;
 	loaded = open_input(&reader, &input.file, NULL, &fault) &&
-		 share_load(&share, &reader, input.part, input.parts, &fault);
+		 shard_load(&shard, &reader, input.part, input.parts, &fault);
 	if (loaded) {
-		columns = share_columns(&share);
+		columns = shard_columns(&shard);
 		bytes = columns->len * sizeof(value->columns[0]);
 	}
 	value = sluice_return_space(call, sizeof(*value) + bytes);
 	if (!value)
 		return -errno;
-	*value = (struct loaded){ loaded, fault, machine_id(), share.summary };
+	*value = (struct loaded){ loaded, fault, machine_id(), shard.summary };
 	if (bytes)
 		memcpy(value->columns, columns->data, bytes);
 	meter_enter(WAITING);
@@ -80,11 +80,11 @@ static int prepare(struct sluice_call *call)
 		return -ENODATA;
 	meter_enter(READING);
 	preparation = g_memdup2(call->args.data, call->args.size);
-	preparation_settle(preparation);
+	preparation_relocate(preparation);
 	indices = preparation_indices(preparation);
 	features = preparation->problem.size - 1;
 	if (features && indices[features - 1] != features - 1)
-		share_renumber(&share, indices, features);
+		shard_renumber(&shard, indices, features);
 	meter_enter(WAITING);
 	return 0;
 }
@@ -105,7 +105,7 @@ void worker_gradient(struct worker *worker, const double *point, double *gradien
 {
 	int64_t start = sluice_now();
 
-	loss_gradient(worker->problem, &share, point, gradient);
+	loss_gradient(worker->problem, &shard, point, gradient);
 	if (worker->job->straggler > 1 && worker->index == worker->job->workers - 1)
 		straggle((worker->job->straggler - 1) * (sluice_now() - start));
 }
@@ -172,7 +172,7 @@ static int fit(struct sluice_call *call)
 	return error;
 }
 
-struct examiner {
+struct scorer {
 	const struct classes *classes;
 	double *weights; /* by the index in the file */
 	size_t limit;
@@ -183,8 +183,8 @@ struct examiner {
 /* Adds up in the order that liblinear-predict does, to agree with it on a margin near zero. */
 static bool score_row(void *context, const struct row *row, struct fault *fault)
 {
-	const struct examiner *examiner = context;
-	const struct label *labels = examiner->classes->labels;
+	const struct scorer *scorer = context;
+	const struct label *labels = scorer->classes->labels;
 	char text[LABEL_NAME_SIZE];
 	double margin = 0;
 
@@ -193,10 +193,9 @@ static bool score_row(void *context, const struct row *row, struct fault *fault)
 		return fault_set(fault, "the label '%s' is neither of the training file's two",
 				 label_text(&row->label, text));
 	for (size_t i = 0; i < row->count; i++)
-		if (row->entries[i].index < examiner->limit)
-			margin += examiner->weights[row->entries[i].index] * row->entries[i].value;
-	score_add(examiner->score, &preparation->problem, margin + examiner->offset,
-		  row->label.value);
+		if (row->entries[i].index < scorer->limit)
+			margin += scorer->weights[row->entries[i].index] * row->entries[i].value;
+	score_add(scorer->score, &preparation->problem, margin + scorer->offset, row->label.value);
 	return true;
 }
 
@@ -204,7 +203,7 @@ static bool score_file(const struct scoring *scoring, struct scored *value)
 {
 	const uint32_t *indices = preparation_indices(preparation);
 	size_t features = preparation->problem.size - 1;
-	struct examiner examiner = {
+	struct scorer scorer = {
 		.classes = &scoring->classes,
 		.limit = features ? indices[features - 1] + 1 : 0,
 		.offset = preparation->problem.bias * scoring->weights[features],
@@ -213,13 +212,13 @@ static bool score_file(const struct scoring *scoring, struct scored *value)
 	struct reader test = { .source.fd = -1 };
 	bool ok;
 
-	examiner.weights = vector_new(examiner.limit);
+	scorer.weights = vector_new(scorer.limit);
 	for (size_t i = 0; i < features; i++)
-		examiner.weights[indices[i]] = scoring->weights[i];
+		scorer.weights[indices[i]] = scoring->weights[i];
 	ok = open_input(&test, &scoring->test, &reader, &value->fault) &&
-	     reader_scan(&test, input.part, input.parts, score_row, &examiner, &value->fault);
+	     reader_scan(&test, input.part, input.parts, score_row, &scorer, &value->fault);
 	reader_close(&test);
-	g_free(examiner.weights);
+	g_free(scorer.weights);
 	return ok;
 }
 
@@ -233,7 +232,7 @@ static int score(struct sluice_call *call)
 	if (scoring->test.size)
 		value.ok = score_file(scoring, &value);
 	else
-		score_share(&value.score, &preparation->problem, &share, scoring->weights);
+		score_shard(&value.score, &preparation->problem, &shard, scoring->weights);
 	return sluice_return(call, &value, sizeof(value));
 }
 

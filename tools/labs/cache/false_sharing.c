@@ -10,15 +10,15 @@
 /* Some CPUs fetch lines in pairs, and some have lines of 128 bytes. */
 #define PADDING 256
 
-struct race {
-	const struct way *way;
+struct count_case {
+	const struct layout *layout;
 	unsigned int threads, waiting;
 	uint64_t adds;
 	struct sample sample;
 };
 
-struct runner {
-	struct race *race;
+struct count_thread {
+	struct count_case *test;
 	struct lab *lab;
 	unsigned int index;
 	uint64_t *counter;
@@ -59,11 +59,11 @@ enum {
 	CASES
 };
 
-static const struct way {
-	const char *layout, *add;
+static const struct layout {
+	const char *name, *add;
 	size_t stride;
 	void (*count)(uint64_t *counter, uint64_t adds);
-} ways[CASES] = {
+} layouts[CASES] = {
 	[SHARED_ATOMIC] = { "shared", "atomic", sizeof(uint64_t), count_atomic },
 	[SHARED_PLAIN] = { "shared", "plain", sizeof(uint64_t), count_plain },
 	[PADDED_ATOMIC] = { "padded", "atomic", PADDING, count_atomic },
@@ -72,27 +72,27 @@ static const struct way {
 };
 
 /* Spins, so that all leave together. It orders nothing: joining the threads does. */
-static void meet(struct race *race, unsigned int time)
+static void spin_barrier(struct count_case *test, unsigned int time)
 {
-	__atomic_add_fetch(&race->waiting, 1, __ATOMIC_RELAXED);
-	while (__atomic_load_n(&race->waiting, __ATOMIC_RELAXED) < time * race->threads)
+	__atomic_add_fetch(&test->waiting, 1, __ATOMIC_RELAXED);
+	while (__atomic_load_n(&test->waiting, __ATOMIC_RELAXED) < time * test->threads)
 		;
 }
 
 static void *run(void *context)
 {
-	const struct runner *runner = context;
-	struct race *race = runner->race;
+	const struct count_thread *self = context;
+	struct count_case *test = self->test;
 
-	pin_to(runner->lab->cpus[runner->index]);
-	meet(race, 1);
-	if (!runner->index)
-		watch_start(runner->lab);
-	meet(race, 2);
-	race->way->count(runner->counter, race->adds);
-	meet(race, 3);
-	if (!runner->index)
-		watch_stop(runner->lab);
+	pin_to(self->lab->cpus[self->index]);
+	spin_barrier(test, 1);
+	if (!self->index)
+		watch_start(self->lab);
+	spin_barrier(test, 2);
+	test->layout->count(self->counter, test->adds);
+	spin_barrier(test, 3);
+	if (!self->index)
+		watch_stop(self->lab);
 	return NULL;
 }
 
@@ -100,43 +100,43 @@ static double trial(struct lab *lab, void *context, uint64_t count)
 {
 	uint64_t counters[MAX_THREADS * PADDING / sizeof(uint64_t)]
 		__attribute__((aligned(PADDING))) = {};
-	struct race *race = context;
-	size_t stride = race->way->stride / sizeof(uint64_t);
-	struct runner runners[MAX_THREADS] = {};
+	struct count_case *test = context;
+	size_t stride = test->layout->stride / sizeof(uint64_t);
+	struct count_thread arguments[MAX_THREADS] = {};
 	GThread *threads[MAX_THREADS] = {};
 
-	race->adds = count * ADDS_A_COUNT;
-	race->waiting = 0;
+	test->adds = count * ADDS_A_COUNT;
+	test->waiting = 0;
 	unpin(lab);
-	for (unsigned int i = 0; i < race->threads; i++) {
-		runners[i] = (struct runner){ race, lab, i, &counters[i * stride] };
-		threads[i] = g_thread_new("count", run, &runners[i]);
+	for (unsigned int i = 0; i < test->threads; i++) {
+		arguments[i] = (struct count_thread){ test, lab, i, &counters[i * stride] };
+		threads[i] = g_thread_new("count", run, &arguments[i]);
 	}
-	for (unsigned int i = 0; i < race->threads; i++) {
+	for (unsigned int i = 0; i < test->threads; i++) {
 		g_thread_join(threads[i]);
-		if (*runners[i].counter != race->adds)
-			die(EXIT_FAILURE, "a %s counter is wrong", race->way->layout);
+		if (*arguments[i].counter != test->adds)
+			die(EXIT_FAILURE, "a %s counter is wrong", test->layout->name);
 	}
-	return race->adds;
+	return test->adds;
 }
 
-static void read_result(struct report *report, const struct race *races)
+static void read_result(struct report *report, const struct count_case *cases)
 {
-	double shared = sample_median(&races[SHARED_ATOMIC].sample);
-	double padded = sample_median(&races[PADDED_ATOMIC].sample);
+	double shared = sample_median(&cases[SHARED_ATOMIC].sample);
+	double padded = sample_median(&cases[PADDED_ATOMIC].sample);
 
 	report_say(
 		report,
 		"With %u threads, an atomic add takes %s when their counters share a line and %s "
 		"when they are padded, a factor of %.1f (%.1f for plain adds); a private count "
 		"takes %s.",
-		races->threads, format_time(shared).text, format_time(padded).text, shared / padded,
-		sample_median(&races[SHARED_PLAIN].sample) /
-			sample_median(&races[PADDED_PLAIN].sample),
-		format_time(sample_median(&races[PRIVATE].sample)).text);
+		cases->threads, format_time(shared).text, format_time(padded).text, shared / padded,
+		sample_median(&cases[SHARED_PLAIN].sample) /
+			sample_median(&cases[PADDED_PLAIN].sample),
+		format_time(sample_median(&cases[PRIVATE].sample)).text);
 }
 
-void counting_experiment(struct lab *lab, struct report *report)
+void false_sharing_experiment(struct lab *lab, struct report *report)
 {
 	static const struct column columns[] = {
 		{ "layout", "COUNTERS", COLUMN_TEXT, 0 },
@@ -145,23 +145,23 @@ void counting_experiment(struct lab *lab, struct report *report)
 		{ "seconds", "TIME", COLUMN_TIME, 0 },
 	};
 	struct table *rows = report_table(report, columns);
-	struct race races[CASES];
+	struct count_case cases[CASES];
 
 	for (int i = 0; i < CASES; i++)
-		races[i] = (struct race){ .way = &ways[i],
-					  .threads = MIN(lab->cpu_count, MAX_THREADS) };
+		cases[i] = (struct count_case){ .layout = &layouts[i],
+						.threads = MIN(lab->cpu_count, MAX_THREADS) };
 	for (unsigned int i = 0; i < lab->rounds * CASES; i++)
-		sample_take(lab, &races[i % CASES].sample, TRIAL, trial, &races[i % CASES]);
+		sample_take(lab, &cases[i % CASES].sample, TRIAL, trial, &cases[i % CASES]);
 	report->chart = plot_bars("False sharing",
 				  (struct plot_axis){ "time of an add", PLOT_SECONDS, false });
-	for (const struct race *race = races; race < races + CASES; race++) {
-		table_text(rows, race->way->layout);
-		table_text(rows, race->way->add);
-		table_integer(rows, race->threads);
-		table_real(rows, sample_median(&race->sample));
-		report_end_row(report, &race->sample);
-		plot_bar_spread(report->chart, race->way->add, race->way->layout,
-				sample_spread(&race->sample));
+	for (const struct count_case *test = cases; test < cases + CASES; test++) {
+		table_text(rows, test->layout->name);
+		table_text(rows, test->layout->add);
+		table_integer(rows, test->threads);
+		table_real(rows, sample_median(&test->sample));
+		report_end_row(report, &test->sample);
+		plot_bar_spread(report->chart, test->layout->add, test->layout->name,
+				sample_spread(&test->sample));
 	}
-	read_result(report, races);
+	read_result(report, cases);
 }

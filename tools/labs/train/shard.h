@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The rows that one worker holds, packed for passes from first to last. */
-#ifndef TRAIN_SHARE_H
-#define TRAIN_SHARE_H
+#ifndef TRAIN_SHARD_H
+#define TRAIN_SHARD_H
 
 #include "reader.h"
 
@@ -47,25 +47,25 @@ struct classes {
 
 void classes_note(struct classes *classes, const struct label *label, uint64_t line);
 
-struct share_summary {
+struct shard_summary {
 	uint64_t rows, entries;
 	uint32_t index_limit; /* one more than the highest index */
 	struct classes classes;
 };
 
-struct share {
+struct shard {
 	struct packed_row *rows, *end;
 	size_t room; /* bytes mapped at @rows */
-	struct share_summary summary;
+	struct shard_summary summary;
 };
 
-#define share_for_each(row, share) \
-	for ((row) = (share)->rows; (row) < (share)->end; (row) = row_advance(row))
+#define shard_for_each(row, shard) \
+	for ((row) = (shard)->rows; (row) < (shard)->end; (row) = row_advance(row))
 
-/* Adds @part of @parts of the file to @share, which starts as zeros. */
-bool share_load(struct share *share, const struct reader *reader, unsigned int part,
+/* Adds @part of @parts of the file to @shard, which starts as zeros. */
+bool shard_load(struct shard *shard, const struct reader *reader, unsigned int part,
 		unsigned int parts, struct fault *fault);
-void share_free(struct share *share);
+void shard_free(struct shard *shard);
 
 /* Of a feature's values. @squares is 0 only if no row holds the feature. */
 struct moments {
@@ -77,9 +77,9 @@ struct column_total {
 	struct moments moments;
 };
 
-/* An array of the column_total of each feature that the share holds, by index. */
-GArray *share_columns(const struct share *share);
+/* An array of the column_total of each feature that the shard holds, by index. */
+GArray *shard_columns(const struct shard *shard);
 /* Renumbers the features by their places among @indices, which are sorted and include them all. */
-void share_renumber(struct share *share, const uint32_t *indices, size_t count);
+void shard_renumber(struct shard *shard, const uint32_t *indices, size_t count);
 
 #endif

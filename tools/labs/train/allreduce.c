@@ -17,7 +17,7 @@ static struct sluice_plan plan_for(const struct job *job, size_t count)
 }
 
 /* How many of the first @workers are on @machine. */
-static unsigned int housed(const struct job *job, unsigned int machine, unsigned int workers)
+static unsigned int workers_on(const struct job *job, unsigned int machine, unsigned int workers)
 {
 	unsigned int count = 0;
 
@@ -37,47 +37,47 @@ static bool plan_joins(struct sluice_plan plan, unsigned int a, unsigned int b)
 	return false;
 }
 
-/* Each machine's first worker is its leader, and speaks for it. */
-bool team_linked(const struct job *job, unsigned int a, unsigned int b)
+/* Each machine's first worker is its leader, and the only one that talks to other machines. */
+bool allreduce_linked(const struct job *job, unsigned int a, unsigned int b)
 {
 	unsigned int here = job->machine_of[a], there = job->machine_of[b];
 
-	return here != there && !housed(job, here, a) && !housed(job, there, b) &&
+	return here != there && !workers_on(job, here, a) && !workers_on(job, there, b) &&
 	       (plan_joins(plan_for(job, 1), here, there) ||
 		plan_joins(plan_for(job, LONG_VECTOR), here, there));
 }
 
-int team_join(struct team *team, struct worker *worker)
+int allreduce_join(struct allreduce *allreduce, struct worker *worker)
 {
 	const struct job *job = worker->job;
 	unsigned int machine = job->machine_of[worker->index];
 	char name[64];
 	int error;
 
-	*team = (struct team){ .worker = worker };
+	*allreduce = (struct allreduce){ .worker = worker };
 	for (unsigned int i = job->workers; i--;)
-		team->leaders[job->machine_of[i]] = i;
+		allreduce->leaders[job->machine_of[i]] = i;
 	snprintf(name, sizeof(name), "%s.%u", job->name, machine);
 	meter_enter(WAITING);
-	error = sluice_group_join(name, housed(job, machine, job->workers),
-				  housed(job, machine, worker->index), SLUICE_FOREVER,
-				  &team->group);
+	error = sluice_group_join(name, workers_on(job, machine, job->workers),
+				  workers_on(job, machine, worker->index), SLUICE_FOREVER,
+				  &allreduce->group);
 	meter_enter(COMPUTING);
 	if (!error)
-		team->scratch = vector_new(worker->problem->size + 1);
+		allreduce->scratch = vector_new(worker->problem->size + 1);
 	return error;
 }
 
-void team_leave(struct team *team)
+void allreduce_leave(struct allreduce *allreduce)
 {
-	sluice_group_free(team->group);
-	g_free(team->scratch);
+	sluice_group_free(allreduce->group);
+	g_free(allreduce->scratch);
 }
 
-static int take_step(struct team *team, const struct sluice_step *step, double *values)
+static int take_step(struct allreduce *allreduce, const struct sluice_step *step, double *values)
 {
-	struct worker *worker = team->worker;
-	unsigned int peer = team->leaders[step->peer];
+	struct worker *worker = allreduce->worker;
+	unsigned int peer = allreduce->leaders[step->peer];
 	double *range = values + step->offset;
 	int error;
 
@@ -85,15 +85,15 @@ static int take_step(struct team *team, const struct sluice_step *step, double *
 		return metered_put(worker->to[peer], range, step->count);
 	if (step->kind == SLUICE_STEP_COPY)
 		return metered_take(worker->from[peer], range, step->count, SLUICE_FOREVER);
-	error = metered_take(worker->from[peer], team->scratch, step->count, SLUICE_FOREVER);
-	vector_add(range, range, 1, team->scratch, step->count);
+	error = metered_take(worker->from[peer], allreduce->scratch, step->count, SLUICE_FOREVER);
+	vector_add(range, range, 1, allreduce->scratch, step->count);
 	return error;
 }
 
-static int sum_machines(struct team *team, double *values, size_t count)
+static int sum_machines(struct allreduce *allreduce, double *values, size_t count)
 {
-	const struct job *job = team->worker->job;
-	unsigned int machine = job->machine_of[team->worker->index];
+	const struct job *job = allreduce->worker->job;
+	unsigned int machine = job->machine_of[allreduce->worker->index];
 	struct sluice_plan plan = plan_for(job, count);
 	struct sluice_step steps[2 * MAX_WORKERS];
 	int error = 0;
@@ -102,44 +102,44 @@ static int sum_machines(struct team *team, double *values, size_t count)
 		unsigned int nr_steps = sluice_plan_steps(&plan, machine, round, steps);
 
 		for (unsigned int i = 0; i < nr_steps && !error; i++)
-			error = take_step(team, &steps[i], values);
+			error = take_step(allreduce, &steps[i], values);
 	}
 	return error;
 }
 
 /* The barrier keeps the wait for the slowest out of the time that the sum itself takes. */
-static int meet(struct team *team)
+static int barrier(struct allreduce *allreduce)
 {
 	int error;
 
 	meter_enter(WAITING);
-	error = sluice_barrier(team->group, SLUICE_FOREVER);
+	error = sluice_barrier(allreduce->group, SLUICE_FOREVER);
 	meter_enter(COMMUNICATING);
 	return error;
 }
 
-static int sum_in_two_levels(struct team *team, double *values, size_t count)
+static int sum_in_two_levels(struct allreduce *allreduce, double *values, size_t count)
 {
-	sluice_group *group = team->group;
+	sluice_group *group = allreduce->group;
 	int error = sluice_reduce(group, values, values, count, SLUICE_F64, SLUICE_SUM, 0,
 				  SLUICE_FOREVER);
 
 	if (!error && !sluice_group_rank(group))
-		error = sum_machines(team, values, count);
-	error = error ?: meet(team);
+		error = sum_machines(allreduce, values, count);
+	error = error ?: barrier(allreduce);
 	return error ?: sluice_broadcast(group, values, count * sizeof(*values), 0, SLUICE_FOREVER);
 }
 
-int team_sum(struct team *team, double *values, size_t count)
+int allreduce_sum(struct allreduce *allreduce, double *values, size_t count)
 {
-	int error = meet(team);
+	int error = barrier(allreduce);
 
-	if (!error && team->worker->job->machines > 1)
-		error = sum_in_two_levels(team, values, count);
+	if (!error && allreduce->worker->job->machines > 1)
+		error = sum_in_two_levels(allreduce, values, count);
 	else if (!error)
-		error = sluice_allreduce(team->group, values, values, count, SLUICE_F64, SLUICE_SUM,
-					 SLUICE_FOREVER);
-	if (sluice_group_size(team->group) > 1)
+		error = sluice_allreduce(allreduce->group, values, values, count, SLUICE_F64,
+					 SLUICE_SUM, SLUICE_FOREVER);
+	if (sluice_group_size(allreduce->group) > 1)
 		meter_sent(count * sizeof(*values));
 	meter_enter(COMPUTING);
 	return error;

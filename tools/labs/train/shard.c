@@ -2,9 +2,8 @@
 #include <float.h>
 #include <sys/mman.h>
 
-#include "share.h"
-
-#define HUGE_PAGE (2UL << 20)
+#include "common/huge_page.h"
+#include "shard.h"
 
 void classes_note(struct classes *classes, const struct label *label, uint64_t line)
 {
@@ -20,25 +19,25 @@ void classes_note(struct classes *classes, const struct label *label, uint64_t l
 }
 
 /* The kernel moves page tables to grow a mapping, so rows are never copied or held twice. */
-static bool make_room(struct share *share, size_t more)
+static bool make_room(struct shard *shard, size_t more)
 {
-	size_t used = (char *)share->end - (char *)share->rows, room;
+	size_t used = (char *)shard->end - (char *)shard->rows, room;
 	void *rows;
 
-	if (used + more <= share->room)
+	if (used + more <= shard->room)
 		return true;
 	room = (used + used / 2 + more + HUGE_PAGE) & -HUGE_PAGE;
-	if (share->rows)
-		rows = mremap(share->rows, share->room, room, MREMAP_MAYMOVE);
+	if (shard->rows)
+		rows = mremap(shard->rows, shard->room, room, MREMAP_MAYMOVE);
 	else
 		rows = mmap(NULL, room, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	if (rows == MAP_FAILED)
 		return false;
-	if (share->rows)
+	if (shard->rows)
 		madvise(rows, room, MADV_HUGEPAGE);
-	share->rows = rows;
-	share->end = (struct packed_row *)((char *)rows + used);
-	share->room = room;
+	shard->rows = rows;
+	shard->end = (struct packed_row *)((char *)rows + used);
+	shard->room = room;
 	return true;
 }
 
@@ -78,13 +77,13 @@ static void pack(struct packed_row *packed, const struct row *row)
 
 static bool add_row(void *context, const struct row *row, struct fault *fault)
 {
-	struct share *share = context;
-	struct share_summary *summary = &share->summary;
+	struct shard *shard = context;
+	struct shard_summary *summary = &shard->summary;
 
-	if (!make_room(share, 2 * sizeof(struct packed_row) + 12 * row->count))
+	if (!make_room(shard, 2 * sizeof(struct packed_row) + 12 * row->count))
 		return fault_set(fault, "the rows do not fit in memory");
-	pack(share->end, row);
-	share->end = row_next(share->end);
+	pack(shard->end, row);
+	shard->end = row_next(shard->end);
 	summary->rows++;
 	summary->entries += row->count;
 	if (row->count)
@@ -94,17 +93,17 @@ static bool add_row(void *context, const struct row *row, struct fault *fault)
 	return true;
 }
 
-bool share_load(struct share *share, const struct reader *reader, unsigned int part,
+bool shard_load(struct shard *shard, const struct reader *reader, unsigned int part,
 		unsigned int parts, struct fault *fault)
 {
-	return reader_scan(reader, part, parts, add_row, share, fault);
+	return reader_scan(reader, part, parts, add_row, shard, fault);
 }
 
-void share_free(struct share *share)
+void shard_free(struct shard *shard)
 {
-	if (share->rows)
-		munmap(share->rows, share->room);
-	*share = (struct share){};
+	if (shard->rows)
+		munmap(shard->rows, shard->room);
+	*shard = (struct shard){};
 }
 
 static void add_value(struct moments *moments, double value)
@@ -128,28 +127,28 @@ static void add_values(struct moments *restrict moments, const struct packed_row
 			add_value(&moments[row->first + i], row->values[i]);
 }
 
-GArray *share_columns(const struct share *share)
+GArray *shard_columns(const struct shard *shard)
 {
 	GArray *columns = g_array_new(false, false, sizeof(struct column_total));
-	g_autofree struct moments *moments = g_new0(struct moments, share->summary.index_limit);
+	g_autofree struct moments *moments = g_new0(struct moments, shard->summary.index_limit);
 	const struct packed_row *row;
 
-	share_for_each(row, share)
-		add_values(moments, row);
-	for (size_t i = 0; i < share->summary.index_limit; i++)
+	shard_for_each(row, shard) add_values(moments, row);
+	for (size_t i = 0; i < shard->summary.index_limit; i++)
 		if (moments[i].squares)
 			g_array_append_vals(columns, &(struct column_total){ i, moments[i] }, 1);
 	return columns;
 }
 
-void share_renumber(struct share *share, const uint32_t *indices, size_t count)
+void shard_renumber(struct shard *shard, const uint32_t *indices, size_t count)
 {
 	g_autofree uint32_t *places = g_new0(uint32_t, indices[count - 1] + 1);
 	struct packed_row *row;
 
 	for (size_t i = 0; i < count; i++)
 		places[indices[i]] = i;
-	share_for_each(row, share) {
+	shard_for_each(row, shard)
+	{
 		uint32_t *own = row_indices(row);
 
 		if (row->first < ROW_ONES)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Joins what each worker found in its share into one problem. */
+/* Joins what each worker found in its shard into one problem. */
 #include <math.h>
 #include <unistd.h>
 
@@ -59,15 +59,15 @@ static void order_classes(struct classes *classes)
 	}
 }
 
-/* Shares are taken in the file's order, so the fault that is named is the first. */
-static struct share_summary join_summaries(struct crew *crew, const struct settings *settings)
+/* Shards are taken in the file's order, so the fault that is named is the first. */
+static struct shard_summary join_summaries(struct master *master, const struct settings *settings)
 {
-	struct share_summary whole = {};
+	struct shard_summary whole = {};
 	uint64_t lines = 0;
 
-	for (unsigned int i = 0; i < crew->job.workers; i++) {
-		const struct loaded *loaded = crew_value(crew, i, NULL);
-		const struct share_summary *part = &loaded->summary;
+	for (unsigned int i = 0; i < master->job.workers; i++) {
+		const struct loaded *loaded = master_value(master, i, NULL);
+		const struct shard_summary *part = &loaded->summary;
 
 		if (!loaded->ok)
 			dataset_refuse(&settings->training, lines, &loaded->fault);
@@ -80,21 +80,22 @@ static struct share_summary join_summaries(struct crew *crew, const struct setti
 		lines += loaded->fault.line;
 	}
 	if (!whole.rows || !whole.entries)
-		abandon(EXIT_USAGE, "%s: has no %s", settings->training.name,
-			whole.rows ? "features" : "rows");
+		fail(EXIT_USAGE, "%s: has no %s", settings->training.name,
+		     whole.rows ? "features" : "rows");
 	return whole;
 }
 
 /* Workers that can share memory are one machine, or several if they are too many for a group. */
-static void find_machines(struct crew *crew)
+static void find_machines(struct master *master)
 {
-	struct job *job = &crew->job;
+	struct job *job = &master->job;
 	unsigned int sizes[MAX_WORKERS] = {}, m;
 	uint64_t ids[MAX_WORKERS];
 
 	job->machines = 0;
 	for (unsigned int i = 0; i < job->workers; i++) {
-		ids[job->machines] = ((const struct loaded *)crew_value(crew, i, NULL))->machine;
+		ids[job->machines] =
+			((const struct loaded *)master_value(master, i, NULL))->machine;
 		for (m = 0; ids[m] != ids[job->machines] || sizes[m] == SLUICE_MAX_RANKS; m++)
 			;
 		job->machine_of[i] = m;
@@ -103,14 +104,14 @@ static void find_machines(struct crew *crew)
 }
 
 /* The array has room for the bias at its end. */
-static struct moments *join_columns(struct crew *crew, size_t index_limit, size_t *used)
+static struct moments *join_columns(struct master *master, size_t index_limit, size_t *used)
 {
 	struct moments *moments = g_new0(struct moments, index_limit + 1);
 
 	*used = 0;
-	for (unsigned int i = 0; i < crew->job.workers; i++) {
+	for (unsigned int i = 0; i < master->job.workers; i++) {
 		size_t size;
-		const struct loaded *loaded = crew_value(crew, i, &size);
+		const struct loaded *loaded = master_value(master, i, &size);
 		size_t count = (size - sizeof(*loaded)) / sizeof(loaded->columns[0]);
 
 		for (size_t j = 0; j < count; j++) {
@@ -124,35 +125,35 @@ static struct moments *join_columns(struct crew *crew, size_t index_limit, size_
 	return moments;
 }
 
-static void check_size(const struct crew *crew, const struct settings *settings, size_t features)
+static void check_size(const struct master *master, const struct settings *settings,
+		       size_t features)
 {
 	double memory = (double)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-	double needed = (double)features * sizeof(double) * VECTORS_PER_WORKER * crew->job.workers /
-			crew->job.machines;
+	double needed = (double)features * sizeof(double) * VECTORS_PER_WORKER *
+			master->job.workers / master->job.machines;
 
 	if (features > MAX_FEATURES)
-		abandon(EXIT_USAGE, "%s: has over %u features in use, which is the limit",
-			settings->training.name, MAX_FEATURES);
+		fail(EXIT_USAGE, "%s: has over %u features in use, which is the limit",
+		     settings->training.name, MAX_FEATURES);
 	if (needed > memory)
-		abandon(EXIT_FAILURE,
-			"%zu features need about %s on each machine: use fewer workers", features,
-			format_size(needed).text);
+		fail(EXIT_FAILURE, "%zu features need about %s on each machine: use fewer workers",
+		     features, format_size(needed).text);
 }
 
-static void choose_features(struct crew *crew, const struct settings *settings,
+static void choose_features(struct master *master, const struct settings *settings,
 			    struct problem problem, size_t index_limit, struct model *model)
 {
 	size_t used, count = 0;
-	g_autofree struct moments *moments = join_columns(crew, index_limit, &used);
+	g_autofree struct moments *moments = join_columns(master, index_limit, &used);
 	/* Renumbering costs a pass, which a few unused weights do not repay. */
 	bool keep_unused = used > index_limit / 4 * 3;
 	struct preparation *preparation;
 
 	problem.size = (keep_unused ? index_limit : used) + 1;
-	check_size(crew, settings, problem.size - 1);
+	check_size(master, settings, problem.size - 1);
 	preparation = g_malloc0(preparation_size(problem.size));
 	preparation->problem = problem;
-	preparation_settle(preparation);
+	preparation_relocate(preparation);
 	model->preparation = preparation;
 	model->first_index = !moments[0].squares;
 	model->features = index_limit - model->first_index;
@@ -168,17 +169,17 @@ static void choose_features(struct crew *crew, const struct settings *settings,
 		     losses[problem.loss].curvature, problem.l2);
 }
 
-void survey(struct crew *crew, const struct settings *settings, struct model *model)
+void problem_define(struct master *master, const struct settings *settings, struct model *model)
 {
-	struct share_summary whole = join_summaries(crew, settings);
+	struct shard_summary whole = join_summaries(master, settings);
 
 	if (settings->loss == LOSS_LOGISTIC) {
 		check_two_classes(settings, &whole.classes);
 		order_classes(&whole.classes);
 	}
 	model->classes = whole.classes;
-	find_machines(crew);
-	choose_features(crew, settings,
+	find_machines(master);
+	choose_features(master, settings,
 			(struct problem){
 				.loss = settings->loss,
 				.l2 = settings->l2 < 0 ? 1.0 / whole.rows : settings->l2,

@@ -1,104 +1,166 @@
 // SPDX-License-Identifier: MIT
 /*
- * Conditions. One borrows a ring for its seats, its eventcount and its repair, and uses the slots as a
- * table of waiters. A waiter owns its entry throughout, so a repair frees it; a notify is a single
- * compare-and-swap of the state and the value together, so it has no half-way point to die at.
- *
- *	WRITING(seat), with a ticket for its lap:	waiting
- *	OFFER(seat), with the outcome for its lap:	notified
+ * Conditions: a table of waiters. A waiter owns its entry throughout, and anyone may free the entry
+ * of a dead process. A notify is a single compare-and-swap of the state and the value together, so
+ * it has no half-way point to die at.
  */
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
-#include "chan.h"
+#include "os/epoch.h"
+#include "os/presence.h"
+#include "os/region.h"
+#include "select.h"
 
 #define MAX_ERRNO 4095
 /* In an outcome, beside the errno: the notify was for one waiter, not for all. */
 #define FOR_ONE (1U << 31)
 
-struct sluice_cond {
-	sluice_chan chan;
-	uint32_t first_free; /* only a hint */
-};
+/*
+ * An entry's state is 0 while it is free. Its low half has one of these flags, and the number of
+ * the owner's presence. Its high half is a ticket while it waits, and then the outcome.
+ */
+#define WAITING (1U << 31)
+#define NOTIFIED (1U << 30)
+#define OWNER (NOTIFIED - 1)
 
 union entry {
 	struct {
-		__u64 state;
+		uint64_t state;
 		int64_t value;
 	};
 	unsigned __int128 whole;
 };
 
-static union entry *entry_at(sluice_cond *cond, uint32_t index)
+struct table {
+	struct sluice_eventcount eventcount;
+	uint32_t tickets;
+	uint32_t owners; /* counts up, so that a dead owner's number does not come back to life */
+	uint32_t used;	 /* no entry from here up has ever been taken */
+	union entry entries[SLUICE_MAX_WAITERS];
+};
+
+struct sluice_cond {
+	struct table *table;
+	struct sluice_event event;
+	struct sluice_file file; /* not for a local condition */
+	uint64_t owner; /* this process: its epoch in the high half, its number in the low */
+	void *presence;
+	uint32_t first_free; /* only a hint */
+};
+
+#define for_each_used(entry, table)                                                             \
+	for (union entry *entry = (table)->entries, *end = entry + used_of(table); entry < end; \
+	     entry++)
+
+static uint32_t used_of(const struct table *table)
 {
-	return (union entry *)sluice_ring_slot(&cond->chan.link.ring, index);
+	uint32_t used = sluice_load(&table->used);
+
+	return used < SLUICE_MAX_WAITERS ? used : SLUICE_MAX_WAITERS;
 }
 
-static __u64 *tickets(sluice_cond *cond)
+static uint64_t state_of(uint32_t high, uint32_t low)
 {
-	return &cond->chan.link.ring.header->cursors[SLUICE_ROOM].position;
+	return (uint64_t)high << 32 | low;
 }
 
-/* How many ticket numbers have been given since @state's; negative if it is later than @now. */
+/* This process's number, which it claims on first use, or an error. */
+static int own_number(sluice_cond *cond)
+{
+	uint64_t before = sluice_load(&cond->owner);
+	uint32_t epoch = sluice_epoch(), number;
+	void *presence;
+	int error;
+
+	if (cond->event.local || before >> 32 == epoch)
+		return before & OWNER;
+	do {
+		number = sluice_add(&cond->table->owners, 1) & OWNER;
+		error = sluice_presence_claim(&cond->file, number, &presence);
+	} while (error == -EBUSY);
+	if (error)
+		return error;
+	if (sluice_cas(&cond->owner, before, state_of(epoch, number)))
+		cond->presence = presence;
+	else
+		sluice_presence_drop(presence);
+	return sluice_load(&cond->owner) & OWNER;
+}
+
+static bool free_if_dead(sluice_cond *cond, union entry *entry, uint64_t state)
+{
+	if (cond->event.local ||
+	    sluice_load(&cond->owner) == state_of(sluice_epoch(), state & OWNER) ||
+	    sluice_presence_held(&cond->file, state & OWNER))
+		return false;
+	sluice_cas(&entry->state, state, 0);
+	return true;
+}
+
+/* How many tickets have been given since @state's; negative if it is later than @now, or none. */
 static int32_t age(uint32_t now, uint64_t state)
 {
-	return now - sluice_lap(state);
+	return state & WAITING ? (int32_t)(now - (uint32_t)(state >> 32)) : -1;
 }
 
-/* Returns whether the waiter at @index, if it is still as in @state, has been notified. */
-static bool notify_entry(sluice_cond *cond, uint32_t index, uint64_t state, int64_t value,
+/* Returns whether the waiter at @entry, if it is still as in @state, has been notified. */
+static bool notify_entry(sluice_cond *cond, union entry *entry, uint64_t state, int64_t value,
 			 uint32_t outcome)
 {
-	union entry *entry = entry_at(cond, index);
 	union entry before = { { state, sluice_load(&entry->value) } };
-	union entry after = { { sluice_state(outcome, SLUICE_OFFER, sluice_tag(state)), value } };
+	union entry after = { { state_of(outcome, NOTIFIED | (state & OWNER)), value } };
 
 	/* The dead must not be counted, nor swallow a notify. */
-	if ((int)sluice_tag(state) != sluice_chan_seat(&cond->chan))
-		sluice_chan_bury(&cond->chan, sluice_tag(state));
-	return sluice_cas(&entry->whole, before.whole, after.whole);
+	return !free_if_dead(cond, entry, state) &&
+	       sluice_cas(&entry->whole, before.whole, after.whole);
 }
 
 static int notify_all(sluice_cond *cond, uint32_t now, int64_t value, uint32_t outcome)
 {
-	struct sluice_claim at;
 	int woken = 0;
 
-	sluice_ring_for_each_used(&cond->chan.link.ring, &at)
-		if (sluice_kind(at.state) == SLUICE_WRITING && age(now, at.state) >= 0)
-			woken += notify_entry(cond, at.index, at.state, value, outcome);
+	for_each_used(entry, cond->table)
+	{
+		uint64_t state = sluice_load(&entry->state);
+
+		woken += age(now, state) >= 0 && notify_entry(cond, entry, state, value, outcome);
+	}
 	return woken;
 }
 
 static int notify_oldest(sluice_cond *cond, uint32_t now, int64_t value, uint32_t outcome)
 {
-	struct sluice_claim at, oldest;
+	union entry *oldest;
+	uint64_t its_state;
 
 	do {
-		oldest.state = sluice_state(now + 1, SLUICE_FREE, 0);
-		oldest.index = 0;
-		sluice_ring_for_each_used(&cond->chan.link.ring, &at)
-			if (sluice_kind(at.state) == SLUICE_WRITING &&
-			    age(now, at.state) > age(now, oldest.state))
-				oldest = at;
-		if (sluice_kind(oldest.state) != SLUICE_WRITING)
-			return 0;
-	} while (!notify_entry(cond, oldest.index, oldest.state, value, outcome | FOR_ONE));
-	return 1;
+		oldest = NULL;
+		its_state = 0;
+		for_each_used(entry, cond->table)
+		{
+			uint64_t state = sluice_load(&entry->state);
+
+			if (age(now, state) > age(now, its_state)) {
+				oldest = entry;
+				its_state = state;
+			}
+		}
+	} while (oldest && !notify_entry(cond, oldest, its_state, value, outcome | FOR_ONE));
+	return !!oldest;
 }
 
 int sluice_cond_notify(sluice_cond *cond, int64_t value, int error, unsigned int flags)
 {
-	uint32_t now = sluice_load(tickets(cond));
-	int woken = sluice_chan_seat(&cond->chan);
+	uint32_t now = sluice_load(&cond->table->tickets);
+	int woken;
 
-	if (woken < 0)
-		return woken;
 	if (error > 0 || error < -MAX_ERRNO || flags & ~SLUICE_COND_ALL)
 		return -EINVAL;
 	woken = (flags ? notify_all : notify_oldest)(cond, now, value, -error);
 	if (woken)
-		sluice_ring_notify(&cond->chan.link.ring, SLUICE_MESSAGE);
+		sluice_notify_one(&cond->event);
 	return woken;
 }
 
@@ -108,15 +170,19 @@ static ssize_t attempt_wait(struct sluice_case *c)
 }
 
 /* A case keeps its entry's index in state[0], and what it wrote there in state[1]. */
-static bool enlist(sluice_cond *cond, struct sluice_case *c)
+static bool take_entry(sluice_cond *cond, struct sluice_case *c)
 {
-	uint32_t first = sluice_load(&cond->first_free);
+	uint32_t first = sluice_load(&cond->first_free), used;
+	struct table *table = cond->table;
 
 	for (uint32_t i = 0; i < SLUICE_MAX_WAITERS; i++) {
 		uint32_t index = (first + i) % SLUICE_MAX_WAITERS;
-		__u64 *state = &entry_at(cond, index)->state, before = sluice_load(state);
+		uint64_t *state = &table->entries[index].state;
 
-		if (!sluice_owned(before) && sluice_cas(state, before, c->state[1])) {
+		do
+			used = sluice_load(&table->used);
+		while (used <= index && !sluice_cas(&table->used, used, index + 1));
+		if (!sluice_load(state) && sluice_cas(state, 0, c->state[1])) {
 			c->state[0] = index;
 			sluice_store(&cond->first_free, index + 1);
 			return true;
@@ -128,60 +194,65 @@ static bool enlist(sluice_cond *cond, struct sluice_case *c)
 static int enter_wait(struct sluice_case *c, struct sluice_wait *wait, struct sluice_event **event)
 {
 	sluice_cond *cond = c->object;
-	int seat = sluice_chan_enter(&cond->chan, SLUICE_MESSAGE, wait, event);
+	int owner = own_number(cond);
 
-	if (seat < 0)
-		return seat;
-	c->state[1] = sluice_state(sluice_add(tickets(cond), 1), SLUICE_WRITING, seat);
-	if (enlist(cond, c))
+	if (owner < 0)
+		return owner;
+	*event = &cond->event;
+	c->state[1] = state_of(sluice_add(&cond->table->tickets, 1), WAITING | owner);
+	if (take_entry(cond, c))
 		return 0;
-	sluice_chan_bury_all(&cond->chan, SLUICE_SEAT_TAKEN);
-	return enlist(cond, c) ? 0 : -EUSERS;
+	for_each_used(entry, cond->table) free_if_dead(cond, entry, sluice_load(&entry->state));
+	return take_entry(cond, c) ? 0 : -EUSERS;
+}
+
+static union entry *entry_of(const struct sluice_case *c)
+{
+	return &((sluice_cond *)c->object)->table->entries[c->state[0]];
 }
 
 static bool notified(struct sluice_case *c)
 {
-	return sluice_load(&entry_at(c->object, c->state[0])->state) != c->state[1];
+	return sluice_load(&entry_of(c)->state) != c->state[1];
 }
 
 /* A notifier may have been stopped before its wake-up, and in a crowd few wake by themselves. */
 static int wake_notified(struct sluice_case *c)
 {
 	sluice_cond *cond = c->object;
-	struct sluice_event *event = &cond->chan.link.events[SLUICE_MESSAGE];
-	struct sluice_claim at;
 
-	if (event->local ||
-	    !(sluice_load(&event->eventcount->queues[false].sleepers) & SLUICE_SLEEPERS_LEVEL) ||
-	    !sluice_event_claim_tick(event))
+	if (!(sluice_load(&cond->table->eventcount.queues[false].sleepers) &
+	      SLUICE_SLEEPERS_LEVEL) ||
+	    !sluice_event_claim_tick(&cond->event))
 		return 0;
-	sluice_ring_for_each_used(&cond->chan.link.ring, &at) {
-		if (sluice_kind(at.state) != SLUICE_OFFER)
-			continue;
-		sluice_chan_bury(&cond->chan, sluice_tag(at.state));
-		sluice_wake_one(event);
-		break;
+	for_each_used(entry, cond->table)
+	{
+		uint64_t state = sluice_load(&entry->state);
+
+		if (state & NOTIFIED && !free_if_dead(cond, entry, state)) {
+			sluice_wake_one(&cond->event);
+			break;
+		}
 	}
 	return 0;
 }
 
 static ssize_t leave_wait(struct sluice_case *c, bool wanted)
 {
-	const __u64 vacant = sluice_state(0, SLUICE_HOLE, 0);
+	union entry *entry = entry_of(c);
 	sluice_cond *cond = c->object;
-	union entry *entry = entry_at(cond, c->state[0]);
 	uint32_t outcome;
 	int64_t value;
 	int error;
 
 	if (c->state[0] < sluice_load(&cond->first_free))
 		sluice_store(&cond->first_free, c->state[0]);
-	if (sluice_cas(&entry->state, c->state[1], vacant))
+	if (sluice_cas(&entry->state, c->state[1], 0))
 		return SLUICE_NOT_YET;
-	outcome = sluice_lap(sluice_load(&entry->state));
+	outcome = sluice_load(&entry->state) >> 32;
 	error = -(int)(outcome & MAX_ERRNO);
 	value = sluice_load(&entry->value);
-	sluice_store(&entry->state, vacant);
+	sluice_store(&entry->state, 0);
 
 	if (wanted && c->data)
 		memcpy(c->data, &value, sizeof(value));
@@ -210,14 +281,54 @@ int sluice_cond_wait(sluice_cond *cond, int64_t *value, int64_t timeout)
 	return sluice_await(&c, timeout);
 }
 
+static int map_table(sluice_cond *cond, bool local)
+{
+	int flags = local ? MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE : MAP_SHARED;
+	struct table *table;
+
+	if (!local) {
+		int fd = sluice_region_create("sluice-cond", sizeof(*table));
+		int error = fd < 0 ? fd : sluice_file_init(&cond->file, fd);
+
+		if (error)
+			return error;
+	}
+	table = mmap(NULL, sizeof(*table), PROT_READ | PROT_WRITE, flags, cond->file.fd, 0);
+	if (table == MAP_FAILED)
+		return -errno;
+	cond->table = table;
+	cond->event = SLUICE_FUTEX_EVENT(&table->eventcount);
+	cond->event.local = local;
+	return 0;
+}
+
 int sluice_cond_create(unsigned int flags, sluice_cond **out)
 {
-	const struct sluice_shape shape = { .capacity = SLUICE_MAX_WAITERS };
+	sluice_cond *cond;
+	int error;
 
-	return sluice_chan_embed(sizeof(**out), &shape, flags, (sluice_chan **)out);
+	if (flags & ~SLUICE_CHAN_LOCAL)
+		return -EINVAL;
+	cond = calloc(1, sizeof(*cond));
+	if (!cond)
+		return -ENOMEM;
+	cond->file.fd = -1;
+	error = map_table(cond, flags);
+	if (error)
+		sluice_cond_free(cond);
+	else
+		*out = cond;
+	return error;
 }
 
 void sluice_cond_free(sluice_cond *cond)
 {
-	sluice_chan_free((sluice_chan *)cond);
+	if (!cond)
+		return;
+	if (cond->owner >> 32 == sluice_epoch())
+		sluice_presence_drop(cond->presence);
+	if (cond->table)
+		munmap(cond->table, sizeof(*cond->table));
+	sluice_file_close(&cond->file);
+	free(cond);
 }

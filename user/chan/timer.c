@@ -1,21 +1,26 @@
 // SPDX-License-Identifier: MIT
 /*
  * Timers. Nothing runs when one fires: the clock says how often it has, and a waiter sleeps until
- * the next time. One borrows a ring for its close, and for a count that processes share.
+ * the next time. Only a close is notified.
  */
-#include "chan.h"
+#include <stdlib.h>
+#include <sys/mman.h>
 
-struct sluice_timer {
-	sluice_chan chan;
-	int64_t first;
-	int64_t interval;
+#include "select.h"
+
+struct timer_state {
+	struct sluice_eventcount eventcount;
+	uint64_t reported; /* the firings that waits have returned */
+	bool closed;
 };
 
-/* The firings that waits have reported. */
-static __u64 *reported(sluice_timer *timer)
-{
-	return &timer->chan.link.ring.header->cursors[SLUICE_MESSAGE].position;
-}
+struct sluice_timer {
+	int64_t first;
+	int64_t interval;
+	struct sluice_event event;
+	struct timer_state *state; /* @own, or memory that children share */
+	struct timer_state own;
+};
 
 static uint64_t firings(const sluice_timer *timer)
 {
@@ -25,9 +30,16 @@ static uint64_t firings(const sluice_timer *timer)
 }
 
 /* A case that waits has, in state[0], 1 + what was reported when it began: so all waiters wake. */
-static uint64_t baseline(struct sluice_case *c)
+static uint64_t baseline(const struct sluice_case *c)
 {
-	return c->state[0] ? c->state[0] - 1 : sluice_load(reported(c->object));
+	const sluice_timer *timer = c->object;
+
+	return c->state[0] ? c->state[0] - 1 : sluice_load(&timer->state->reported);
+}
+
+static bool is_over(const sluice_timer *timer, uint64_t reported)
+{
+	return sluice_load(&timer->state->closed) || (reported && !timer->interval);
 }
 
 static ssize_t attempt_wait(struct sluice_case *c)
@@ -35,35 +47,33 @@ static ssize_t attempt_wait(struct sluice_case *c)
 	sluice_timer *timer = c->object;
 	uint64_t before = baseline(c), now = firings(timer), old;
 
-	if (sluice_ring_closed(&timer->chan.link.ring) || (before && !timer->interval))
+	if (is_over(timer, before))
 		return -EPIPE;
 	if (now <= before)
 		return SLUICE_NOT_YET;
 	do
-		old = sluice_load(reported(timer));
-	while (old < now && !sluice_cas(reported(timer), old, now));
+		old = sluice_load(&timer->state->reported);
+	while (old < now && !sluice_cas(&timer->state->reported, old, now));
 	return now - before;
 }
 
 static int enter_wait(struct sluice_case *c, struct sluice_wait *wait, struct sluice_event **event)
 {
 	sluice_timer *timer = c->object;
-	uint64_t before = sluice_load(reported(timer));
+	uint64_t before = sluice_load(&timer->state->reported);
 	int64_t next;
 
 	c->state[0] = 1 + before;
 	if (!__builtin_mul_overflow(before, timer->interval, &next) &&
 	    !__builtin_add_overflow(next, timer->first, &next) && next < wait->deadline)
 		wait->deadline = next;
-	return sluice_chan_enter(&timer->chan, SLUICE_MESSAGE, wait, event);
+	*event = &timer->event;
+	return 0;
 }
 
 static bool fired(struct sluice_case *c)
 {
-	sluice_timer *timer = c->object;
-
-	return sluice_ring_closed(&timer->chan.link.ring) || firings(timer) > baseline(c) ||
-	       (baseline(c) && !timer->interval);
+	return is_over(c->object, baseline(c)) || firings(c->object) > baseline(c);
 }
 
 static ssize_t leave_wait(struct sluice_case *c, bool wanted)
@@ -93,24 +103,37 @@ ssize_t sluice_timer_wait(sluice_timer *timer, int64_t timeout)
 
 int sluice_timer_create(int64_t delay, int64_t interval, unsigned int flags, sluice_timer **out)
 {
-	int error = delay < 0 || interval < 0 ? -EINVAL : 0;
+	sluice_timer *timer;
 
-	if (!error)
-		error = sluice_chan_embed(sizeof(**out), &(struct sluice_shape){}, flags,
-					  (sluice_chan **)out);
-	if (error)
-		return error;
-	(*out)->first = sluice_deadline(delay);
-	(*out)->interval = interval;
+	if (delay < 0 || interval < 0 || flags & ~SLUICE_CHAN_LOCAL)
+		return -EINVAL;
+	timer = calloc(1, sizeof(*timer));
+	if (!timer)
+		return -ENOMEM;
+	timer->state = flags ? &timer->own :
+			       mmap(NULL, sizeof(*timer->state), PROT_READ | PROT_WRITE,
+				    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	if (timer->state == MAP_FAILED) {
+		free(timer);
+		return -ENOMEM;
+	}
+	timer->event = SLUICE_FUTEX_EVENT(&timer->state->eventcount);
+	timer->event.local = flags;
+	timer->first = sluice_deadline(delay);
+	timer->interval = interval;
+	*out = timer;
 	return 0;
 }
 
 void sluice_timer_close(sluice_timer *timer)
 {
-	sluice_chan_close(&timer->chan, NULL);
+	sluice_swap(&timer->state->closed, true); /* pairs with the waiter's barrier */
+	sluice_notify_one(&timer->event);
 }
 
 void sluice_timer_free(sluice_timer *timer)
 {
-	sluice_chan_free((sluice_chan *)timer);
+	if (timer && timer->state != &timer->own)
+		munmap(timer->state, sizeof(*timer->state));
+	free(timer);
 }

@@ -57,7 +57,6 @@ static void *poll_for_ever(void *unused)
 	struct epoll_event ready;
 	int count;
 
-	pthread_setname_np(pthread_self(), "sluice-poll");
 	while ((count = epoll_wait(poller, &ready, 1, -1)) >= 0 || errno == EINTR) {
 		lock_table();
 		if (count > 0)
@@ -74,7 +73,7 @@ static int start_poller(void)
 	poller = epoll_create1(EPOLL_CLOEXEC);
 	if (poller < 0)
 		return -errno;
-	error = sluice_thread_start(poll_for_ever, NULL);
+	error = sluice_thread_start("sluice-poll", poll_for_ever, NULL, NULL);
 	if (error) {
 		close(poller);
 		poller = -1;

@@ -114,45 +114,56 @@ static int sleep_in_module(const struct sluice_sleep *sleep)
 	return error == -ENOTTY ? -EBADF : error; /* the program has reused the descriptor */
 }
 
-/* No system call sleeps on both kinds, so watchers pass every notification on to one futex. */
+/*
+ * No system call sleeps on both kinds. So the thread sleeps in the module, and a watcher passes on
+ * what happens at the futexes by waking it there.
+ */
 struct relays {
 	const struct sluice_sleep *sleep;
-	struct sluice_eventcount eventcount;
 	unsigned int started;
 	struct relay {
 		struct sluice_watch watch;
-		struct relays *all;
+		struct sluice_event *to;
 	} each[SLUICE_MAX_EVENTS];
 };
 
 static bool pass_on(struct sluice_watch *watch, bool notified)
 {
-	struct relays *all = container_of(watch, struct relay, watch)->all;
-
 	if (notified)
-		sluice_wake_one(&SLUICE_FUTEX_EVENT(&all->eventcount));
+		sluice_wake_queue(container_of(watch, struct relay, watch)->to, false);
 	return !notified;
 }
 
-static int sleep_on_relays(void *context)
+static int sleep_with_relays(void *context)
 {
 	struct relays *relays = context;
-	const struct sluice_sleep *sleep = relays->sleep;
-	uint32_t seen = sluice_eventcount_arm(&relays->eventcount);
+	const struct sluice_sleep *all = relays->sleep;
+	struct sluice_event *events[SLUICE_MAX_EVENTS];
+	struct sluice_sleep in_module = *all;
+	uint32_t seen[SLUICE_MAX_EVENTS];
+	int error = 0;
 
-	for (; relays->started < sleep->count; relays->started++) {
-		struct relay *relay = &relays->each[relays->started];
-		int error;
-
-		*relay = (struct relay){ { .event = sleep->events[relays->started],
-					   .seen = sleep->seen[relays->started],
-					   .callback = pass_on },
-					 relays };
-		error = sluice_watch_start(&relay->watch);
-		if (error)
-			return error;
+	in_module.events = events;
+	in_module.seen = seen;
+	in_module.count = 0;
+	for (unsigned int i = 0; i < all->count; i++) {
+		events[in_module.count] = all->events[i];
+		seen[in_module.count] = all->seen[i];
+		in_module.count += all->events[i]->fd >= 0;
 	}
-	return sleep_on_futex(sleep, &relays->eventcount.queues[false].word, seen, sleep->deadline);
+	for (unsigned int i = 0; i < all->count && !error; i++) {
+		struct relay *relay = &relays->each[relays->started];
+
+		if (all->events[i]->fd >= 0)
+			continue;
+		*relay = (struct relay){
+			{ .event = all->events[i], .seen = all->seen[i], .callback = pass_on },
+			events[0]
+		};
+		relays->started++;
+		error = sluice_watch_start(&relay->watch);
+	}
+	return error ?: sleep_in_module(&in_module);
 }
 
 static void stop_relays(void *context)
@@ -166,7 +177,7 @@ static void stop_relays(void *context)
 static __attribute__((noinline)) int sleep_on_both(const struct sluice_sleep *sleep)
 {
 	struct relays relays = { .sleep = sleep };
-	int error = sluice_with_cleanup(sleep_on_relays, stop_relays, &relays);
+	int error = sluice_with_cleanup(sleep_with_relays, stop_relays, &relays);
 
 	stop_relays(&relays);
 	return error;

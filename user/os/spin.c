@@ -181,11 +181,14 @@ static int yield_and_spin(struct sluice_wait *wait, const struct sluice_wait_pol
 	sluice_wait_set_deadline(wait);
 	while (now - start < policy->yield && now < wait->deadline &&
 	       (for_good || !this_thread.ban)) {
-		now = !this_thread.ban || shares_cpu(wait, policy) ? timed_yield(now) :
-								     sluice_now();
-		if (shares_cpu(wait, policy) ? wait->ready(wait->context) : look_repeatedly(wait))
+		bool shared = shares_cpu(wait, policy);
+		bool busy = policy->progress && now - start >= policy->progress_after;
+		bool yield = shared || (!this_thread.ban && policy->spin != SLUICE_NEVER);
+
+		now = yield ? timed_yield(now) : sluice_now();
+		if (shared || busy ? wait->ready(wait->context) : look_repeatedly(wait))
 			return 0;
-		if (policy->progress && now - start >= policy->progress_after)
+		if (busy)
 			policy->progress(wait->context);
 		if (now >= tick && wait->check_peers) {
 			int error = wait->check_peers(wait->context);
@@ -203,7 +206,8 @@ int sluice_spin(struct sluice_wait *wait, const struct sluice_wait_policy *polic
 	bool shared = shares_cpu(wait, policy);
 
 	if (policy->yield) {
-		if (!shared && spin(wait, policy))
+		if (!shared &&
+		    (policy->spin == SLUICE_NEVER ? look_repeatedly(wait) : spin(wait, policy)))
 			return 0;
 		this_thread.ban -= this_thread.ban > 0;
 		return yield_and_spin(wait, policy);

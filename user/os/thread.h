@@ -3,7 +3,13 @@
 #ifndef SLUICE_OS_THREAD_H
 #define SLUICE_OS_THREAD_H
 
-/* Starts a detached thread with a small stack. Signals are the program's, so it takes none. */
-int sluice_thread_start(void *(*body)(void *context), void *context);
+#include <pthread.h>
+
+/*
+ * Signals are the program's, so the thread takes none. With a NULL @joinable it is detached, and has
+ * a small stack.
+ */
+int sluice_thread_start(const char *name, void *(*body)(void *context), void *context,
+			pthread_t *joinable);
 
 #endif

@@ -8,13 +8,17 @@
 
 /* How a waiter passes the time before it sleeps, and for how long it sleeps. Times are in ns. */
 struct sluice_wait_policy {
-	int64_t spin;  /* while no awaited peer shares this CPU */
+	/* While no awaited peer shares this CPU. With SLUICE_NEVER, it yields only to one that does. */
+	int64_t spin;
 	int64_t yield; /* then yields and spins by turns; SLUICE_NEVER to stay awake for good */
 	/* If not 0, each sleep is twice as long as the last: for what nobody notifies. */
 	int64_t min_nap, max_nap;
 	/* Optional. By default, whether the last notification came from this CPU. */
 	bool (*shares_cpu)(void *context);
-	/* Optional: work for the waiter itself to do between yields and naps. */
+	/*
+	 * Optional: work for the waiter itself to do after each nap and, from @progress_after ns
+	 * into the time of @yield, after each look.
+	 */
 	void (*progress)(void *context);
 	int64_t progress_after;
 };

@@ -20,7 +20,10 @@
 /* All of this, and the private part of each watch, is under watch_lock. A watcher never ends. */
 struct sluice_watcher {
 	struct sluice_watcher *next;
-	struct sluice_link own;
+	struct sluice_event *own; /* @futex, or an event of @link */
+	struct sluice_eventcount eventcount;
+	struct sluice_event futex;
+	struct sluice_link link; /* an empty channel of the module's */
 	uint32_t epoch;
 	struct sluice_watch *watches[SLUICE_MAX_EVENTS - 1];
 	unsigned int count;
@@ -28,6 +31,11 @@ struct sluice_watcher {
 
 static pthread_mutex_t watch_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct sluice_watcher *watchers;
+
+static bool in_module(const struct sluice_event *event)
+{
+	return event && event->fd >= 0;
+}
 
 static void lock_watches(void)
 {
@@ -42,7 +50,8 @@ static void unlock_watches(void)
 static void forget_watchers(void)
 {
 	for (struct sluice_watcher *watcher = watchers; watcher; watcher = watcher->next)
-		sluice_link_free(&watcher->own);
+		if (in_module(watcher->own))
+			sluice_link_free(&watcher->link);
 	watchers = NULL;
 	unlock_watches();
 }
@@ -109,7 +118,7 @@ static int sleep_on_watches(struct sluice_watcher *watcher)
 	struct sluice_sleep sleep = { events, seen, .count = 1, .deadline = SLUICE_NEVER };
 	int error;
 
-	events[0] = &watcher->own.events[0];
+	events[0] = watcher->own;
 	seen[0] = sluice_eventcount_arm(events[0]->eventcount);
 	for (unsigned int i = 0; i < watcher->count; i++) {
 		const struct sluice_watch *watch = watcher->watches[i];
@@ -134,25 +143,34 @@ static int sleep_on_watches(struct sluice_watcher *watcher)
 
 static void *watch_for_ever(void *watcher)
 {
-	pthread_setname_np(pthread_self(), "sluice-watch");
 	lock_watches();
 	for (;;)
 		call_back(watcher, sleep_on_watches(watcher) != -ETIMEDOUT);
 	return NULL;
 }
 
-static int add_watcher(enum sluice_link_kind kind)
+static int make_own_event(struct sluice_watcher *watcher, bool module)
+{
+	watcher->futex = SLUICE_FUTEX_EVENT(&watcher->eventcount);
+	watcher->own = module ? &watcher->link.events[0] : &watcher->futex;
+	if (!module)
+		return 0;
+	return sluice_link_create(&watcher->link, SLUICE_LINK_MODULE, &(struct sluice_shape){},
+				  NULL, 0);
+}
+
+static int add_watcher(bool module)
 {
 	struct sluice_watcher *watcher = calloc(1, sizeof(*watcher));
 	int error;
 
 	if (!watcher)
 		return -ENOMEM;
-	error = sluice_link_create(&watcher->own, kind, &(struct sluice_shape){}, NULL, 0);
+	error = make_own_event(watcher, module);
 	if (!error) {
-		error = sluice_thread_start(watch_for_ever, watcher);
-		if (error)
-			sluice_link_free(&watcher->own);
+		error = sluice_thread_start("sluice-watch", watch_for_ever, watcher, NULL);
+		if (error && module)
+			sluice_link_free(&watcher->link);
 	}
 	if (error) {
 		free(watcher);
@@ -164,10 +182,11 @@ static int add_watcher(enum sluice_link_kind kind)
 	return 0;
 }
 
-static struct sluice_watcher *watcher_with_room(enum sluice_link_kind kind)
+static struct sluice_watcher *watcher_with_room(bool module)
 {
 	for (struct sluice_watcher *watcher = watchers; watcher; watcher = watcher->next)
-		if (watcher->own.kind == kind && watcher->count < ARRAY_SIZE(watcher->watches))
+		if (in_module(watcher->own) == module &&
+		    watcher->count < ARRAY_SIZE(watcher->watches))
 			return watcher;
 	return NULL;
 }
@@ -175,14 +194,13 @@ static struct sluice_watcher *watcher_with_room(enum sluice_link_kind kind)
 int sluice_watch_start(struct sluice_watch *watch)
 {
 	SLUICE_DEFER_CANCEL();
-	bool in_module = watch->event && watch->event->fd >= 0;
-	enum sluice_link_kind kind = in_module ? SLUICE_LINK_MODULE : SLUICE_LINK_LOCAL;
+	bool module = in_module(watch->event);
 	struct sluice_watcher *watcher;
 	int error;
 
 	lock_watches();
-	error = watcher_with_room(kind) ? 0 : add_watcher(kind);
-	watcher = watcher_with_room(kind);
+	error = watcher_with_room(module) ? 0 : add_watcher(module);
+	watcher = watcher_with_room(module);
 	watch->watcher = watcher;
 	if (watcher) {
 		watcher->watches[watcher->count++] = watch;
@@ -190,7 +208,7 @@ int sluice_watch_start(struct sluice_watch *watch)
 	}
 	unlock_watches();
 	if (watcher)
-		sluice_notify_one(&watcher->own.events[0]);
+		sluice_notify_one(watcher->own);
 	return error;
 }
 
@@ -208,6 +226,6 @@ void sluice_watch_stop(struct sluice_watch *watch)
 	watch->watcher = NULL;
 	unlock_watches();
 	/* Asleep in the module, it holds the channel open. */
-	if (watcher && watcher->own.kind == SLUICE_LINK_MODULE)
-		sluice_notify_one(&watcher->own.events[0]);
+	if (watcher && in_module(watcher->own))
+		sluice_notify_one(watcher->own);
 }

@@ -108,7 +108,9 @@ void sluice_chan_start_watchdog(struct sluice_chan *chan)
 				   nsecs_to_jiffies(SLUICE_TICK_NS));
 }
 
-/* A side that stays ready while nobody uses it must not give edge-triggered epoll event on event. */
+/*
+ * A side that stays ready while nobody uses it must not give edge-triggered epoll event on event.
+ */
 static bool wake_up_is_owed(struct sluice_chan *chan, enum sluice_side side)
 {
 	struct sluice_chan_waiters *waiters = &chan->waiters[side];

@@ -112,8 +112,9 @@ static int enter(struct sluice_selection *s, struct sluice_wait *wait, struct sl
 }
 
 /*
- * The others leave first, so that a put never meets its own caller's take, and a notify that was
- * counted is not passed over. The chosen case leaves last: a putter may be waiting only for it.
+ * The others leave first, so that a put never meets its own caller's take, and a condition's notify
+ * that was counted is not passed over. The chosen case leaves last: a putter may be waiting only
+ * for it.
  */
 static int conclude(struct sluice_selection *s, int chosen)
 {

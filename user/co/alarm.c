@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* A pairing heap: most alarms are cleared long before they ring, and that takes constant time. */
+/* A pairing heap: most alarms are cleared long before they expire, and that takes constant time. */
 #include "alarm.h"
 
 static void attach(struct alarm **link, struct alarm *alarm)
@@ -66,7 +66,7 @@ static void take_out(struct alarms *alarms, struct alarm *alarm)
 
 void sluice_alarm_set(struct alarms *alarms, struct alarm *alarm)
 {
-	alarm->rung = false;
+	alarm->expired = false;
 	alarm->child = NULL;
 	spin_lock(&alarms->lock);
 	alarm->serial = alarms->serial++;
@@ -77,10 +77,10 @@ void sluice_alarm_set(struct alarms *alarms, struct alarm *alarm)
 bool sluice_alarm_clear(struct alarms *alarms, struct alarm *alarm)
 {
 	spin_lock(&alarms->lock);
-	if (!alarm->rung)
+	if (!alarm->expired)
 		take_out(alarms, alarm);
 	spin_unlock(&alarms->lock);
-	return alarm->rung;
+	return alarm->expired;
 }
 
 struct sluice_co *sluice_alarm_due(struct alarms *alarms, int64_t now)
@@ -94,7 +94,7 @@ struct sluice_co *sluice_alarm_due(struct alarms *alarms, int64_t now)
 		struct alarm *alarm = alarms->root;
 
 		take_out(alarms, alarm);
-		alarm->rung = true;
+		alarm->expired = true;
 		if (co_claim(alarm->co))
 			co = alarm->co;
 	}

@@ -9,8 +9,8 @@
 struct alarm {
 	int64_t deadline;
 	struct sluice_co *co;
-	bool rung;
-	uint64_t serial; /* equal deadlines ring in the order in which they were set */
+	bool expired;
+	uint64_t serial; /* equal deadlines expire in the order in which they were set */
 	struct alarm *child;
 	struct alarm *sibling;
 	struct alarm **link; /* what points here */
@@ -25,7 +25,7 @@ struct alarms {
 };
 
 void sluice_alarm_set(struct alarms *alarms, struct alarm *alarm);
-/* Takes a set alarm back. True if it has rung. */
+/* Takes a set alarm back. True if it has expired. */
 bool sluice_alarm_clear(struct alarms *alarms, struct alarm *alarm);
 /* Claims and returns the next coroutine whose deadline has come, if any. */
 struct sluice_co *sluice_alarm_due(struct alarms *alarms, int64_t now);

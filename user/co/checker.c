@@ -28,31 +28,31 @@ __attribute__((constructor(101))) static void find_checkers(void)
 }
 
 /* AddressSanitizer says which stack it is on only at a switch, so pretend to go and come back. */
-static void ask_sanitizer_for_stack(struct fiber *home)
+static void ask_sanitizer_for_stack(struct fiber *main_fiber)
 {
 	const void *bottom;
 	void *fake_stack;
 
-	__sanitizer_start_switch_fiber(&fake_stack, home->bottom, home->size);
-	__sanitizer_finish_switch_fiber(fake_stack, &bottom, &home->size);
-	home->bottom = (char *)bottom;
-	__sanitizer_start_switch_fiber(&fake_stack, home->bottom, home->size);
+	__sanitizer_start_switch_fiber(&fake_stack, main_fiber->bottom, main_fiber->size);
+	__sanitizer_finish_switch_fiber(fake_stack, &bottom, &main_fiber->size);
+	main_fiber->bottom = (char *)bottom;
+	__sanitizer_start_switch_fiber(&fake_stack, main_fiber->bottom, main_fiber->size);
 	__sanitizer_finish_switch_fiber(fake_stack, NULL, NULL);
 }
 
 /* Notes the caller's stack. In a child that a coroutine forked, that is not the thread's own. */
-void sluice_checker_adopt(struct fiber *home)
+void sluice_checker_adopt(struct fiber *main_fiber)
 {
 	pthread_attr_t attributes;
 
 	if (__tsan_get_current_fiber)
-		home->race_context = __tsan_get_current_fiber();
+		main_fiber->race_context = __tsan_get_current_fiber();
 	if (pthread_getattr_np(pthread_self(), &attributes))
 		return;
-	pthread_attr_getstack(&attributes, (void **)&home->bottom, &home->size);
+	pthread_attr_getstack(&attributes, (void **)&main_fiber->bottom, &main_fiber->size);
 	pthread_attr_destroy(&attributes);
 	if (__sanitizer_start_switch_fiber)
-		ask_sanitizer_for_stack(home);
+		ask_sanitizer_for_stack(main_fiber);
 }
 
 /* The search for leaks must see what suspended stacks point to. */

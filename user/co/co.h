@@ -4,6 +4,7 @@
 #define SLUICE_CO_H
 
 #include "lock.h"
+#include "os/wait.h"
 
 #define MAX_ERRNO 4095
 
@@ -24,7 +25,7 @@ enum co_end {
 	CO_ENDED
 };
 
-/* A spawn touches only this, so it is small. @lock guards the mail, and @extra's bindings. */
+/* A spawn touches only this, so it is small. @lock guards the wake-up, and @extra's bindings. */
 struct sluice_co {
 	sluice_co_fn *fn;
 	void *value; /* its argument, then its result */
@@ -33,23 +34,23 @@ struct sluice_co {
 	uintptr_t end;
 	struct co_extra *extra;
 	struct sluice_co *next; /* on the way from being woken to a run queue */
-	void *mail_value;
-	int mail_error;
+	void *wakeup_value;
+	int wakeup_error;
 	int error;
 	uint32_t position; /* in a run queue */
 	uint8_t state;
 	bool lock;
-	bool has_mail;
-	bool wants_mail;
+	bool has_wakeup;
+	bool wants_wakeup;
 	bool started;
 	bool cancelled;
-	bool told; /* that it is cancelled */
+	bool saw_cancel;
 };
 
 /* What few coroutines need, made on first use. */
 struct co_extra {
 	struct sluice_eventcount eventcount;
-	struct sluice_event event; /* rung at the end */
+	struct sluice_event event; /* notified at the end */
 	struct co_local *locals;
 	struct co_binding *bindings;
 	struct co_failure *failure;
@@ -61,12 +62,12 @@ static inline bool co_claim(struct sluice_co *co)
 	return sluice_cas(&co->state, CO_PARKED, CO_ACTIVE);
 }
 
-/* Asked by the coroutine itself, which thereby has been told. */
+/* Only for the coroutine itself, which must then end as cancelled. */
 static inline bool co_cancelled(struct sluice_co *self)
 {
 	if (likely(!sluice_load(&self->cancelled)))
 		return false;
-	self->told = true;
+	self->saw_cancel = true;
 	return true;
 }
 

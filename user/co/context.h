@@ -3,9 +3,11 @@
 #ifndef SLUICE_CO_CONTEXT_H
 #define SLUICE_CO_CONTEXT_H
 
-#include "os/os.h"
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 
-/* A stack. This lies at the top of it, except for a worker's home, which is the thread's own. */
+/* A stack. This lies at the top of it, except for a worker's main fiber: the thread's own. */
 struct fiber {
 	void *sp; /* where to resume; NULL while some thread still needs the fiber as it is */
 	struct worker *worker;
@@ -31,7 +33,7 @@ uintptr_t sluice_valgrind(const uintptr_t request[6]);
 
 /* checker.c. The rest are to be called only if sluice_checked: under Valgrind or a sanitizer. */
 extern bool sluice_checked;
-void sluice_checker_adopt(struct fiber *home);
+void sluice_checker_adopt(struct fiber *main_fiber);
 void sluice_checker_add_roots(void *memory, size_t size);
 void sluice_checker_drop_roots(void *memory, size_t size);
 void sluice_checker_begin(struct fiber *fiber);

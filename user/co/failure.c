@@ -7,6 +7,7 @@
 #include <sys/queue.h>
 #include <unistd.h>
 
+#include "os/cancel.h"
 #include "worker.h"
 
 /* @unfetched and @link are under failure_lock. */
@@ -30,7 +31,7 @@ static void describe(const struct sluice_co *co, struct sluice_co_failure *what)
 						    .function = "" };
 }
 
-static void put_in_words(const struct sluice_co_failure *what, char *text, size_t size)
+static void format_failure(const struct sluice_co_failure *what, char *text, size_t size)
 {
 	FILE *stream = fmemopen(text, size, "w");
 
@@ -51,11 +52,12 @@ void sluice_failure_text(struct sluice_co *co, char *text, size_t size)
 	struct sluice_co_failure what;
 
 	describe(co, &what);
-	put_in_words(&what, text, size);
+	format_failure(&what, text, size);
 }
 
 static void report(const struct sluice_co_failure *what)
 {
+	SLUICE_DEFER_CANCEL();
 	void (*custom)(const struct sluice_co_failure *failure) = sluice_load(&reporter);
 	char text[2 * sizeof(what->message)];
 
@@ -63,7 +65,7 @@ static void report(const struct sluice_co_failure *what)
 		custom(what);
 		return;
 	}
-	put_in_words(what, text, sizeof(text));
+	format_failure(what, text, sizeof(text));
 	/* The message may quote a peer's input, which must not drive the terminal. */
 	for (char *c = text; *c; c++)
 		if ((unsigned char)*c < ' ' || *c == 0x7f)
@@ -134,7 +136,7 @@ void sluice_failure_settle(struct sluice_co *co)
 }
 
 /* Takes @failure, or else any, off the list. Returns it if it was there. */
-static struct co_failure *strike_off(struct co_failure *failure)
+static struct co_failure *mark_fetched(struct co_failure *failure)
 {
 	pthread_mutex_lock(&failure_lock);
 	failure = failure ?: LIST_FIRST(&unfetched);
@@ -151,7 +153,7 @@ static struct co_failure *strike_off(struct co_failure *failure)
 void sluice_failure_fetched(struct sluice_co *co)
 {
 	if (co->extra && co->extra->failure)
-		strike_off(co->extra->failure);
+		mark_fetched(co->extra->failure);
 }
 
 bool sluice_co_why(sluice_co *co, struct sluice_co_failure *out)
@@ -167,7 +169,7 @@ void sluice_failure_free(struct sluice_co *co)
 {
 	struct co_failure *failure = co->extra->failure;
 
-	if (failure && strike_off(failure))
+	if (failure && mark_fetched(failure))
 		report(&failure->what);
 	free(failure);
 }
@@ -185,7 +187,7 @@ static void unlock_failures(void)
 static void leave_to_parent(void)
 {
 	unlock_failures();
-	while (strike_off(NULL))
+	while (mark_fetched(NULL))
 		;
 }
 
@@ -196,6 +198,6 @@ __attribute__((constructor)) static void watch_for_forks(void)
 
 __attribute__((destructor)) static void report_the_rest(void)
 {
-	for (struct co_failure *failure; (failure = strike_off(NULL));)
+	for (struct co_failure *failure; (failure = mark_fetched(NULL));)
 		report(&failure->what);
 }

@@ -4,7 +4,7 @@
 #include <liburing.h>
 #include <poll.h>
 
-#include "ring.h"
+#include "uring.h"
 #include "worker.h"
 
 #define MAX_TRANSFER (1U << 30)
@@ -29,7 +29,7 @@ static struct call begin(int fd, int64_t timeout)
 
 static int perform(const struct call *call, const struct io_uring_sqe *sqe)
 {
-	int result = call->self ? sluice_ring_perform(call->self, sqe, call->deadline) : -EPERM;
+	int result = call->self ? sluice_uring_perform(call->self, sqe, call->deadline) : -EPERM;
 
 	return result == -ETIMEDOUT && !call->timeout ? -EAGAIN : result;
 }

@@ -94,7 +94,7 @@ struct sluice_co *sluice_co_finish(struct sluice_co *co)
 	struct co_extra *extra;
 	uintptr_t end;
 
-	if (unlikely(co->told && !co->error))
+	if (unlikely(co->saw_cancel && !co->error))
 		co->error = -ECANCELED;
 	if (unlikely(co->error))
 		sluice_failure_settle(co);

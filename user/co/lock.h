@@ -3,7 +3,10 @@
 #ifndef SLUICE_CO_LOCK_H
 #define SLUICE_CO_LOCK_H
 
-#include "os/os.h"
+#include <sched.h>
+
+#include "shared/eventcount.h"
+#include "os/util.h"
 
 #define CACHE_ALIGNED __attribute__((aligned(64)))
 #define SPINS_BEFORE_YIELD 200
@@ -30,11 +33,6 @@ static inline void spin_lock(bool *lock)
 static inline void spin_unlock(bool *lock)
 {
 	sluice_store(lock, false);
-}
-
-static inline int64_t least(int64_t a, int64_t b)
-{
-	return a < b ? a : b;
 }
 
 #endif

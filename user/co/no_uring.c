@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* Coroutines in a library that is built without liburing. No worker ever has a ring. */
+/* Coroutines in a library that is built without liburing. No worker ever has an io_uring. */
 #include <errno.h>
 
-#include "ring.h"
+#include "uring.h"
 
 ssize_t sluice_co_read(int fd, void *buffer, size_t size, int64_t timeout)
 {
@@ -24,27 +24,27 @@ int sluice_co_connect(int fd, const struct sockaddr *address, socklen_t size, in
 	return -ENOSYS;
 }
 
-bool sluice_ring_busy(const struct ring *ring)
+bool sluice_uring_busy(const struct uring *uring)
 {
 	return false;
 }
 
-void sluice_ring_poll(struct ring *ring)
+void sluice_uring_poll(struct uring *uring)
 {
 }
 
-void sluice_ring_help(struct ring *ring, const bool *idle)
+void sluice_uring_help(struct uring *uring, const bool *idle)
 {
 }
 
-void sluice_ring_sleep(struct ring *ring, int64_t deadline)
+void sluice_uring_sleep(struct uring *uring, int64_t deadline)
 {
 }
 
-void sluice_ring_kick(struct ring *ring)
+void sluice_uring_kick(struct uring *uring)
 {
 }
 
-void sluice_ring_free(struct ring *ring)
+void sluice_uring_free(struct uring *uring)
 {
 }

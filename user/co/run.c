@@ -5,8 +5,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "lot.h"
-#include "ring.h"
+#include "waitqueue.h"
+#include "os/cancel.h"
+#include "uring.h"
 #include "worker.h"
 
 /* The child's one thread goes on as a plain thread, and the other coroutines are not its own. */
@@ -14,12 +15,12 @@ static void enter_child(void)
 {
 	sluice_worker = NULL;
 	sluice_park = NULL;
-	sluice_lots_forget();
+	sluice_waitqueues_forget();
 }
 
 static void prepare_process(void)
 {
-	sluice_unpark = sluice_lot_ring;
+	sluice_unpark = sluice_waitqueue_notify;
 	pthread_atfork(NULL, NULL, enter_child);
 }
 
@@ -29,15 +30,15 @@ static void enter(struct worker *worker)
 	sluice_park = sluice_park_coroutine;
 	sluice_overflow_enter(worker);
 	if (sluice_checked) {
-		sluice_checker_adopt(&worker->home);
-		sluice_checker_add_roots(worker->home.bottom, worker->home.size);
+		sluice_checker_adopt(&worker->main_fiber);
+		sluice_checker_add_roots(worker->main_fiber.bottom, worker->main_fiber.size);
 	}
 }
 
 static void leave(struct worker *worker)
 {
 	if (sluice_checked)
-		sluice_checker_drop_roots(worker->home.bottom, worker->home.size);
+		sluice_checker_drop_roots(worker->main_fiber.bottom, worker->main_fiber.size);
 	sluice_overflow_leave(worker);
 	sluice_park = NULL;
 	sluice_worker = NULL;
@@ -75,7 +76,7 @@ static int init_run(struct run *run, unsigned int count)
 static void destroy_run(struct run *run)
 {
 	for (unsigned int i = 0; i < run->count; i++) {
-		sluice_ring_free(run->workers[i].ring);
+		sluice_uring_free(run->workers[i].uring);
 		free(run->workers[i].queue.slots);
 	}
 	sluice_stacks_destroy(&run->stacks);
@@ -94,9 +95,9 @@ static unsigned int start_threads(struct run *run, int *error)
 		if (*error)
 			break;
 	}
-	/* Those that never started rest for good, so that the others can see the end. */
+	/* Those that never started count as asleep, so that the others can see the end. */
 	pthread_mutex_lock(&run->lock);
-	run->resting += run->count - started;
+	run->sleeping += run->count - started;
 	pthread_mutex_unlock(&run->lock);
 	return started;
 }

@@ -39,7 +39,7 @@ void sluice_runq_prefetch(const struct runq *queue)
 
 	if (far) {
 		__builtin_prefetch(far);
-		__builtin_prefetch(&far->told);
+		__builtin_prefetch(&far->saw_cancel);
 	}
 	if (mid)
 		__builtin_prefetch(mid->fiber ?: mid->value);
@@ -69,7 +69,7 @@ bool sluice_runq_remove(struct runq *queue, struct sluice_co *co)
 	return found;
 }
 
-unsigned int sluice_runq_steal(struct runq *queue, struct sluice_co **loot, unsigned int room)
+unsigned int sluice_runq_steal(struct runq *queue, struct sluice_co **stolen, unsigned int room)
 {
 	unsigned int count = 0;
 	uint32_t head, end;
@@ -77,8 +77,8 @@ unsigned int sluice_runq_steal(struct runq *queue, struct sluice_co **loot, unsi
 	runq_lock(queue);
 	end = queue->head + (runq_length(queue) + 1) / 2;
 	for (head = queue->head; head != end && count < room; head++) {
-		loot[count] = queue->slots[head & (queue->size - 1)];
-		count += !!loot[count];
+		stolen[count] = queue->slots[head & (queue->size - 1)];
+		count += !!stolen[count];
 	}
 	sluice_store(&queue->head, head);
 	runq_unlock(queue);

@@ -23,7 +23,7 @@ void sluice_runq_prefetch(const struct runq *queue); /* for a long queue, under 
 /* Takes @co out, if it is in this queue. */
 bool sluice_runq_remove(struct runq *queue, struct sluice_co *co);
 /* Takes the older half, but at most @room. */
-unsigned int sluice_runq_steal(struct runq *queue, struct sluice_co **loot, unsigned int room);
+unsigned int sluice_runq_steal(struct runq *queue, struct sluice_co **stolen, unsigned int room);
 
 static inline void runq_lock(struct runq *queue)
 {

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: MIT
 /*
- * Scheduling by hand. What sluice_co_schedule() brings is left as mail, because on several threads
- * it can come just before the coroutine suspends.
+ * Scheduling by hand. The value and error of sluice_co_schedule() are kept as a pending wake-up,
+ * because on several threads they can come just before the coroutine suspends.
  */
 #include <errno.h>
 
+#include "os/sleep.h"
 #include "worker.h"
 
 static int start_new(struct sluice_co *co, void *value, int error)
@@ -31,44 +32,45 @@ static int deliver(struct sluice_co *co, void *value, int error)
 	if (sluice_co_done(co))
 		return -ESRCH;
 	spin_lock(&co->lock);
-	if (co->has_mail && (co->mail_value || co->mail_error)) {
+	if (co->has_wakeup && (co->wakeup_value || co->wakeup_error)) {
 		result = -EBUSY;
 	} else {
-		co->has_mail = true;
-		co->mail_value = value;
-		co->mail_error = error;
-		result = co->wants_mail && co_claim(co);
+		co->has_wakeup = true;
+		co->wakeup_value = value;
+		co->wakeup_error = error;
+		result = co->wants_wakeup && co_claim(co);
 	}
 	spin_unlock(&co->lock);
 	return result;
 }
 
-/* Returns the mail's error, or @otherwise if there is no mail. */
+/* Returns the pending wake-up's error, or @otherwise if there is none. */
 static int collect(struct sluice_co *self, void **value, int otherwise)
 {
 	int error;
 
 	spin_lock(&self->lock);
-	error = self->has_mail ? self->mail_error : otherwise;
+	error = self->has_wakeup ? self->wakeup_error : otherwise;
 	if (value)
-		*value = self->has_mail ? self->mail_value : NULL;
-	self->has_mail = false;
-	self->wants_mail = false;
+		*value = self->has_wakeup ? self->wakeup_value : NULL;
+	self->has_wakeup = false;
+	self->wants_wakeup = false;
 	spin_unlock(&self->lock);
 	return error;
 }
 
-static int await_mail(struct sluice_co *self, struct sluice_co *next, void **value, int64_t timeout)
+static int await_wakeup(struct sluice_co *self, struct sluice_co *next, void **value,
+			int64_t timeout)
 {
 	int64_t deadline = timeout < 0 ? SLUICE_NEVER : sluice_deadline(timeout);
-	bool has_mail;
+	bool has_wakeup;
 
 	sluice_store(&self->state, CO_PARKED);
 	spin_lock(&self->lock);
-	self->wants_mail = true;
-	has_mail = self->has_mail;
+	self->wants_wakeup = true;
+	has_wakeup = self->has_wakeup;
 	spin_unlock(&self->lock);
-	return collect(self, value, sluice_worker_block(self, next, has_mail, deadline));
+	return collect(self, value, sluice_worker_block(self, next, has_wakeup, deadline));
 }
 
 int sluice_co_schedule(sluice_co *co, void *value, int error)
@@ -86,19 +88,19 @@ int sluice_co_suspend(void **value, int64_t timeout)
 
 	if (!self)
 		return -EPERM;
-	return timeout ? await_mail(self, NULL, value, timeout) : collect(self, value, -EAGAIN);
+	return timeout ? await_wakeup(self, NULL, value, timeout) : collect(self, value, -EAGAIN);
 }
 
 /* Schedules @co, and sets *@next to it if this worker may run it now. */
-static int single_out(struct sluice_co *self, struct sluice_co *co, void *value,
-		      struct sluice_co **next)
+static int schedule_next(struct sluice_co *self, struct sluice_co *co, void *value,
+			 struct sluice_co **next)
 {
 	int claimed = !self ? -EPERM : co == self ? -EDEADLK : deliver(co, value, 0);
 
 	*next = NULL;
 	if (claimed < 0)
 		return claimed;
-	settle_dozer(worker_of(self));
+	settle_spinner(worker_of(self));
 	if (claimed && co->run != self->run)
 		sluice_worker_wake(co);
 	else if (claimed || sluice_runq_remove(&worker_of(self)->queue, co))
@@ -109,7 +111,7 @@ static int single_out(struct sluice_co *self, struct sluice_co *co, void *value,
 int sluice_co_yield_to(sluice_co *co, void *value, void **received)
 {
 	struct sluice_co *self = current_co(), *next;
-	int error = single_out(self, co, value, &next);
+	int error = schedule_next(self, co, value, &next);
 
 	if (error)
 		return error;
@@ -121,9 +123,9 @@ int sluice_co_yield_to(sluice_co *co, void *value, void **received)
 int sluice_co_transfer(sluice_co *co, void *value, void **received)
 {
 	struct sluice_co *self = current_co(), *next;
-	int error = single_out(self, co, value, &next);
+	int error = schedule_next(self, co, value, &next);
 
-	return error ?: await_mail(self, next, received, SLUICE_FOREVER);
+	return error ?: await_wakeup(self, next, received, SLUICE_FOREVER);
 }
 
 int sluice_co_sleep(int64_t duration)

@@ -7,8 +7,10 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+#include <sys/param.h>
 
-#include "lock.h"
+#include "os/clock.h"
+#include "shared/eventcount.h"
 #include "stack.h"
 
 #ifndef MADV_GUARD_INSTALL
@@ -206,7 +208,7 @@ static char *take_unused(struct stack_pool *pool, size_t *count)
 	char *guard = chunk->base + chunk->used * pool->stride;
 
 	/* A small run should not pay for stacks that it will never use. */
-	*count = chunk == pool->chunks ? 1 : least(chunk->count - chunk->used, STACK_BATCH);
+	*count = chunk == pool->chunks ? 1 : MIN(chunk->count - chunk->used, STACK_BATCH);
 	chunk->used += *count;
 	if (chunk->used == chunk->count)
 		pool->unused = chunk->next;

@@ -10,6 +10,7 @@
 #include <pthread.h>
 
 #include "context.h"
+#include "os/util.h"
 
 /* Stacks and credits move between the pool and a worker in batches of this many. */
 #define STACK_BATCH 16U

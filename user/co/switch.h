@@ -13,10 +13,10 @@ static __always_inline void occupy(struct worker *worker, struct fiber *fiber, s
 	worker->current = co;
 }
 
-/* Here a @co that is NULL stands for the worker's home. */
+/* Here a @co that is NULL stands for the worker's main fiber. */
 static __always_inline struct fiber *fiber_of(struct worker *worker, struct sluice_co *co)
 {
-	return co ? co->fiber : &worker->home;
+	return co ? co->fiber : &worker->main_fiber;
 }
 
 /* Makes @co the worker's current one, and says where it resumes. */
@@ -61,7 +61,7 @@ static __always_inline bool start(struct worker *worker, struct fiber *from, str
 	return true;
 }
 
-/* Counts a switch. False if it must go by way of the home, which is due to poll. */
+/* Counts a switch. False if it must go by way of the main fiber, which is due to poll. */
 static __always_inline bool may_switch(struct worker *worker)
 {
 	sluice_store(&worker->switches, worker->switches + 1);
@@ -69,8 +69,8 @@ static __always_inline bool may_switch(struct worker *worker)
 }
 
 /*
- * Only the home waits for a coroutine that is still leaving another thread: if two coroutines each
- * waited for the other's stack, neither would leave its own.
+ * Only the main fiber waits for a coroutine that is still leaving another thread: if two coroutines
+ * each waited for the other's stack, neither would leave its own.
  */
 static __always_inline void switch_to(struct worker *worker, struct sluice_co *self,
 				      struct sluice_co *next)

@@ -2,16 +2,17 @@
 /* A worker at work: starting, suspending and waking coroutines. */
 #include <errno.h>
 #include <unistd.h>
+#include <sys/param.h>
 
-#include "lot.h"
-#include "ring.h"
+#include "waitqueue.h"
+#include "uring.h"
 #include "switch.h"
 
 /* A busy worker aims to poll this often, but counts switches instead of reading the clock. */
 #define POLL_NS 100000
 #define MAX_POLL_EVERY 128
 
-__thread struct worker *sluice_worker;
+FAST_THREAD_LOCAL struct worker *sluice_worker;
 
 void sluice_worker_wake(struct sluice_co *co)
 {
@@ -20,7 +21,7 @@ void sluice_worker_wake(struct sluice_co *co)
 	if (likely(worker && worker->run == co->run))
 		enqueue_in_order(worker, co);
 	else
-		sluice_idle_poke(co->run, co);
+		sluice_idle_wake_worker(co->run, co);
 }
 
 void sluice_worker_wake_all(const struct co_list *list)
@@ -34,7 +35,7 @@ void sluice_worker_wake_all(const struct co_list *list)
 static __always_inline struct sluice_co *next_to_run(struct worker *worker,
 						     struct sluice_co *chosen)
 {
-	settle_dozer(worker);
+	settle_spinner(worker);
 	return chosen ?: runq_pop(&worker->queue);
 }
 
@@ -176,9 +177,9 @@ void sluice_worker_poll(struct worker *worker, int64_t now)
 		empty_inbox(run);
 	for (struct sluice_co *co; (co = sluice_alarm_due(&run->alarms, now));)
 		enqueue_in_order(worker, co);
-	if (sluice_ring_busy(worker->ring))
-		sluice_ring_poll(worker->ring);
-	sluice_lots_patrol(now);
+	if (sluice_uring_busy(worker->uring))
+		sluice_uring_poll(worker->uring);
+	sluice_waitqueues_poll(now);
 }
 
 static void poll_while_busy(struct worker *worker)
@@ -186,19 +187,19 @@ static void poll_while_busy(struct worker *worker)
 	int64_t now = sluice_now();
 	int64_t every = worker->poll_every * (int64_t)POLL_NS / (now - worker->polled + 1);
 
-	worker->poll_every = least(least(every, 2 * worker->poll_every), MAX_POLL_EVERY) ?: 1;
+	worker->poll_every = MIN(MIN(every, 2 * worker->poll_every), MAX_POLL_EVERY) ?: 1;
 	worker->poll_at = worker->switches + worker->poll_every;
 	sluice_worker_poll(worker, now);
 	/* Submitting I/O takes long, and counting that would only make the batches smaller. */
-	worker->polled = worker->ring ? sluice_now() : now;
+	worker->polled = worker->uring ? sluice_now() : now;
 }
 
-static void run_from_home(struct worker *worker, struct sluice_co *co)
+static void run_from_main_fiber(struct worker *worker, struct sluice_co *co)
 {
 	if (co->fiber) {
 		wait_until_saved(co->fiber);
-		go_to(worker, &worker->home, co);
-	} else if (!start(worker, &worker->home, co)) {
+		go_to(worker, &worker->main_fiber, co);
+	} else if (!start(worker, &worker->main_fiber, co)) {
 		co->error = -ENOMEM;
 		co->value = NULL;
 		worker->pending = retire(worker, co);
@@ -217,7 +218,7 @@ void sluice_worker_loop(struct worker *worker)
 			poll_while_busy(worker);
 		co = co ?: runq_pop(&worker->queue);
 		if (co)
-			run_from_home(worker, co);
+			run_from_main_fiber(worker, co);
 		else if (!sluice_idle(worker))
 			return;
 	}

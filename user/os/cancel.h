@@ -13,7 +13,9 @@ static inline int sluice_disable_cancel(void)
 	return before;
 }
 
-/* A coroutine may be on another thread by now, but all of a scheduler's threads have it disabled. */
+/*
+ * A coroutine may be on another thread by now, but all of a scheduler's threads have it disabled.
+ */
 static inline void sluice_restore_cancel(const int *before)
 {
 	pthread_setcancelstate(*before, NULL);

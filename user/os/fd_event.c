@@ -46,9 +46,9 @@ static void report(int fd)
 {
 	struct sluice_fd_event *fd_event = by_fd[fd];
 
-	if (!fd_event || poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, 0) <= 0)
+	if (!fd_event || poll(&(struct pollfd){ .fd = fd, .events = fd_event->events }, 1, 0) <= 0)
 		return;
-	sluice_swap(&fd_event->readable, true); /* pairs with the waiter's barrier */
+	sluice_swap(&fd_event->ready, true); /* pairs with the waiter's barrier */
 	sluice_notify_one(&fd_event->event);
 }
 
@@ -95,7 +95,8 @@ static int grow_table(size_t size)
 
 static int add(struct sluice_fd_event *fd_event)
 {
-	struct epoll_event wanted = { .events = EPOLLIN | EPOLLET, .data.fd = fd_event->fd };
+	struct epoll_event wanted = { .events = fd_event->events | EPOLLET,
+				      .data.fd = fd_event->fd };
 	size_t fd = fd_event->fd;
 	int error = poller < 0 ? start_poller() : 0;
 
@@ -109,13 +110,14 @@ static int add(struct sluice_fd_event *fd_event)
 	return 0;
 }
 
-int sluice_fd_event_start(struct sluice_fd_event *fd_event, int fd)
+static int start(struct sluice_fd_event *fd_event, int fd, short events)
 {
 	SLUICE_DEFER_CANCEL();
 	int error;
 
 	*fd_event = (struct sluice_fd_event){ .event = SLUICE_FUTEX_EVENT(&fd_event->eventcount),
-					      .fd = fcntl(fd, F_DUPFD_CLOEXEC, 0) };
+					      .fd = fcntl(fd, F_DUPFD_CLOEXEC, 0),
+					      .events = events };
 	if (fd_event->fd < 0)
 		return -errno;
 	fd_event->event.local = true;
@@ -125,6 +127,11 @@ int sluice_fd_event_start(struct sluice_fd_event *fd_event, int fd)
 	if (error)
 		close(fd_event->fd);
 	return error;
+}
+
+int sluice_fd_event_start(struct sluice_fd_event *fd_event, int fd)
+{
+	return start(fd_event, fd, POLLIN);
 }
 
 void sluice_fd_event_stop(struct sluice_fd_event *fd_event)
@@ -138,26 +145,26 @@ void sluice_fd_event_stop(struct sluice_fd_event *fd_event)
 	close(fd_event->fd);
 }
 
-static int poll_in_thread(int fd, int64_t deadline)
+static int poll_in_thread(int fd, short events, int64_t deadline)
 {
 	SLUICE_DEFER_CANCEL();
 	int64_t left = deadline - sluice_now();
 	struct timespec time = sluice_timespec(left > 0 ? left : 0);
-	int count = ppoll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1,
+	int count = ppoll(&(struct pollfd){ .fd = fd, .events = events }, 1,
 			  deadline == SLUICE_NEVER ? NULL : &time, NULL);
 
 	return count < 0 ? -errno : count ? 0 : -ETIMEDOUT;
 }
 
-int sluice_wait_readable(int fd, int64_t deadline)
+static int wait_for(int fd, short events, int64_t deadline)
 {
 	struct sluice_fd_event fd_event;
 	struct sluice_event *event = &fd_event.event;
-	int error = poll_in_thread(fd, sluice_in_coroutine() ? 0 : deadline);
+	int error = poll_in_thread(fd, events, sluice_in_coroutine() ? 0 : deadline);
 
 	if (error != -ETIMEDOUT || !sluice_in_coroutine())
 		return error;
-	error = sluice_fd_event_start(&fd_event, fd);
+	error = start(&fd_event, fd, events);
 	if (error)
 		return error;
 	error = sluice_wait(&(struct sluice_wait){ .events = &event,
@@ -167,4 +174,14 @@ int sluice_wait_readable(int fd, int64_t deadline)
 						   .deadline = deadline });
 	sluice_fd_event_stop(&fd_event);
 	return error;
+}
+
+int sluice_wait_readable(int fd, int64_t deadline)
+{
+	return wait_for(fd, POLLIN, deadline);
+}
+
+int sluice_wait_writable(int fd, int64_t deadline)
+{
+	return wait_for(fd, POLLOUT, deadline);
 }

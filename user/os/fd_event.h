@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Waiting for a descriptor to become readable, in a way that suspends only a coroutine. */
+/* Waiting for a descriptor, in a way that suspends only a coroutine. */
 #ifndef SLUICE_OS_FD_EVENT_H
 #define SLUICE_OS_FD_EVENT_H
 
@@ -10,7 +10,8 @@ struct sluice_fd_event {
 	struct sluice_event event;
 	struct sluice_eventcount eventcount;
 	int fd; /* a duplicate */
-	bool readable;
+	short events;
+	bool ready;
 };
 
 int sluice_fd_event_start(struct sluice_fd_event *fd_event, int fd);
@@ -18,10 +19,11 @@ void sluice_fd_event_stop(struct sluice_fd_event *fd_event);
 
 static inline bool sluice_fd_event_ready(void *fd_event)
 {
-	return sluice_load(&((struct sluice_fd_event *)fd_event)->readable);
+	return sluice_load(&((struct sluice_fd_event *)fd_event)->ready);
 }
 
-/* Returns as sluice_wait(). It is no cancellation point. */
+/* Both return as sluice_wait(), and are no cancellation points. */
 int sluice_wait_readable(int fd, int64_t deadline);
+int sluice_wait_writable(int fd, int64_t deadline);
 
 #endif

@@ -6,8 +6,8 @@
 #include <pthread.h>
 
 /*
- * Signals are the program's, so the thread takes none. With a NULL @joinable it is detached, and has
- * a small stack.
+ * Signals are the program's, so the thread takes none. With a NULL @joinable it is detached, and
+ * has a small stack.
  */
 int sluice_thread_start(const char *name, void *(*body)(void *context), void *context,
 			pthread_t *joinable);

@@ -8,7 +8,10 @@
 
 /* How a waiter passes the time before it sleeps, and for how long it sleeps. Times are in ns. */
 struct sluice_wait_policy {
-	/* While no awaited peer shares this CPU. With SLUICE_NEVER, it yields only to one that does. */
+	/*
+	 * While no awaited peer shares this CPU. With SLUICE_NEVER, it yields only to one that
+	 * does.
+	 */
 	int64_t spin;
 	int64_t yield; /* then yields and spins by turns; SLUICE_NEVER to stay awake for good */
 	/* If not 0, each sleep is twice as long as the last: for what nobody notifies. */

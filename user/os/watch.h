@@ -10,9 +10,9 @@ struct sluice_watch {
 	int64_t interval;
 	uint32_t seen; /* from sluice_eventcount_arm() */
 	/*
-	 * Called when the word is no longer @seen, and if not @notified, at a tick. Returns false to
-	 * end the watch; to go on after a notification, it sets @seen anew. It runs under a lock, and
-	 * must not start or stop a watch.
+	 * Called when the word is no longer @seen, and if not @notified, at a tick. Returns false
+	 * to end the watch; to go on after a notification, it sets @seen anew. It runs under a
+	 * lock, and must not start or stop a watch.
 	 */
 	bool (*callback)(struct sluice_watch *watch, bool notified);
 

@@ -119,6 +119,20 @@ test_bind() {
 	matches "$err" 'has died'
 }
 
+test_bind_puts_no_unfinished_line() {
+	local end
+
+	for end in 'kill -KILL $$' 'exit 3'; do
+		fresh
+		exits 1 sluice chan bind c -- sh -c "printf 'whole\\nhal'; $end"
+		exits 1 sluice chan take c
+		equal "$out" whole
+	done
+	fresh
+	sluice chan bind c -- printf 'no newline'
+	equal "$(sluice chan take c)" 'no newline'
+}
+
 test_permissions() {
 	local nobody=(setpriv --reuid 65534 --regid 65534 --clear-groups)
 

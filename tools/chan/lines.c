@@ -67,6 +67,12 @@ static int put_bytes(struct feed *feed, const char *bytes, size_t size)
 	return error;
 }
 
+/* The last line need not end in a newline, but only if its writer has finished it. */
+static int put_last_line(struct feed *feed)
+{
+	return feed->held ? put_bytes(feed, feed->buffer, feed->held) : 0;
+}
+
 /* Reads once, and puts each line that is then whole. Returns 1 for more, 0 at the end, or -errno. */
 static int feed_from(struct feed *feed, int fd)
 {
@@ -76,7 +82,7 @@ static int feed_from(struct feed *feed, int fd)
 	if (got < 0)
 		die_errno(EXIT_FAILURE, errno, "cannot read the input");
 	if (!got)
-		return feed->held ? put_bytes(feed, line, feed->held) : 0;
+		return 0;
 	if (is_stream(&feed->stat))
 		return put_bytes(feed, line, got) ?: 1;
 
@@ -135,6 +141,7 @@ static int run_put(int argc, char **argv)
 	do
 		result = arguments ? put_arguments(&feed) : feed_from(&feed, STDIN_FILENO);
 	while (result > 0);
+	result = result ?: put_last_line(&feed);
 	if (result == -EMSGSIZE)
 		die(EXIT_USAGE, "%s; those before it were put",
 		    too_long(&feed, arguments ? "message" : "line"));
@@ -259,6 +266,8 @@ static int run_bind(int argc, char **argv)
 		supervisor_stop(&run, SIGTERM);
 	while (supervisor_wait(&run, NULL, 0, SLUICE_FOREVER) != RUN_ENDED)
 		;
+	if (!result && !run.status)
+		result = put_last_line(&feed);
 	if (result && result != -EMSGSIZE)
 		chan_fail(feed.request.name, feed.chan, result);
 

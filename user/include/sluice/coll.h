@@ -99,7 +99,10 @@ int sluice_group_join(const char *name, unsigned int ranks, unsigned int rank, i
 /* Leaves the group; peers that still need this rank get -EOWNERDEAD. */
 void sluice_group_free(sluice_group *group);
 
+/* Gives the caller's rank in the group, from 0. */
 unsigned int sluice_group_rank(const sluice_group *group);
+
+/* Counts the group's ranks. */
 unsigned int sluice_group_size(const sluice_group *group);
 
 enum sluice_algo {
@@ -215,6 +218,7 @@ struct sluice_plan {
 /* "auto", "ring" and so on; NULL if @algo is no algorithm. */
 const char *sluice_algo_name(enum sluice_algo algo);
 
+/* Counts the rounds of a plan. */
 unsigned int sluice_plan_rounds(const struct sluice_plan *plan);
 
 /*

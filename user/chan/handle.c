@@ -63,14 +63,14 @@ static int create_named(struct sluice_link *link, const char *name,
 	if (flags & SLUICE_CHAN_LOCAL || !mode)
 		return -EINVAL;
 	if (!(flags & SLUICE_CHAN_OPEN))
-		return sluice_link_create(link, SLUICE_LINK_MODULE, shape, name, mode);
+		return sluice_link_create(link, SLUICE_LINK_NAMED, shape, name, mode);
 
 	/* Others may make and remove it between the two steps, but hardly time after time. */
 	for (int tries = 0; tries < 100; tries++) {
 		error = open_alike(link, name, shape);
 		if (error != -ENOENT)
 			break;
-		error = sluice_link_create(link, SLUICE_LINK_MODULE, shape, name, mode);
+		error = sluice_link_create(link, SLUICE_LINK_NAMED, shape, name, mode);
 		if (error != -EEXIST)
 			break;
 	}
@@ -162,7 +162,7 @@ int sluice_chan_stat(sluice_chan *chan, struct sluice_chan_stat *out)
 {
 	struct sluice_ioc_stat stat;
 
-	if (chan->link.kind >= SLUICE_LINK_MODULE) {
+	if (sluice_link_is_device(&chan->link)) {
 		int error = sluice_link_stat(&chan->link, &stat);
 
 		if (error)

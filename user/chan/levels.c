@@ -162,9 +162,9 @@ int sluice_chan_fd(sluice_chan *chan)
 	struct sluice_levels *before = sluice_load(&chan->levels), *levels = NULL;
 	int error;
 
-	if (chan->link.kind == SLUICE_LINK_MODULE)
+	if (sluice_link_is_device(&chan->link) && chan->link.ring.header)
 		sluice_store(&chan->levels, &in_module);
-	if (chan->link.kind >= SLUICE_LINK_MODULE)
+	if (sluice_link_is_device(&chan->link))
 		return chan->link.fd;
 	if (before && before->epoch == sluice_epoch())
 		return before->polled;

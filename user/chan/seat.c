@@ -103,7 +103,7 @@ void sluice_chan_bury(sluice_chan *chan, unsigned int seat)
 {
 	struct sluice_link *link = &chan->link;
 
-	if (link->kind == SLUICE_LINK_MODULE)
+	if (sluice_link_is_device(link))
 		sluice_link_settle(link);
 	else if (seat && seat < link->ring.seats)
 		sluice_presence_if_dead(&link->file, seat, repair, &link->ring);
@@ -117,7 +117,7 @@ void sluice_chan_bury_all(sluice_chan *chan, uint32_t mask)
 		if (!(sluice_load(&ring->header->seats[seat]) & mask))
 			continue;
 		sluice_chan_bury(chan, seat);
-		if (chan->link.kind == SLUICE_LINK_MODULE)
+		if (sluice_link_is_device(&chan->link))
 			break;
 	}
 }

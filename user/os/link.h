@@ -23,7 +23,16 @@ struct sluice_link {
 	struct sluice_event events[2];
 };
 
-/* @name is NULL, or needs SLUICE_LINK_MODULE. */
+/* The kind for a link with a name. */
+#define SLUICE_LINK_NAMED SLUICE_LINK_MODULE
+
+/* Whether @fd can be polled and asked for the state, and deaths are repaired without our help. */
+static inline bool sluice_link_is_device(const struct sluice_link *link)
+{
+	return link->kind >= SLUICE_LINK_MODULE;
+}
+
+/* @name is NULL, or needs SLUICE_LINK_NAMED. */
 int sluice_link_create(struct sluice_link *link, enum sluice_link_kind kind,
 		       const struct sluice_shape *shape, const char *name, unsigned int mode);
 /* The kind for a new link that processes share, or an error. */

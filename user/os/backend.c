@@ -113,6 +113,8 @@ const char *sluice_strerror(int error)
 		return "timed out";
 	case ENOSYS:
 		return "this needs io_uring: the kernel lacks it, a sandbox forbids it, or libsluice was built without liburing";
+	case EPROTONOSUPPORT:
+		return "this was made by another release of sluice: give the module and every program the same one";
 	case EUSERS:
 		return "too many participants";
 	case ENOMEDIUM:

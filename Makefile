@@ -34,7 +34,7 @@ PACKAGES_lint := clang-format clang-tidy shellcheck sparse perl flake8 mypy
 # Only these goals install packages. Any other makes do with what the machine has.
 GOALS := $(or $(MAKECMDGOALS),all)
 SETUP := $(filter setup need-% demo test tests $(B)/tests/% lint format bench% soak% sanitized \
-	fuzzers deb,$(GOALS))
+	fuzzers other-mpis deb,$(GOALS))
 
 ALL := $(B)/sluice.ko $(B)/sluice
 LIBRARIES := $(B)/libsluice.so $(B)/libsluice.a

@@ -53,7 +53,7 @@ if [[ -z ${SLUICE_VM-} ]]; then
 	test_links() {
 		local page target
 
-		for page in "$top"/README.md "$top"/docs/*.md; do
+		for page in "$top"/README.md "$top"/docs/{,*/}*.md; do
 			while read -r target; do
 				[[ -e ${page%/*}/$target ]] || fail "$page: no $target"
 			done < <(grep -oP '\]\(\K(?!https?:)[^)#]+' "$page")

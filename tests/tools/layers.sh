@@ -98,9 +98,9 @@ test_tools_call_only_what_is_exported() {
 
 # Others may ask sluice_module_status(), as any program may.
 test_only_os_and_queue_know_of_the_module() {
-	local names='SLUICE_IOC_|SLUICE_CONTROL_PATH|SLUICE_LINK_MODULE'
+	local words='SLUICE_IOC_|SLUICE_CONTROL_PATH|SLUICE_LINK_MODULE'
 
-	equal "$(cd "$top" && grep -rlE --include='*.[ch]' "$names|sluice_(control|use_module)\(" \
+	equal "$(cd "$top" && grep -rlE --include='*.[ch]' "$words|sluice_(control|use_module)\(" \
 		user tools | grep -vE '^user/(os|queue)/')" ''
 }
 

@@ -41,7 +41,7 @@ test_map_uses_every_host() {
 	equal "$(tail -n +2 log | cut -f 2 | sort -u)" "$(seq -f 'host%g' ${#shape[@]})"
 }
 
-# The ticks of CPU time that the ranks, supervisors and workers of host N have used.
+# The ticks of CPU time that the ranks, fork servers and workers of host N have used.
 ticks_on() {
 	hosts_run "$1" sh -c 'cat /proc/[0-9]*/stat' 2>/dev/null |
 		awk '$2 ~ /sluice|pool/ { sum += $14 + $15; n++ } END { print sum; exit !n }'
@@ -71,7 +71,7 @@ test_idling_and_the_loss_of_a_host() {
 	wait "$launcher" || status=$?
 	((status && status != 124)) || fail "mpirun gave $status: $(<errors)"
 	[[ -s errors ]] || fail 'no error was shown'
-	eventually hosts_run 1 sh -c '! pgrep -r R,S,D "^(sleep|pool-supervisor|sluice-map)$" | grep -qvx "$(pgrep -o sleep)"'
+	eventually hosts_run 1 sh -c '! pgrep -r R,S,D "^(sleep|pool-forkserver|sluice-map)$" | grep -qvx "$(pgrep -o sleep)"'
 	hosts_down
 
 	touch go

@@ -160,13 +160,13 @@ TEST(workers_end_with_their_master)
 	end_master(_metadata, become_another_program);
 }
 
-TEST(a_lost_supervisor_fails_everything)
+TEST(a_lost_forkserver_fails_everything)
 {
 	sluice_pool *pool = pool_of(1);
-	pid_t supervisor = ask(pool, WORKER, "parent", NULL);
+	pid_t forkserver = ask(pool, WORKER, "parent", NULL);
 	sluice_future *stuck = start(pool, WORKER, "hang", NULL);
 
-	ASSERT_EQ(0, kill(supervisor, SIGKILL));
+	ASSERT_EQ(0, kill(forkserver, SIGKILL));
 	ASSERT_EQ(-EOWNERDEAD, finish(stuck));
 	ASSERT_EQ(0, sluice_pool_workers(pool, NULL, 0));
 	ASSERT_EQ(-EOWNERDEAD, sluice_pool_add(pool, 1));

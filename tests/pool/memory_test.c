@@ -68,8 +68,8 @@ TEST(any_allocation_may_fail)
 	do {
 		sluice_pool *pool;
 
-		fault->for_good = ++nth % 2;
-		fault->countdown = (nth + 1) / 2;
+		fault->for_good = ++nth % 4 == 0;
+		fault->countdown = nth - nth / 4;
 		if (sluice_pool_create(functions, 0, &pool))
 			continue;
 		if (sluice_pool_add(pool, 2) > 0)

@@ -220,6 +220,7 @@ static size_t dispatch_to_all(sluice_pool *pool, struct prepared_call *prepared,
 int sluice_pool_everywhere(sluice_pool *pool, const char *function, const struct sluice_args *args,
 			   int64_t timeout)
 {
+	SLUICE_DEFER_CANCEL();
 	int64_t start = sluice_now();
 	struct prepared_call prepared;
 	sluice_future **futures;

@@ -10,7 +10,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "supervisor.h"
+#include "forkserver.h"
 #include "thread.h"
 
 /*
@@ -186,14 +186,20 @@ static bool in_transit(const struct gateway *gateway)
 	return gateway->nr_leaving || !TAILQ_EMPTY(&gateway->arriving);
 }
 
-/* Returns whether a message came. MPI slows down with very many sends pending, so they wait here. */
-static bool rest(struct gateway *gateway, int64_t nap)
+static bool can_send_more(void *context)
+{
+	struct gateway *gateway = context;
+
+	finish_transfers(gateway);
+	return gateway->nr_leaving < MAX_IN_FLIGHT;
+}
+
+/* Returns whether anything happened. MPI slows down with very many sends pending, so they wait here. */
+static bool wait_for_rank(struct gateway *gateway, int64_t nap)
 {
 	if (gateway->nr_leaving < MAX_IN_FLIGHT)
 		return take_from_rank(gateway, nap);
-	if (nap)
-		sluice_sleep(NULL, NULL, 0, sluice_deadline(nap));
-	return false;
+	return nap && !sluice_poll_until(can_send_more, gateway, sluice_deadline(nap));
 }
 
 static void relay(struct gateway *gateway)
@@ -211,12 +217,12 @@ static void relay(struct gateway *gateway)
 		busy |= finish_transfers(gateway);
 		mailbox_flush(&gateway->mailbox);
 		nap = MIN(nap, in_transit(gateway) ? MAX_BULK_NAP_NS : MAX_NAP_NS);
-		if (rest(gateway, busy ? 0 : nap) || busy)
+		if (wait_for_rank(gateway, busy ? 0 : nap) || busy)
 			last_event = sluice_now();
 		if (now < next_peer_check)
 			continue;
 		next_peer_check = now + SLUICE_TICK_NS;
-		if (supervisor_is_lost(gateway->mailbox.local))
+		if (forkserver_is_lost(gateway->mailbox.local))
 			end_job(gateway, "has lost its workers");
 		if (gateway->mailbox.out_of_memory)
 			end_job(gateway, "has run out of memory");

@@ -21,8 +21,8 @@
 typedef int omp_pause_fn(int kind, int device);
 typedef int omp_device_fn(void);
 
-extern omp_pause_fn omp_pause_resource __attribute__((weak, visibility("default")));
-extern omp_device_fn omp_get_initial_device __attribute__((weak, visibility("default")));
+extern int omp_pause_resource(int kind, int device) __attribute__((weak, visibility("default")));
+extern int omp_get_initial_device(void) __attribute__((weak, visibility("default")));
 
 static void pause_openmp(omp_pause_fn *pause_resource, omp_device_fn *host)
 {

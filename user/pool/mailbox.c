@@ -8,9 +8,9 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "os/cancel.h"
+
 #define INBOX_SLOTS 64
-#define MIN_NAP_NS 20000
-#define MAX_NAP_NS 10000000
 
 _Static_assert(sizeof(struct header) == 64, "a header is one cache line, with no padding");
 
@@ -21,7 +21,7 @@ int inbox_create(sluice_chan **out)
 
 void inbox_signal_wake(struct inbox_signal *signal)
 {
-	sluice_fence(); /* pairs with sluice_eventcount_arm() in the service thread */
+	__atomic_add_fetch(&signal->wakes, 1, __ATOMIC_SEQ_CST);
 	sluice_notify_one(&SLUICE_FUTEX_EVENT(&signal->eventcount));
 }
 
@@ -148,6 +148,7 @@ void mailbox_mark_dead(struct mailbox *mailbox, int id, int status)
 static int ask_directory(const struct local_rank *local, struct peer *peer, int question,
 			 int answer)
 {
+	SLUICE_DEFER_CANCEL();
 	int index, error;
 	ssize_t got;
 
@@ -223,7 +224,7 @@ static bool deliver(struct mailbox *mailbox, struct peer *peer, struct message *
 		if (message->header.flags & MSG_URGENT)
 			__atomic_add_fetch(&peer->signal->due, 1, __ATOMIC_SEQ_CST);
 		sluice_chan_commit(peer->inbox, &slot);
-		mailbox->nap = 0;
+		mailbox->pieces_sent++;
 	} while (message->moved < message->header.size);
 
 	/*
@@ -245,7 +246,7 @@ static void flush_peer(struct mailbox *mailbox, struct peer *peer)
 	LIST_REMOVE(peer, delayed);
 }
 
-int64_t mailbox_flush(struct mailbox *mailbox)
+bool mailbox_flush(struct mailbox *mailbox)
 {
 	struct peer *peer, *next;
 
@@ -253,10 +254,7 @@ int64_t mailbox_flush(struct mailbox *mailbox)
 		next = LIST_NEXT(peer, delayed);
 		flush_peer(mailbox, peer);
 	}
-	if (LIST_EMPTY(&mailbox->delayed))
-		return SLUICE_FOREVER;
-	mailbox->nap = MIN(MAX(mailbox->nap + mailbox->nap / 4, MIN_NAP_NS), MAX_NAP_NS);
-	return mailbox->nap;
+	return !LIST_EMPTY(&mailbox->delayed);
 }
 
 void mailbox_forward(struct mailbox *mailbox, struct message *message)
@@ -265,8 +263,8 @@ void mailbox_forward(struct mailbox *mailbox, struct message *message)
 	int hop = header->rank == mailbox->local->rank ? header->to : GATEWAY;
 	struct peer *peer;
 
-	if (hop == SUPERVISOR) {
-		/* The supervisor waits for nobody, so this is brief. The pool notices if it is gone. */
+	if (hop == FORKSERVER) {
+		/* The fork server waits for nobody, so this is brief. The pool notices if it is gone. */
 		TEMP_FAILURE_RETRY(
 			send(mailbox->local->commands, header, sizeof(*header), MSG_NOSIGNAL));
 		message_free(message);

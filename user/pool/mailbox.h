@@ -16,6 +16,7 @@
  */
 struct inbox_signal {
 	_Alignas(64) struct sluice_eventcount eventcount;
+	unsigned int wakes; /* counts the notifications */
 	unsigned int due;
 	_Alignas(64) unsigned int listening;
 };
@@ -30,8 +31,8 @@ enum {
 /* What the processes of one rank inherit. */
 struct local_rank {
 	int rank, ranks;
-	int commands;  /* a socket that takes messages to the supervisor */
-	int directory; /* one on which the supervisor hands out inboxes */
+	int commands;  /* a socket that takes messages to the fork server */
+	int directory; /* one on which the fork server hands out inboxes */
 	struct inbox_signal *signals;
 	struct heap heap;	    /* unused, to be copied */
 	sluice_chan *master_inbox;  /* NULL but in rank 0 */
@@ -68,7 +69,7 @@ struct mailbox {
 	struct peer **peers; /* by id, from GATEWAY up */
 	size_t nr_peers;
 	LIST_HEAD(, peer) delayed;
-	int64_t nap; /* before the backlog is tried again */
+	uint64_t pieces_sent;
 	uint64_t sent_bytes, received_bytes;
 	/* A message or record was lost, so nothing more is sent: the owner has to leave the pool. */
 	bool out_of_memory;
@@ -92,20 +93,20 @@ struct peer *mailbox_peer(struct mailbox *mailbox, int id);
 bool mailbox_is_dead(const struct mailbox *mailbox, int id);
 /* The lowest id from @id up that is not known to be dead. */
 int mailbox_skip_dead(struct mailbox *mailbox, int id);
-/* Gets the peer's inbox from the supervisor, as the first send would. -ESRCH: it has died. */
+/* Gets the peer's inbox from the fork server, as the first send would. -ESRCH: it has died. */
 int mailbox_connect(struct mailbox *mailbox, struct peer *peer);
 /* Call once all that @id sent has been received, as it has when MSG_DIED comes. */
 void mailbox_mark_dead(struct mailbox *mailbox, int id, int status);
 
 /*
- * Sends and frees a message that has a @to and, if that is SUPERVISOR or GATEWAY, a @rank. NULL, as
+ * Sends and frees a message that has a @to and, if that is FORKSERVER or GATEWAY, a @rank. NULL, as
  * from a failed message_new(), sets @out_of_memory.
  */
 void mailbox_send(struct mailbox *mailbox, struct message *message);
 /* Passes on a message as it is. */
 void mailbox_forward(struct mailbox *mailbox, struct message *message);
-/* Sends what it can of the backlog. Returns how soon to call again, or SLUICE_FOREVER. */
-int64_t mailbox_flush(struct mailbox *mailbox);
+/* Sends what it can of the backlog. Returns whether some is left. */
+bool mailbox_flush(struct mailbox *mailbox);
 /* NULL if no whole message comes in time. One whose bytes found no memory has -ENOMEM. */
 struct message *mailbox_receive(struct mailbox *mailbox, int64_t timeout);
 

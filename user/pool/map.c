@@ -177,6 +177,7 @@ static int run(struct job *job)
 int sluice_pool_map(sluice_pool *pool, const char *function, const struct iovec *inputs,
 		    size_t count, sluice_future **results)
 {
+	SLUICE_DEFER_CANCEL();
 	struct job job = {
 		.pool = pool, .map = function, .inputs = inputs, .count = count, .results = results
 	};
@@ -194,6 +195,7 @@ int sluice_pool_map(sluice_pool *pool, const char *function, const struct iovec 
 int sluice_pool_mapreduce(sluice_pool *pool, const char *map, const char *reduce,
 			  const struct iovec *inputs, size_t count, sluice_future **out)
 {
+	SLUICE_DEFER_CANCEL();
 	struct job job = {
 		.pool = pool, .map = map, .reduce = reduce, .inputs = inputs, .count = count
 	};

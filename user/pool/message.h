@@ -8,7 +8,7 @@
 #include "value.h"
 
 /* Each rank has these two beside the processes that users know, whose ids start at 1. */
-#define SUPERVISOR 0
+#define FORKSERVER 0
 #define GATEWAY (-1)
 
 /* The bytes that travel with one header: a slot of an inbox, or MPI's first message. */
@@ -37,7 +37,7 @@ enum message_kind {
 	MSG_CLOSE,
 	MSG_BIND,
 
-	/* To a supervisor */
+	/* To a fork server */
 	MSG_SPAWN,  /* the worker @subject */
 	MSG_SIGNAL, /* @subject with @detail */
 

@@ -21,7 +21,7 @@ static int span(sluice_pool *pool, const struct transport *transport)
 	if (error || pool->local.rank == 0)
 		return error;
 	gateway_join(pool->gateway);
-	pool_supervisor_stop(&pool->supervisor);
+	forkserver_stop(&pool->server);
 	_exit(EXIT_SUCCESS);
 }
 
@@ -47,7 +47,7 @@ static void end_spanning(void)
 	pool_unlock(pool);
 }
 
-/* The supervisor is forked before MPI is even loaded, so that no worker has any of its state. */
+/* The fork server is forked before MPI is even loaded, so that no worker has any of its state. */
 static int join_ranks(sluice_pool *pool, const struct launch *launch)
 {
 	const struct transport *transport = launch_transport(launch);
@@ -73,6 +73,7 @@ void pool_free(sluice_pool *pool)
 int sluice_pool_create(const struct sluice_function *functions, unsigned int flags,
 		       sluice_pool **out)
 {
+	SLUICE_DEFER_CANCEL();
 	struct launch launch = flags ? (struct launch){ .ranks = 1 } : launch_detect();
 	sluice_pool *pool;
 	int error;
@@ -85,7 +86,7 @@ int sluice_pool_create(const struct sluice_function *functions, unsigned int fla
 	pool->functions = functions;
 	pool->last_spawned = SLUICE_MASTER;
 	pool->local = (struct local_rank){ .rank = launch.rank, .ranks = launch.ranks };
-	error = pool_supervisor_start(&pool->supervisor, &pool->local, run_worker, functions);
+	error = forkserver_start(&pool->server, &pool->local, run_worker, functions);
 	if (error) {
 		free(pool);
 		return error;
@@ -95,7 +96,7 @@ int sluice_pool_create(const struct sluice_function *functions, unsigned int fla
 	error = (launch.ranks > 1 ? join_ranks(pool, &launch) : 0) ?: service_start(pool);
 	if (error) {
 		stop_gateway(pool);
-		pool_supervisor_stop(&pool->supervisor);
+		forkserver_stop(&pool->server);
 		pool_free(pool);
 		return error;
 	}
@@ -105,6 +106,7 @@ int sluice_pool_create(const struct sluice_function *functions, unsigned int fla
 
 void sluice_pool_destroy(sluice_pool *pool, int64_t timeout)
 {
+	SLUICE_DEFER_CANCEL();
 	bool last;
 
 	if (!pool || pool_check_master(pool))
@@ -117,7 +119,7 @@ void sluice_pool_destroy(sluice_pool *pool, int64_t timeout)
 	pool_shut_down(pool);
 	stop_gateway(pool);
 	pool_unlock(pool);
-	pool_supervisor_stop(&pool->supervisor);
+	forkserver_stop(&pool->server);
 	if (pool->has_runner && !pthread_equal(pool->runner, pthread_self()))
 		pthread_join(pool->runner, NULL);
 

@@ -9,12 +9,10 @@
 #include <errno.h>
 
 #include "chan/select.h"
+#include "os/cancel.h"
 #include "setup.h"
-#include "supervisor.h"
+#include "forkserver.h"
 #include "table.h"
-
-/* For whoever cannot go on until the backlog has left. */
-#define BACKLOG_NAP_US 200
 
 /* All that changes is under @lock, but for what says otherwise. */
 struct sluice_pool {
@@ -35,12 +33,12 @@ struct sluice_pool {
 	unsigned int waiters;	       /* atomic: those at the inbox's event */
 	bool changed;		       /* for them */
 	pthread_t service;
-	bool service_naps; /* it wakes by itself, to retry the backlog */
+	bool service_retries; /* it wakes by itself, to retry the backlog */
 	bool stopping;
 
 	/* The master's alone */
 	struct local_rank local;
-	struct supervisor_link supervisor;
+	struct forkserver_link server;
 	struct gateway *gateway;
 	pthread_t runner; /* runs the master's calls, while it has any */
 	bool has_runner, runner_busy;

@@ -37,6 +37,7 @@ static void note_reason(sluice_rchan *chan, sluice_future *answer)
 static ssize_t request(sluice_rchan *chan, enum message_kind kind, struct value *value,
 		       void *buffer, size_t size, int64_t timeout)
 {
+	SLUICE_DEFER_CANCEL();
 	struct header header = { .kind = kind, .detail = MIN(size, SLUICE_MAX_VALUE) };
 	sluice_pool *pool = chan->hold.pool;
 	sluice_future *answer;
@@ -65,6 +66,7 @@ static ssize_t request(sluice_rchan *chan, enum message_kind kind, struct value 
 
 int sluice_rchan_create(sluice_pool *pool, int where, size_t capacity, sluice_rchan **out)
 {
+	SLUICE_DEFER_CANCEL();
 	struct header header = { .kind = MSG_OPEN, .to = where, .detail = capacity };
 	sluice_future *hold;
 	int error = pool_check(pool);

@@ -14,6 +14,8 @@
 
 /* The service thread lets others have the lock after this many messages. */
 #define BATCH 64
+#define MIN_RETRY_NS 20000
+#define MAX_RETRY_NS 10000000
 
 static void on_death(sluice_pool *pool)
 {
@@ -112,8 +114,8 @@ void pool_unlock(sluice_pool *pool)
 	leave_if_out_of_memory(pool);
 	changed = pool->changed;
 	pool->changed = false;
-	delayed = !LIST_EMPTY(&pool->mailbox.delayed) && !pool->service_naps;
-	pool->service_naps |= delayed;
+	delayed = !LIST_EMPTY(&pool->mailbox.delayed) && !pool->service_retries;
+	pool->service_retries |= delayed;
 	pthread_mutex_unlock(&pool->lock);
 
 	if (delayed)
@@ -187,41 +189,78 @@ void pool_shut_down(sluice_pool *pool)
 	on_death(pool);
 }
 
-/* Returns how long the thread may sleep. */
-static int64_t serve_once(sluice_pool *pool)
-{
-	bool master = pool->mailbox.self == SLUICE_MASTER;
-	int64_t nap;
+/* What the service thread had seen when it began to wait. */
+struct service {
+	sluice_pool *pool;
+	unsigned int wakes;
+	bool has_sent;
+};
 
-	sluice_chan_check_peers(pool->mailbox.inbox);
-	if (read_batch(pool))
+static bool service_ready(void *context)
+{
+	struct service *service = context;
+
+	return service->has_sent ||
+	       sluice_load(&service->pool->mailbox.signal->wakes) != service->wakes;
+}
+
+static void retry_backlog(void *context)
+{
+	struct service *service = context;
+	struct mailbox *mailbox = &service->pool->mailbox;
+	uint64_t before;
+
+	pool_lock(service->pool);
+	before = mailbox->pieces_sent;
+	service->has_sent = !mailbox_flush(mailbox) || mailbox->pieces_sent != before;
+	pool_unlock(service->pool);
+}
+
+static int service_check_peers(void *context)
+{
+	sluice_pool *pool = ((struct service *)context)->pool;
+	struct mailbox *mailbox = &pool->mailbox;
+
+	if (mailbox->self == SLUICE_MASTER && forkserver_is_lost(mailbox->local)) {
+		pool_lock(pool);
+		if (!pool->broken)
+			pool_shut_down(pool);
+		pool_unlock(pool);
+	}
+	/* An urgent message may be stuck behind the slot of a sender that has died. */
+	if (!sluice_load(&mailbox->signal->due))
 		return 0;
-	nap = mailbox_flush(&pool->mailbox);
-	pool->service_naps = nap != SLUICE_FOREVER;
-	if (pool->service_naps)
-		return nap;
-	if (master && !pool->broken && supervisor_is_lost(pool->mailbox.local))
-		pool_shut_down(pool);
-	/* A message that is due may be stuck behind the slot of a sender who has died. */
-	return master || sluice_load(&pool->mailbox.signal->due) ? SLUICE_TICK_NS : SLUICE_FOREVER;
+	sluice_chan_check_peers(mailbox->inbox);
+	return -ETIMEDOUT;
 }
 
 static void *serve(void *context)
 {
+	/* A taker does not notify those whose messages did not fit, so they try again. */
+	static const struct sluice_wait_policy sleep, retry = { .min_nap = MIN_RETRY_NS,
+								.max_nap = MAX_RETRY_NS,
+								.progress = retry_backlog };
 	sluice_pool *pool = context;
 	struct sluice_event *event = &SLUICE_FUTEX_EVENT(&pool->mailbox.signal->eventcount);
 
 	for (;;) {
-		uint32_t seen = sluice_eventcount_arm(event->eventcount);
-		int64_t nap;
+		struct service service = { pool, sluice_load(&pool->mailbox.signal->wakes), false };
+		bool more, backlog;
 
 		if (sluice_load(&pool->stopping))
 			return NULL;
 		pool_lock(pool);
-		nap = serve_once(pool);
+		more = read_batch(pool);
+		backlog = pool->service_retries = mailbox_flush(&pool->mailbox);
 		pool_unlock(pool);
-		if (nap)
-			sluice_sleep(&event, &seen, 1, sluice_deadline(nap));
+		if (!more)
+			sluice_wait(&(struct sluice_wait){ .events = &event,
+							   .count = 1,
+							   .ready = service_ready,
+							   .check_peers = service_check_peers,
+							   .context = &service,
+							   .policy = backlog ? &retry : &sleep,
+							   .deadline = SLUICE_NEVER });
 	}
 }
 

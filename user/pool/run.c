@@ -243,15 +243,24 @@ static bool call_ready(struct sluice_case *c)
 	return sluice_load(&pool->nr_calls) || pool_has_message(pool);
 }
 
+static bool has_sent_all(void *context)
+{
+	sluice_pool *pool = context;
+	bool left;
+
+	pool_lock(pool);
+	left = mailbox_flush(&pool->mailbox);
+	pool_unlock(pool);
+	return !left;
+}
+
 static _Noreturn void exit_worker(sluice_pool *pool)
 {
 	fflush(NULL);
+	while (sluice_poll_until(has_sent_all, pool, SLUICE_NEVER))
+		;
+	/* The service thread must not leave a message half sent. */
 	pool_lock(pool);
-	while (mailbox_flush(&pool->mailbox) != SLUICE_FOREVER) {
-		pool_unlock(pool);
-		usleep(BACKLOG_NAP_US);
-		pool_lock(pool);
-	}
 	/* The program's exit handlers are the master's to run. */
 	_exit(EXIT_SUCCESS);
 }

@@ -9,9 +9,9 @@
 /* The master runs its calls one at a time, and the present one may be waiting for this worker. */
 #define REPLACE_TIMEOUT_NS 60000000000
 
-static void command_supervisor(sluice_pool *pool, struct header header, int worker)
+static void command_forkserver(sluice_pool *pool, struct header header, int worker)
 {
-	header.to = SUPERVISOR;
+	header.to = FORKSERVER;
 	header.rank = rank_of(&pool->local, worker);
 	header.subject = worker;
 	pool_send(pool, &header, NULL);
@@ -32,6 +32,7 @@ static void wait_for_exit(sluice_future *exit, int64_t deadline)
 /* Nobody answers MSG_EXIT, so its future ends with the worker. */
 int pool_remove_range(sluice_pool *pool, int first, int last, int64_t timeout)
 {
+	SLUICE_DEFER_CANCEL();
 	sluice_future **exits = calloc(last - first + 2, sizeof(*exits));
 	int64_t deadline = sluice_deadline(timeout);
 	int count = 0;
@@ -88,6 +89,7 @@ static int finish_spawn(sluice_pool *pool, sluice_future *spawn, int id)
 
 int sluice_pool_add(sluice_pool *pool, unsigned int count)
 {
+	SLUICE_DEFER_CANCEL();
 	int error = pool_check_master(pool), first, last;
 	sluice_future **spawns;
 
@@ -102,10 +104,10 @@ int sluice_pool_add(sluice_pool *pool, unsigned int count)
 	pool_lock(pool);
 	first = pool->last_spawned + 1;
 	for (unsigned int i = 0; i < count; i++) {
-		spawns[i] = future_new(pool, SUPERVISOR, FETCHED);
+		spawns[i] = future_new(pool, FORKSERVER, FETCHED);
 		if (!spawns[i])
 			break;
-		command_supervisor(
+		command_forkserver(
 			pool,
 			(struct header){ .kind = MSG_SPAWN, .ticket = spawns[i]->entry.serial },
 			++pool->last_spawned);
@@ -131,7 +133,7 @@ int sluice_pool_signal(sluice_pool *pool, int id, int signal)
 		return error ?: -EINVAL;
 	pool_lock(pool);
 	if (id > SLUICE_MASTER && pool_next_worker(pool, id - 1) == id)
-		command_supervisor(pool, (struct header){ .kind = MSG_SIGNAL, .detail = signal },
+		command_forkserver(pool, (struct header){ .kind = MSG_SIGNAL, .detail = signal },
 				   id);
 	else
 		error = -ESRCH;

@@ -1,16 +1,16 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The supervisor is the parent of one rank's workers. It starts them, hands out their inboxes, tells
+ * The fork server is the parent of one rank's workers. It starts them, hands out their inboxes, tells
  * everyone when one ends, and kills them all when its own parent ends. It has one thread and runs
  * none of the user's code, so every worker is a copy of the same moment, and the user's program
  * sees no SIGCHLD for them.
  */
-#ifndef SLUICE_POOL_SUPERVISOR_H
-#define SLUICE_POOL_SUPERVISOR_H
+#ifndef SLUICE_POOL_FORKSERVER_H
+#define SLUICE_POOL_FORKSERVER_H
 
 #include "mailbox.h"
 
-struct supervisor_link {
+struct forkserver_link {
 	pid_t pid;
 	int parent_socket; /* closed by an exec(), which a pidfd would miss */
 };
@@ -19,11 +19,11 @@ struct supervisor_link {
 typedef void worker_main_fn(struct mailbox *mailbox, const void *context);
 
 /* Fills in @local but for its ranks, and forks. */
-int pool_supervisor_start(struct supervisor_link *link, struct local_rank *local,
-			  worker_main_fn *main, const void *context);
-bool supervisor_is_lost(const struct local_rank *local);
-/* Kills the workers, and waits until they and the supervisor are gone. */
-void pool_supervisor_stop(struct supervisor_link *link);
+int forkserver_start(struct forkserver_link *link, struct local_rank *local, worker_main_fn *main,
+		     const void *context);
+bool forkserver_is_lost(const struct local_rank *local);
+/* Kills the workers, and waits until they and the fork server are gone. */
+void forkserver_stop(struct forkserver_link *link);
 void local_rank_destroy(struct local_rank *local);
 
 #endif

@@ -15,14 +15,34 @@ test_the_library_is_versioned() {
 	equal "$(realpath "$prefix/lib/libsluice.so")" "$(realpath "$prefix/lib")/libsluice.so.$version"
 	matches "$(objdump -p "$prefix/lib/libsluice.so")" 'SONAME +libsluice\.so\.0'
 	equal "$(dpkg-parsechangelog -l "$top/debian/changelog" -S Version)" "$version"
+	cc -I"$prefix/include" -o version -xc - -L"$prefix/lib" -lsluice <<-'EOF'
+		#include <sluice.h>
+		#include <stdio.h>
+		int main(void) {
+			printf("%s %d.%d.%d", sluice_version(), SLUICE_VERSION_MAJOR,
+			       SLUICE_VERSION_MINOR, SLUICE_VERSION_PATCH);
+		}
+	EOF
+	equal "$(LD_LIBRARY_PATH=$prefix/lib ./version)" "$version $version"
+	matches "$(exported)" "sluice_chan_put@@SLUICE_0.1.0.*sluice_version@@SLUICE_0.2.0"
+	matches "$(grep -m 1 -B 9 -F 'sluice_*;' "$top/user/libsluice.map")" "SLUICE_${version%.*}.0"
+}
+
+exported() {
+	nm -D --defined-only --format=just-symbols "$prefix/lib/libsluice.so" | grep -v '^SLUICE_' | sort
+}
+
+# Prints each call that a public header declares.
+declared() {
+	printf '#include "%s"\n' "$prefix"/include/sluice/*.h |
+		cc -fsyntax-only -aux-info prototypes -xc -
+	sed -nE 's/.*\*\/ extern [^(]*\<(sluice_\w+) \(.*/\1/p' prototypes | sort -u
 }
 
 test_it_exports_just_what_the_header_declares() {
-	nm -D --defined-only --format=just-symbols "$prefix/lib/libsluice.so" | sort >exported
-	cc -fsyntax-only -aux-info prototypes -xc "$prefix/include/sluice.h"
-	sed -nE 's/.*\*\/ extern [^(]*\<(sluice_\w+) \(.*/\1/p' prototypes | sort -u >declared
-	grep -q sluice_chan_put declared
-	diff declared exported
+	declared >calls
+	grep -q sluice_chan_put calls
+	exported | sed 's/@@SLUICE_.*//' | sort | diff calls -
 	nm -g --defined-only --format=just-symbols "$prefix/lib/libsluice.a" >names
 	exits 1 grep -E '^[a-z]' <(grep -v ^sluice_ names)
 }
@@ -38,6 +58,48 @@ test_programs_build_with_pkg_config() {
 	read -ra flags < <(pkg-config --static --cflags --libs sluice)
 	cc -static -o hello "$top/tests/install/hello.c" "${flags[@]}"
 	equal "$(./hello)" hello
+}
+
+test_each_header_stands_alone_in_c_and_cxx() {
+	local compiler
+
+	[[ -e $prefix/include/sluice/uapi/control.h ]]
+	for compiler in 'gcc -xc -std=c11' 'g++ -xc++ -std=c++11'; do
+		$compiler -Wall -Wextra -Werror -fsyntax-only "$prefix"/include/sluice{,/*,/uapi/*}.h
+	done
+}
+
+test_macros_work_in_cxx() {
+	local name program=$top/tests/install/macros.cpp
+
+	g++ -std=c++11 -Wall -Wextra -Werror -I"$prefix/include" -o macros "$program" \
+		-L"$prefix/lib" -lsluice
+	LD_LIBRARY_PATH=$prefix/lib ./macros
+	while read -r name; do
+		grep -qw "$name" "$program" || fail "$program does not use $name"
+	done < <(grep -ohP '^#define \K\w+(?=\()' "$prefix"/include/sluice/*.h)
+}
+
+test_each_call_has_a_man_page_that_says_what_it_does() {
+	local name lacking=()
+
+	for name in $(declared); do
+		grep -qE "^$name "'\\- *\S' "$prefix/share/man/man3/$name.3" || lacking+=("$name")
+	done
+	equal "${lacking[*]}" ''
+	equal "$(groff -man -ww -z "$prefix"/share/man/man3/* 2>&1)" ''
+	grep -q 'A timeout is in nanoseconds' "$prefix/share/man/man3/sluice.3"
+	grep -q SLUICE_MAX_MESSAGE "$prefix/share/man/man3/sluice_chan.h.3"
+}
+
+test_the_modules_source_is_whole() {
+	local tree
+
+	MAKEFLAGS='' make -s -C "$top" install-module DESTDIR="$PWD"
+	tree=$(echo usr/src/sluice-*)
+	diff -r -x '*.mk' -x '*.o' -x '.*' "$top/kmod" "$tree/kmod"
+	cmp "$top/Kbuild" "$tree/Kbuild"
+	grep -qx "PACKAGE_VERSION=\"${tree##*-}\"" "$tree/dkms.conf"
 }
 
 test_each_man_page_has_its_options_and_an_example() {
@@ -81,6 +143,7 @@ test_every_subcommand_and_drop_in_is_found() {
 
 	for name in $(sluice --help | sed -n '/^Commands:/,/^$/s/^  \([^ ]*\).*/\1/p'); do
 		exits 0 sluice "$name" --help
+		[[ -e $prefix/share/man/man1/sluice-$name.1 ]]
 	done
 	for name in openmpi mpich; do
 		equal "$(sluice mpi -- printenv LD_PRELOAD)" \

@@ -48,6 +48,8 @@ void sluice_queue_free(sluice_queue *queue);
  * Returns the buffer's number, above 0; -EFAULT; -EDQUOT past the user's limit on bytes.
  */
 int sluice_queue_add_buffer(sluice_queue *queue, void *address, size_t size);
+
+/* Gives up a buffer's number. Tasks that were submitted with it keep its memory. */
 int sluice_queue_remove_buffer(sluice_queue *queue, int buffer);
 
 struct sluice_place {

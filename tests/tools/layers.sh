@@ -15,8 +15,8 @@ user/include
 user/os			user/include kmod/shared kmod/uapi
 user/queue		user/include user/os user/chan kmod/shared kmod/uapi
 user/chan		user/include user/os kmod/shared
-user/co			user/include user/os user/chan
-user/pool		user/include user/os user/chan
+user/co			user/include user/os user/chan kmod/shared
+user/pool		user/include user/os user/chan kmod/shared
 user/coll		user/include user/os kmod/shared
 user/mpi		user/include user/os user/coll user/pool kmod/shared
 user/*			user/include

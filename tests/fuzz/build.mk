@@ -8,7 +8,7 @@ FUZZ_text := tools/common/text.c tools/common/command.c
 
 $(B)/obj/tests/fuzz/%: PKGS += glib-2.0
 $(FUZZERS): private PKGS += glib-2.0 libprotobuf-c
-$(FUZZERS): private LIBS += -lcsv -ljson-c -lunistring -lxxhash
+$(FUZZERS): private LIBS += -lcsv -ljson-c -lunistring
 $(FUZZERS): private LINK += -fsanitize=fuzzer
 $(FUZZERS): $(B)/tests/fuzz/%_fuzz: $$(call objects,$$(FUZZ_$$*))
 

@@ -1,21 +1,10 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
 # shellcheck disable=SC2016,SC1083,SC2094
-. tests/lib.sh
-
-# Waits for the file named by its argument.
-await='until [ -e "$0" ]; do sleep 0.02; done'
-
-is_gone() {
-	[[ ! -e /proc/$1 || $(cut -d ' ' -f 3 "/proc/$1/stat") == Z ]]
-}
+. tests/map/lib.sh
 
 is_stopped() {
 	grep -q ') T ' "/proc/$1/stat"
-}
-
-has_lines() {
-	[[ -e $1 && $(wc -l <"$1") -ge $2 ]]
 }
 
 # peak_kib CMD...: the most memory that any one of its processes used.
@@ -30,7 +19,6 @@ test_inputs_stay_text() {
 	sluice map -k -0 -- printf '%s\0' <inputs | cmp - inputs
 	sluice map -k -0 --shell -- 'printf "%s\0" {} | cat' <inputs | cmp - inputs
 	sluice map -k -0 --dry-run -- printf '%s\0' <inputs | sh | cmp - inputs
-	sluice map -0 --shell -- "echo \"{}\" '{}'" <inputs >/dev/null
 	[[ ! -e x ]]
 }
 
@@ -41,12 +29,10 @@ test_windows_lines_are_clean_lines() {
 test_bad_usage_and_input() {
 	exits 2 sluice map
 	exits 2 sluice map --resume true
-	exits 2 sluice map -j 0 true
+	exits 2 sluice map -j many true
 	exits 2 sluice map -j 2000 true
 	exits 2 sluice map --halt now,fail=1 true
 	matches "$err" 'write --halt=now'
-	exits 2 script -qec 'sluice map echo ::: a b' /dev/null </dev/null
-	matches "$out" 'inputs come from standard input'
 	exits 2 sluice map -a nowhere true
 	exits 2 sluice map -a . true
 	matches "$err" 'Is a directory'
@@ -147,15 +133,23 @@ test_halt() {
 	matches "$err" '1 of 1 failed.*halted'
 }
 
-test_timeout_ends_the_process_group() {
-	exits 1 sluice map --timeout 1 sh -c 'sleep 1000 & echo $! >pid; wait' <<<x
+test_timeout_ends_all_that_the_command_started() {
+	exits 1 sluice map --timeout 1 sh -c '(setsid sleep 1000 & echo $! >pid); sleep 1000' <<<x
 	matches "$err" 'timed out after 1'
-	[[ ! -s pid ]] || eventually is_gone "$(<pid)"
+	[[ ! -s pid ]] || is_gone "$(<pid)"
 }
 
-test_a_daemon_does_not_hold_it_up() {
-	exits 0 sluice map sh -c 'sleep 1000 & echo $!' <<<x
-	kill "$out"
+# The daemon's own child loses its parent while the second job runs, which is then stopped.
+test_a_daemon_outlives_its_job_and_the_next() {
+	cat >daemon <<-'EOF'
+		until [ -e next ]; do sleep 0.02; done
+		sleep 1000 &
+		echo $! >pid
+	EOF
+	exits 1 sluice map -j 1 sh -c {} ::: 'sh daemon >/dev/null 2>&1 &' \
+		'touch next; until [ -s pid ]; do sleep 0.02; done; kill $PPID; sleep 1000'
+	if is_gone "$(<pid)"; then fail 'the daemon was ended'; fi
+	kill "$(<pid)"
 }
 
 # stop_with SIGNAL STATUS
@@ -201,17 +195,17 @@ test_a_killed_worker_loses_no_earlier_output() {
 	matches "$err" '1 of 31 failed'
 }
 
-# Once the keeper has reaped the worker and sleeps again, it has told the master.
+# Once the worker's parent has reaped it and sleeps again, it has told the master.
 test_a_killed_idle_worker_loses_nothing() {
-	local keeper
+	local parent
 
 	{
 		echo 1
 		eventually has_lines seen 1
-		keeper=$(cut -d ' ' -f 4 "/proc/$(<seen)/stat")
+		parent=$(cut -d ' ' -f 4 "/proc/$(<seen)/stat")
 		kill -9 "$(<seen)"
 		eventually test ! -e "/proc/$(<seen)"
-		eventually grep -q ') S ' "/proc/$keeper/stat"
+		eventually grep -q ') S ' "/proc/$parent/stat"
 		echo 2
 	} | sluice map -j 1 sh -c 'echo $PPID' >seen
 	equal "$(wc -l <seen)" 2

@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
-# shellcheck disable=SC2016
-. tests/lib.sh
+# shellcheck disable=SC2016,SC1083
+. tests/map/lib.sh
 
 resume() {
 	sluice map -k --joblog log --resume "$@"
@@ -15,8 +15,74 @@ test_goes_by_text_and_reruns_failures() {
 	equal "$out" $'new\nb\nc'
 	exits 0 resume echo <<<$'new\nc\nb\nc\na\nc'
 	equal "$out" ''
-	exits 0 sluice map --joblog log echo <<<a
-	equal "$out:$(wc -l <log)" a:2
+}
+
+test_earlier_logs_are_kept() {
+	local i
+
+	for i in {1..12}; do sluice map --joblog log true <<<"$i"; done
+	equal "$(tail -qn +2 log log.* | cut -f 10 | xargs)" '12 11 10 9 8 7 6 5 4 3'
+	echo precious >log.2
+	exits 2 sluice map --joblog log true <<<13
+	equal "$(tail -qn 1 log log.[12] | cut -f 10 | xargs)" '12 11 precious'
+}
+
+test_says_what_it_skipped_and_what_changed() {
+	exits 0 resume -j 2 echo {#} {%} {} ::: a b
+	equal "$err" ''
+	exits 0 resume -j 1 echo {#} {%} {} ::: c b a
+	equal "$err" 'sluice map: skipped 2 inputs that had succeeded, by log'
+	exits 0 resume echo new ::: a b d
+	equal "$out" 'new d'
+	matches "$err" 'skipped 2 inputs.*command has changed since 2 of them ran; it was: echo [12] [12] '
+}
+
+test_lists_and_columns() {
+	resume echo ::: a b ::: 1 >/dev/null
+	equal "$(resume echo ::: a b ::: 1 2)" $'a 2\nb 2'
+	equal "$(resume echo ::: 'a 1' 'a\,1')" $'a 1\na\\,1'
+	equal "$(resume --colsep , echo <<<$'b,1\nc,1')" 'c 1'
+}
+
+test_groups() {
+	exits 1 resume -n 2 sh -c '[ "$0" = c ]' ::: a dir b dir c dir
+	equal "$(resume -n 2 echo {#} {} ::: a dir b dir c dir)" $'1 a dir\n2 b dir'
+	rm log
+	seq 7 | resume -n 3 true
+	equal "$(seq 11 | resume -n 3 echo {#} {})" $'4 8 9 10\n5 11'
+	equal "$(seq 0 12 | resume -n 3 echo {#} {})" '6 0 12'
+	equal "$(seq 15 | resume -X -j 1 echo)" '13 14 15'
+	equal "$(seq 16 | resume echo)" 16
+}
+
+test_blocks() {
+	seq 9 >stream
+	exits 1 resume --pipe --block 6 grep -v '[456]' <stream
+	equal "$(resume --pipe --block 6 cat <stream | xargs)" '4 5 6'
+	equal "$(tr 8 x <stream | resume --pipe --block 6 cat | xargs)" '7 x 9'
+}
+
+test_half_an_output_is_taken_back() {
+	local job=(-j 1 seq -f line-{}-%g 29999)
+
+	echo before >all
+	seq 3 >inputs
+	(ulimit -f 1000 && ! resume "${job[@]}" <inputs >>all)
+	equal "$(wc -c <all)" 1024000
+	resume "${job[@]}" <inputs >>all
+	cmp all <(echo before && sluice map "${job[@]}" <inputs)
+	[[ ! -e log.printing ]]
+}
+
+test_a_kill_leaves_whole_lines_in_a_pipe() {
+	mkfifo pipe
+	sluice map --joblog log seq -f 'the line %g of many' ::: 50000 >pipe &
+	{
+		dd bs=1 count=1 status=none
+		kill -9 $!
+		cat
+	} <pipe >seen
+	equal "$(grep -vc '^the line [0-9]* of many$' seen) $(tail -c 5 seen | wc -l)" '0 1'
 }
 
 test_any_input_is_told_from_any_other() {
@@ -71,7 +137,7 @@ test_survives_kill_9_at_any_moment() {
 		sluice map -j 2 --joblog log --resume echo <inputs >>printed &
 		sleep "0.0$((RANDOM % 3))$((RANDOM % 10))"
 		kill -9 $! 2>/dev/null || true
-		wait $! || true
+		wait $! || (($? == 137))
 	done
 	sluice map -j 2 --joblog log --resume echo <inputs >>printed
 	sort -nu printed | cmp - inputs

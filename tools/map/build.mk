@@ -1,10 +1,7 @@
 # SPDX-License-Identifier: MIT
 
-PACKAGES_build += libxxhash-dev
-
 # Under mpirun, the static command hands over to this twin, which can load MPI.
 ALL += $(B)/libexec/sluice-map
 
-$(B)/sluice $(B)/libexec/sluice-map: private LIBS += -lxxhash
 # That leaves the static one no use for dlopen(), of which the linker would warn.
 $(B)/sluice: private LIBS += $(if $(STATIC),-Xlinker --wrap=dlopen -Xlinker --defsym=__wrap_dlopen=abort)

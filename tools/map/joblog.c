@@ -3,226 +3,242 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/file.h>
+#include <sys/param.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
-#include <xxhash.h>
 
-#include "spool.h"
+#include "printer.h"
 
-/* GNU parallel's columns, and one more, whose name has the version. */
-#define COLUMNS "Seq\tHost\tStarttime\tJobRuntime\tSend\tReceive\tExitval\tSignal\tCommand"
-#define HEADER COLUMNS "\tInput(v1)"
+/* Earlier logs are kept as FILE.1, the latest, to FILE.9. */
+#define NR_KEPT 9
 
-enum {
-	EXITVAL = 6,
-	SIGNAL,
-	COMMAND,
-	INPUT,
-	NR_COLUMNS
+enum key_kind {
+	INPUT_KEY,
+	JOB_KEY,
+	NUMBER_KEY
 };
 
-static const char specials[] = "\t\n\r\\", escapes[] = "tnr\\";
-
-/* The table is in a file, with open addressing, so that a log of any length takes no memory. */
-struct slot {
-	XXH128_hash_t hash;
-	uint64_t count; /* the successes left to claim, plus 1; 0 in a free slot */
-};
-
-static void write_escaped(FILE *to, const char *text)
+static hash_t key_of(struct values values, enum key_kind kind)
 {
-	for (;; text++) {
-		size_t plain = strcspn(text, specials);
+	return hash_bytes(values.bytes, values.size, kind);
+}
 
-		fwrite(text, 1, plain, to);
-		text += plain;
-		if (!*text)
-			return;
-		fputc('\\', to);
-		fputc(escapes[strchr(specials, *text) - specials], to);
+static hash_t number_key(uint64_t number)
+{
+	return hash_bytes((const char *)&number, sizeof(number), NUMBER_KEY);
+}
+
+/* The log does not say in which slot a job ran, so {%} matches any number. */
+static bool is_todays_command(const struct record *record)
+{
+	struct job_values job = { record->inputs, record->number, 0 };
+	char *shown = template_show(&map_options.command, &job);
+	const char *today = shown, *then = record->command;
+	bool same;
+
+	for (; *today; today++) {
+		size_t length = *today == *then;
+
+		if (!length && *today == UNKNOWN_SLOT)
+			length = strspn(then, "0123456789");
+		if (!length)
+			break;
+		then += length;
+	}
+	same = !*today && !*then;
+	free(shown);
+	return same;
+}
+
+static void note_success(struct joblog *log, const struct record *record)
+{
+	bool changed = !is_todays_command(record);
+	struct values rest = record->inputs, input;
+	size_t count = 0;
+
+	if (changed) {
+		free(log->old_command);
+		log->old_command = must(strdup(record->command));
+	}
+	for (; values_next_input(&rest, &input); count++)
+		multiset_add(&log->successes, key_of(input, INPUT_KEY), changed);
+	log->most_inputs = MAX(log->most_inputs, count);
+	log->last_number = MAX(log->last_number, record->number);
+	if (map_options.max_inputs > 1) {
+		multiset_add(&log->successes, key_of(record->inputs, JOB_KEY), false);
+		multiset_add(&log->successes, number_key(record->number), false);
 	}
 }
 
-static char *unescape(char *text)
+bool joblog_claim(struct joblog *log, struct values input)
 {
-	char *to = text;
+	bool changed;
 
-	for (const char *from = text; *from; from++) {
-		const char *escape = *from == '\\' && from[1] ? strchr(escapes, from[1]) : NULL;
-
-		from += !!escape;
-		*to++ = escape ? specials[escape - escapes] : *from;
-	}
-	*to = '\0';
-	return text;
-}
-
-char *joblog_parse(char *line)
-{
-	char *cells[NR_COLUMNS];
-
-	line[strcspn(line, "\r\n")] = '\0';
-	for (int i = 0; i < NR_COLUMNS; i++)
-		cells[i] = strsep(&line, "\t");
-	if (!cells[INPUT] || strcmp(cells[EXITVAL], "0") || strcmp(cells[SIGNAL], "0"))
-		return NULL;
-	return unescape(cells[INPUT]);
-}
-
-/* Returns the offset of the input's slot, or of the free one where it belongs. */
-static off_t find_slot(struct joblog *log, const char *input, struct slot *slot)
-{
-	XXH128_hash_t hash = XXH3_128bits(input, strlen(input));
-
-	for (uint64_t i = hash.low64;; i++) {
-		off_t offset = i % log->nr_slots * sizeof(*slot);
-
-		*slot = (struct slot){};
-		if (pread(log->table, slot, sizeof(*slot), offset) < 0)
-			scratch_failed();
-		if (!slot->count)
-			slot->hash = hash;
-		if (XXH128_isEqual(slot->hash, hash))
-			return offset;
-	}
-}
-
-static void store_slot(struct joblog *log, const struct slot *slot, off_t offset)
-{
-	errno = ENOSPC;
-	if (pwrite(log->table, slot, sizeof(*slot), offset) != sizeof(*slot))
-		scratch_failed();
-}
-
-static void note_success(struct joblog *log, const char *input)
-{
-	struct slot slot;
-	off_t offset = find_slot(log, input, &slot);
-
-	slot.count = (slot.count ?: 1) + 1;
-	store_slot(log, &slot, offset);
-}
-
-bool joblog_claim(struct joblog *log, const char *input)
-{
-	struct slot slot = {};
-	off_t offset = log->table < 0 ? 0 : find_slot(log, input, &slot);
-
-	if (slot.count <= 1)
+	if (!log->most_inputs ||
+	    !multiset_take(&log->successes, key_of(input, INPUT_KEY), &changed))
 		return false;
-	slot.count--;
-	store_slot(log, &slot, offset);
+	log->nr_changed += changed;
 	return true;
 }
 
-/* A kill may have cut even the header short. */
-static void check_header(const struct joblog *log, char *line, bool resume)
+bool joblog_claim_job(struct joblog *log, struct values inputs)
 {
-	const char *start = strncmp(line, "\xef\xbb\xbf", 3) ? line : line + 3;
-	size_t length = strcspn(start, "\r\n");
+	if (!multiset_take(&log->successes, key_of(inputs, JOB_KEY), &(bool){ false }))
+		return false;
+	for (struct values input; values_next_input(&inputs, &input);)
+		joblog_claim(log, input);
+	return true;
+}
 
-	if (!strncmp(start, HEADER, length) &&
-	    (length == strlen(HEADER) || (length && !start[length])))
+bool joblog_has_number(struct joblog *log, uint64_t number)
+{
+	return multiset_has(&log->successes, number_key(number));
+}
+
+/* Ends the program unless the file is a job log. A kill may have cut even the header short. */
+static void check_header(FILE *file, const char *path, bool resume)
+{
+	char line[2 * sizeof(RECORD_HEADER)] = "";
+	const char *start = line;
+	size_t length;
+
+	if (!fgets(line, sizeof(line), file))
 		return;
-	if (strncmp(start, COLUMNS, strlen(COLUMNS)))
-		die(EXIT_USAGE, "%s exists and is not a job log, so it is left alone", log->path);
+	start += strncmp(line, "\xef\xbb\xbf", 3) ? 0 : 3;
+	length = strcspn(start, "\r\n");
+	if (!strncmp(start, RECORD_HEADER, length) &&
+	    (length == strlen(RECORD_HEADER) || (length && !start[length])))
+		return;
+	if (strncmp(start, GNU_COLUMNS, strlen(GNU_COLUMNS)) != 0)
+		die(EXIT_USAGE, "%s exists and is not a job log, so it is left alone", path);
 	if (resume)
 		die(EXIT_USAGE, "cannot resume from %s: GNU parallel or a later sluice wrote it",
-		    log->path);
+		    path);
 }
 
 /* Returns how much of the log to keep: a last line with no end was cut off by a kill. */
-static off_t read_log(struct joblog *log, bool resume)
+static off_t read_successes(struct joblog *log, FILE *file)
 {
-	FILE *file = must(fdopen(dup(log->fd), "r"));
-	char *line = NULL, *input;
+	struct buffer inputs = {};
+	struct record record;
+	size_t room = 0, count = 0;
+	char *line = NULL;
 	off_t whole = 0;
-	size_t room = 0;
 
-	if (getline(&line, &room, file) > 0)
-		check_header(log, line, resume);
-	for (log->nr_slots = 1; resume && getline(&line, &room, file) > 0;)
-		log->nr_slots += 2;
-	if (log->nr_slots > 1)
-		log->table = scratch_file();
+	while (getline(&line, &room, file) > 0)
+		count++;
+	multiset_reserve(&log->successes, count);
 	rewind(file);
-	for (ssize_t length; resume && (length = getline(&line, &room, file)) > 0;
-	     whole += length) {
+	for (ssize_t length; (length = getline(&line, &room, file)) > 0; whole += length) {
 		if (line[length - 1] != '\n')
 			break;
-		input = joblog_parse(line);
-		if (input)
-			note_success(log, input);
+		if (record_parse(line, &inputs, &record))
+			note_success(log, &record);
 	}
 	if (ferror(file))
 		die_errno(EXIT_FAILURE, errno, "cannot read %s", log->path);
+	buffer_free(&inputs);
 	free(line);
-	fclose(file);
 	return whole;
+}
+
+/* Returns how many bytes are worth keeping: for --resume, or else as an earlier log. */
+static off_t read_log(struct joblog *log)
+{
+	FILE *file = must(fdopen(dup(log->fd), "r"));
+	off_t size;
+
+	check_header(file, log->path, map_options.resume);
+	size = map_options.resume ? read_successes(log, file) : fgetc(file) != EOF;
+	fclose(file);
+	return size;
+}
+
+/* Renames @from to PATH.@number, after moving on a log that has that name. */
+static void keep_as(const char *from, const char *path, int number)
+{
+	char *to = must_format("%s.%d", path, number);
+	FILE *there = fopen(to, "re");
+
+	if (there) {
+		check_header(there, to, false);
+		fclose(there);
+		if (number < NR_KEPT)
+			keep_as(to, path, number + 1);
+	}
+	if (rename(from, to))
+		die_errno(EXIT_FAILURE, errno, "cannot keep the earlier job log as %s", to);
+	free(to);
+}
+
+static void open_log(struct joblog *log, int flags)
+{
+	struct stat status;
+
+	log->fd = open(log->path, flags | O_CLOEXEC, 0666);
+	if (log->fd < 0 || fstat(log->fd, &status))
+		die_errno(EXIT_USAGE, errno, "cannot open %s", log->path);
+	log->is_file = S_ISREG(status.st_mode);
+	if (log->is_file && flags != O_RDONLY && flock(log->fd, LOCK_EX | LOCK_NB) &&
+	    errno == EWOULDBLOCK)
+		die(EXIT_USAGE, "another sluice map is using %s", log->path);
+}
+
+/* If the name is a symbolic link, it is the file that moves. */
+static void start_anew(struct joblog *log)
+{
+	char *path = realpath(log->path, NULL);
+	int old = log->fd;
+
+	if (!path)
+		die_errno(EXIT_FAILURE, errno, "cannot find %s", log->path);
+	keep_as(path, path, 1);
+	open_log(log, O_RDWR | O_CREAT | O_APPEND);
+	close(old);
+	free(path);
 }
 
 static void append(struct joblog *log, const char *text, size_t length)
 {
-	for (ssize_t done; length; length -= done, text += done) {
-		done = write(log->fd, text, length);
-		if (done < 0)
-			die_errno(EXIT_FAILURE, errno, "cannot write %s", log->path);
-	}
+	int error = write_all(log->fd, text, length);
+
+	if (error)
+		die_errno(EXIT_FAILURE, error, "cannot write %s", log->path);
 }
 
-static void take_over(struct joblog *log, bool resume)
+void joblog_open(struct joblog *log)
 {
 	off_t keep = 0;
-	struct stat status;
 
-	if (!fstat(log->fd, &status) && S_ISREG(status.st_mode)) {
-		if (flock(log->fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK)
-			die(EXIT_USAGE, "another sluice map is using %s", log->path);
-		keep = read_log(log, resume);
-		if (ftruncate(log->fd, keep))
-			die_errno(EXIT_FAILURE, errno, "cannot write %s", log->path);
-	}
-	if (!keep)
-		append(log, HEADER "\n", strlen(HEADER) + 1);
-}
-
-void joblog_open(struct joblog *log, const char *path, bool resume, bool read_only)
-{
-	*log = (struct joblog){ .path = path, .fd = -1, .table = -1 };
-	if (!path || (read_only && (!resume || access(path, F_OK))))
+	*log = (struct joblog){ .path = map_options.joblog, .fd = -1 };
+	if (!log->path)
 		return;
-	log->fd = open(path, O_CLOEXEC | (read_only ? O_RDONLY : O_RDWR | O_CREAT | O_APPEND),
-		       0666);
-	if (log->fd < 0)
-		die_errno(EXIT_USAGE, errno, "cannot open %s", path);
-	if (read_only)
-		read_log(log, resume);
-	else
-		take_over(log, resume);
+	if (map_options.dry_run) {
+		if (map_options.resume && !access(log->path, F_OK)) {
+			open_log(log, O_RDONLY);
+			read_log(log);
+		}
+		return;
+	}
+	open_log(log, O_RDWR | O_CREAT | O_APPEND);
+	if (log->is_file)
+		keep = read_log(log);
+	if (keep && !map_options.resume) {
+		start_anew(log);
+		keep = 0;
+	}
+	if (log->is_file && ftruncate(log->fd, keep))
+		die_errno(EXIT_FAILURE, errno, "cannot write %s", log->path);
+	if (!keep)
+		append(log, RECORD_HEADER "\n", strlen(RECORD_HEADER) + 1);
 }
 
-void joblog_add(struct joblog *log, uint64_t number, const char *input, const char *command,
-		const struct outcome *outcome, size_t output_size)
+void joblog_add(struct joblog *log, const struct record *record)
 {
-	int status = outcome->status;
-	size_t length;
-	char *line;
-	FILE *to = must(open_memstream(&line, &length));
+	struct buffer line = {};
 
-	fprintf(to, "%" PRIu64 "\t%s\t%.3f\t%.3f\t0\t%zu\t%d\t%d\t", number, outcome->host,
-		outcome->started, outcome->seconds, output_size,
-		outcome->timed_out ? -1 : WEXITSTATUS(status),
-		WIFSIGNALED(status) ? WTERMSIG(status) : 0);
-	write_escaped(to, command);
-	fputc('\t', to);
-	write_escaped(to, input);
-	fputc('\n', to);
-	must(fclose(to) ? NULL : line);
-	append(log, line, length);
-	free(line);
+	record_format(&line, record);
+	append(log, line.bytes, line.size);
+	buffer_free(&line);
 }

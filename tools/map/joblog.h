@@ -1,25 +1,35 @@
 /* SPDX-License-Identifier: MIT */
-/* The job log: a line for each command that has ended. docs/map.md gives the format. */
+/* The job log: a line for each job that has ended, and what --resume learns from it. */
 #ifndef SLUICE_TOOLS_MAP_JOBLOG_H
 #define SLUICE_TOOLS_MAP_JOBLOG_H
 
-#include "map.h"
+#include "multiset.h"
+#include "record.h"
 
 struct joblog {
 	const char *path;
-	int fd;	   /* -1: nothing is logged */
-	int table; /* a file that counts each input's successes, or -1 */
-	uint64_t nr_slots;
+	int fd; /* -1: nothing is logged */
+	bool is_file;
+
+	/* What succeeded in earlier runs */
+	struct multiset successes;
+	uint64_t last_number; /* of those jobs */
+	size_t most_inputs;   /* that one of them had */
+
+	/* Of the inputs that were claimed: how many succeeded under a command that is not today's */
+	uint64_t nr_changed;
+	char *old_command; /* one such command, or NULL */
 };
 
-/* @path may be NULL. These end the program if they fail. */
-void joblog_open(struct joblog *log, const char *path, bool resume, bool read_only);
-/* Whether @input has succeeded before. An input that comes twice has to have done so twice. */
-bool joblog_claim(struct joblog *log, const char *input);
-void joblog_add(struct joblog *log, uint64_t number, const char *input, const char *command,
-		const struct outcome *outcome, size_t output_size);
+/* As the options say. These end the program if they fail. */
+void joblog_open(struct joblog *log);
+void joblog_add(struct joblog *log, const struct record *record);
 
-/* The input of a record of success, decoded in place; otherwise NULL. */
-char *joblog_parse(char *line);
+/* Whether @input has succeeded before. An input that comes twice has to have done so twice. */
+bool joblog_claim(struct joblog *log, struct values input);
+/* The same for a job with exactly these @inputs. Only with -n. */
+bool joblog_claim_job(struct joblog *log, struct values inputs);
+/* Whether a job with this @number has succeeded. Only with -n. */
+bool joblog_has_number(struct joblog *log, uint64_t number);
 
 #endif

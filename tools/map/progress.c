@@ -15,27 +15,27 @@
 
 #define BAR_WIDTH 24
 #define ERASE_LINE "\r\033[K"
-/* After output has wiped it away, the bar comes back this soon. */
+/* After output has erased it, the bar comes back this soon. */
 #define RETURN_NS 20000000
 
 void progress_start(struct progress *progress, bool wanted)
 {
 	*progress = (struct progress){ .began = sluice_now() };
-	progress->wanted = wanted && isatty(STDERR_FILENO) && strcmp(getenv("TERM") ?: "", "dumb");
+	progress->wanted = wanted;
 }
 
 static void describe(FILE *to, const struct counts *counts, int64_t total, double seconds)
 {
-	uint64_t past = counts->done + counts->skipped;
+	uint64_t done = counts->inputs_done, past = done + counts->inputs_skipped;
 
 	if (total > 0 && past <= (uint64_t)total) {
-		uint64_t left = counts->done ? seconds / counts->done * (total - past) + 0.5 : 0;
+		uint64_t left = done ? seconds / done * (total - past) + 0.5 : 0;
 
 		fputc('[', to);
 		for (uint64_t i = 0; i < BAR_WIDTH; i++)
 			fputc(i < past * BAR_WIDTH / total ? '#' : '.', to);
 		fprintf(to, "] %" PRIu64 "/%" PRId64, past, total);
-		if (counts->done)
+		if (done)
 			fprintf(to, ", %" PRIu64 ":%02d:%02d left", left / 3600,
 				(int)(left / 60 % 60), (int)(left % 60));
 	} else {

@@ -9,7 +9,8 @@
 #define PROGRESS_EVERY_NS 200000000
 
 struct counts {
-	uint64_t done, failed, skipped; /* the failed are done too */
+	uint64_t done, failed; /* jobs; the failed are done too */
+	uint64_t inputs_done, inputs_failed, inputs_skipped;
 	unsigned int running;
 };
 

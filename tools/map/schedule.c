@@ -1,41 +1,25 @@
 // SPDX-License-Identifier: MIT
-/* The master's loop: give each idle worker the next input, and take in what they report. */
+/* The master's loop: give each free slot the next job, and take in what the workers report. */
 #include <errno.h>
-#include <fcntl.h>
-#include <inttypes.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <time.h>
-#include <unistd.h>
 
-#include "input.h"
+#include "grouper.h"
 #include "results.h"
+#include "slots.h"
+#include "stop.h"
 
 /* With -k, this many jobs may end behind a slow one. */
 #define MAX_UNPRINTED 32768
-/* After a signal, even an output that nobody reads holds up the exit only so long. */
-#define EXIT_WITHIN_S 5
 
-#define READ_AHEAD (128 << 10)
 #define READ_AHEAD_FOR_TOTAL (16 << 20)
 /* MPICH's mpirun ends the job if rank 0 reads its input slowly. */
 #define READ_AHEAD_UNDER_MPI (256 << 20)
 
-struct slot {
-	int worker;		/* 0 until one is needed */
-	struct job *job, *next; /* the second was sent early */
-	sluice_future *next_report;
-	bool quick; /* its latest job was */
-};
-
 struct master {
-	sluice_pool *pool;
-	struct slot *slots;
-	sluice_future **reports; /* by slot */
-	unsigned int nr_slots, nr_workers;
-	struct input input;
+	struct slots slots;
+	struct source *source;
+	struct grouper grouper;
 	bool input_over;
 	TAILQ_HEAD(, job) waiting; /* to be tried again, or taken back */
 	struct results results;
@@ -43,139 +27,53 @@ struct master {
 	bool cutting; /* the running commands have been told to end */
 };
 
-static volatile sig_atomic_t stop_signal;
-
-static void on_signal(int number)
-{
-	if (stop_signal && (number == SIGINT || number == SIGALRM))
-		_exit(128 + stop_signal);
-	if (stop_signal)
-		return;
-	stop_signal = number;
-	alarm(EXIT_WITHIN_S);
-}
-
-static void catch_signals(void)
-{
-	struct sigaction action = { .sa_handler = on_signal, .sa_flags = SA_RESTART };
-	sigset_t stop;
-
-	map_stop_signals(&stop);
-	sigaddset(&stop, SIGALRM);
-	for (int number = 1; number < NSIG; number++)
-		if (sigismember(&stop, number) == 1)
-			sigaction(number, &action, NULL);
-	signal(SIGXFSZ, SIG_IGN);
-	sigprocmask(SIG_UNBLOCK, &stop, NULL);
-}
-
-/* An idle worker may have been killed, and that should cost no job a try. */
-static void forget_dead_workers(struct master *master)
-{
-	if (sluice_pool_workers(master->pool, NULL, 0) == (int)master->nr_workers)
-		return;
-	master->nr_workers = 0;
-	for (struct slot *slot = master->slots; slot < master->slots + master->nr_slots; slot++) {
-		if (sluice_pool_signal(master->pool, slot->worker, 0))
-			slot->worker = 0;
-		master->nr_workers += !!slot->worker;
-	}
-}
-
-static void hire(struct master *master, struct slot *slot)
-{
-	int id;
-
-	forget_dead_workers(master);
-	if (slot->worker)
-		return;
-	id = sluice_pool_add(master->pool, 1);
-	if (id < 0)
-		die(EXIT_FAILURE, "cannot start worker %u (try a lower -j): %s",
-		    master->nr_workers + 1, sluice_strerror(id));
-	slot->worker = id;
-	master->nr_workers++;
-}
-
-static sluice_future *call(struct master *master, const struct slot *slot, const char *function,
-			   const struct job *job)
-{
-	sluice_future *report;
-	int error = sluice_remotecall(master->pool, slot->worker, function,
-				      job ? SLUICE_BYTES(job->order, job->order_size) : NULL,
-				      &report);
-
-	if (error)
-		die(EXIT_FAILURE, "cannot reach a worker: %s", sluice_strerror(error));
-	return report;
-}
-
 static bool wants_input(const struct master *master)
 {
 	return !master->halted && !master->input_over && !stop_signal &&
-	       master->results.nr_jobs < MAX_UNPRINTED + master->nr_slots;
+	       master->results.nr_unprinted < MAX_UNPRINTED + master->slots.count;
 }
 
 /* NULL if there is none for now. */
 static struct job *next_job(struct master *master)
 {
-	struct results *results = &master->results;
 	struct job *job = TAILQ_FIRST(&master->waiting);
-	const char *text;
+	int error = 0;
 
 	if (job) {
 		TAILQ_REMOVE(&master->waiting, job, waiting);
 		return job;
 	}
-	while (wants_input(master)) {
-		int error = input_next(&master->input, &text);
-
+	while (!job && !error && wants_input(master)) {
+		error = grouper_next(&master->grouper, &job);
 		master->input_over = error && error != -EAGAIN;
-		if (error)
-			break;
-		if (joblog_claim(&results->log, text))
-			results->counts.skipped++;
-		else if (map_options.dry_run)
-			results_dry_run(text, master->input.number);
-		else
-			return results_add(results, text, master->input.number);
+		if (job && map_options.dry_run) {
+			job->slot = (job->number - 1) % master->slots.count + 1;
+			results_dry_run(job);
+			job = NULL;
+		}
 	}
-	return NULL;
+	master->results.counts.inputs_skipped = master->grouper.nr_skipped;
+	if (job)
+		results_add(&master->results, job);
+	return job;
 }
 
-static void give(struct master *master, struct slot *slot, struct job *job)
-{
-	if (slot->job) {
-		slot->next = job;
-		slot->next_report = call(master, slot, "follow", job);
-		return;
-	}
-	hire(master, slot);
-	slot->job = job;
-	master->reports[slot - master->slots] = call(master, slot, "start", job);
-	master->results.counts.running++;
-}
-
-/* With a job log none is sent early, so that a kill repeats no more than one job a worker. */
-static bool has_room(const struct slot *slot, bool early)
-{
-	return early ? slot->quick && !slot->next && !map_options.joblog : !slot->job;
-}
-
-/* Returns whether a worker is left idle. */
+/* Free slots come first. Returns whether one is left free. */
 static bool give_jobs(struct master *master)
 {
-	for (int early = 0; early <= 1; early++) {
-		for (struct slot *slot = master->slots; slot < master->slots + master->nr_slots;
-		     slot++) {
+	struct slots *slots = &master->slots;
+
+	for (int early = 0; early <= sends_early(); early++) {
+		for (struct slot *slot = slots->all; slot < slots->all + slots->count; slot++) {
 			struct job *job;
 
-			if (!has_room(slot, early))
+			if (early ? !slot->quick || slot->next : !!slot->job)
 				continue;
 			job = next_job(master);
 			if (!job)
 				return !early;
-			give(master, slot, job);
+			slot_give(slots, slot, job);
+			master->results.counts.running += !early;
 		}
 	}
 	return false;
@@ -183,27 +81,24 @@ static bool give_jobs(struct master *master)
 
 static void cut_off(struct master *master, int signal)
 {
-	if (master->cutting)
-		return;
+	if (!master->cutting)
+		slots_signal(&master->slots, signal);
 	master->halted = master->cutting = true;
-	for (struct slot *slot = master->slots; slot < master->slots + master->nr_slots; slot++)
-		if (slot->job)
-			sluice_pool_signal(master->pool, slot->worker, signal);
 }
 
-static void note_mishap(struct job *job, sluice_future *future)
+static void note_worker_error(struct job *job, sluice_future *future)
 {
 	struct sluice_future_stat stat;
 
 	sluice_future_stat(future, &stat);
-	job->mishap = must(strdup(stat.reason));
+	job->worker_error = must(strdup(stat.reason));
 	job->outcome = (struct outcome){ .status = stat.signal ?: W_EXITCODE(EXIT_INTERNAL, 0),
-					 .started = time(NULL),
+					 .started = (double)time(NULL),
 					 .host = "-" };
 }
 
 /* Gives the output and the outcome to @job, and returns the rest. */
-static struct report read_report(struct job *job, sluice_future *future)
+static struct report read_report(struct master *master, struct job *job, sluice_future *future)
 {
 	const struct report *report;
 	const void *value;
@@ -213,32 +108,21 @@ static struct report read_report(struct job *job, sluice_future *future)
 		size = sluice_future_fetch(future, &value, SLUICE_FOREVER);
 	while (size == -EINTR);
 	if (size < 0) {
-		note_mishap(job, future);
-		return (struct report){ .ended = true };
+		note_worker_error(job, future);
+		return (struct report){ .phase = JOB_OVER };
 	}
 	report = value;
-	spool_add(&job->streams[0], report->bytes, report->sizes[0]);
-	spool_add(&job->streams[1], report->bytes + report->sizes[0], report->sizes[1]);
+	results_output(&master->results, job, 0, report->bytes, report->sizes[0]);
+	results_output(&master->results, job, 1, report->bytes + report->sizes[0],
+		       report->sizes[1]);
 	job->outcome = report->outcome;
+	job->has_relay |= report->has_relay;
 	return *report;
-}
-
-static void settle(struct master *master, struct job *job, bool cut)
-{
-	struct counts *counts = &master->results.counts;
-
-	job->state = cut ? JOB_CUT_OFF : JOB_ENDED;
-	counts->done += !cut;
-	counts->failed += !cut && !outcome_is_success(&job->outcome);
-	results_settle(&master->results, job);
 }
 
 static void wait_again(struct master *master, struct job *job)
 {
-	spool_clear(&job->streams[0]);
-	spool_clear(&job->streams[1]);
-	free(job->mishap);
-	job->mishap = NULL;
+	job_reset(job);
 	TAILQ_INSERT_HEAD(&master->waiting, job, waiting);
 }
 
@@ -249,7 +133,7 @@ static void drop_waiting(struct master *master)
 		next = TAILQ_NEXT(job, waiting);
 		if (master->cutting || !job->failures) {
 			TAILQ_REMOVE(&master->waiting, job, waiting);
-			settle(master, job, true);
+			results_settle(&master->results, job, JOB_CUT_OFF);
 		}
 	}
 }
@@ -257,131 +141,129 @@ static void drop_waiting(struct master *master)
 static void fail(struct master *master, struct job *job)
 {
 	if (master->cutting || stop_signal) {
-		settle(master, job, true);
+		results_settle(&master->results, job, JOB_CUT_OFF);
 	} else if (job->failures++ < map_options.retries) {
 		wait_again(master, job);
 	} else {
 		master->halted |= map_options.halt != HALT_NEVER;
 		if (map_options.halt == HALT_NOW)
 			cut_off(master, SIGTERM);
-		settle(master, job, false);
+		results_settle(&master->results, job, JOB_ENDED);
 	}
 }
 
-static void take_report(struct master *master, size_t index)
+/* With --halt, a failure keeps its slot, or more jobs would start before it is judged. */
+static void continue_job(struct master *master, struct slot *slot, const struct report *report)
 {
-	struct slot *slot = &master->slots[index];
-	struct job *job = slot->job;
-	struct report report = read_report(job, master->reports[index]);
+	slot_continue(&master->slots, slot);
+	if (report->phase == CHILDREN_WRITE &&
+	    (outcome_is_success(&report->outcome) || map_options.halt == HALT_NEVER))
+		slot_vacate(&master->slots, slot);
+}
 
-	sluice_future_free(master->reports[index]);
-	if (slot->next && !report.follows) {
+static void take_report(struct master *master, struct slot *slot)
+{
+	sluice_future **future = slot_report(&master->slots, slot);
+	struct job *job = slot->job;
+	struct report report = read_report(master, job, *future);
+
+	sluice_future_free(*future);
+	if (slot->next && !report.takes_next) {
 		sluice_future_free(slot->next_report);
 		wait_again(master, slot->next);
 		slot->next = NULL;
 	}
-	if (!report.ended) {
-		slot->quick = false;
-		master->reports[index] = call(master, slot, "continue", NULL);
+	if (report.phase != JOB_OVER) {
+		continue_job(master, slot, &report);
 		return;
 	}
-	master->reports[index] = slot->next ? slot->next_report : NULL;
+	*future = slot->next ? slot->next_report : NULL;
 	master->results.counts.running -= !slot->next;
 	*slot = (struct slot){ .worker = slot->worker,
 			       .job = slot->next,
-			       .quick = report.follows && job->outcome.seconds * 1e9 < SHORT_NS };
+			       .quick = report.takes_next &&
+					job->outcome.seconds * 1e9 < SHORT_NS };
 	if (outcome_is_success(&job->outcome))
-		settle(master, job, false);
+		results_settle(&master->results, job, JOB_ENDED);
 	else
 		fail(master, job);
+	if (report.has_descendants)
+		slot_remove_worker(&master->slots, slot);
 }
 
-static void await_event(struct master *master, bool idle_worker)
+static void await_event(struct master *master, bool free_slot)
 {
 	enum {
 		REPORT,
-		INPUT
+		INPUT,
+		STOP,
+		NR_CASES
 	};
-	struct sluice_case cases[2] = { [REPORT] = sluice_case_futures(master->reports,
-								       master->nr_slots) };
+	struct slots *slots = &master->slots;
+	struct progress *progress = &master->results.progress;
+	struct sluice_case cases[NR_CASES] = {
+		[REPORT] = sluice_case_futures(slots->reports, slots->count + slots->nr_spare),
+	};
 	int taken;
 
-	if (idle_worker && wants_input(master)) {
-		flush_or_die(stdout);
-		cases[INPUT] = input_case(&master->input);
+	if (free_slot && wants_input(master)) {
+		results_flush();
+		cases[INPUT] = master->source->more(master->source);
 	}
-	progress_update(&master->results.progress, &master->results.counts,
-			__atomic_load_n(&master->input.total, __ATOMIC_RELAXED));
-	taken = sluice_select(cases, ARRAY_SIZE(cases), PROGRESS_EVERY_NS);
+	if (!master->cutting)
+		cases[STOP] = stop_case();
+	if (progress->wanted)
+		progress_update(progress, &master->results.counts,
+				master->source->total(master->source));
+	taken = sluice_select(cases, NR_CASES,
+			      progress->wanted ? PROGRESS_EVERY_NS : SLUICE_FOREVER);
 	if (taken == INPUT)
-		input_took(&master->input, cases[INPUT].result);
+		master->source->took(master->source, cases[INPUT].result);
 	else if (taken == REPORT)
-		take_report(master, cases[REPORT].result);
+		take_report(master, &slots->all[cases[REPORT].result]);
 }
 
-static unsigned int default_jobs(sluice_pool *pool)
+static struct source *open_source(sluice_pool *pool)
 {
+	struct reading reading = { .wants_total = results_show_progress() };
+
 	if (sluice_pool_ranks(pool) > 1)
-		return sluice_pool_ranks(pool);
-	return sluice_cpus();
+		reading.pipe_ahead = READ_AHEAD_UNDER_MPI;
+	else if (reading.wants_total && !map_options.pipe)
+		reading.pipe_ahead = READ_AHEAD_FOR_TOTAL;
+	return map_options.pipe ? blocks_open(&reading) : lists_open(&reading);
 }
 
-static int open_input(void)
+/* The inputs are opened first, so that a mistake there leaves the job log as it was. */
+static void set_up(struct master *master, sluice_pool *pool)
 {
-	const char *path = map_options.input_path;
-	int fd = path && strcmp(path, "-") ? open(path, O_RDONLY | O_CLOEXEC) : STDIN_FILENO;
+	sigset_t stop;
 
-	if (fd < 0)
-		die_errno(EXIT_USAGE, errno, "cannot open %s", path);
-	return fd;
-}
-
-static void start_reading(struct master *master, int fd)
-{
-	bool wants_total = master->results.progress.wanted, flows = lseek(fd, 0, SEEK_CUR) < 0;
-	size_t ahead = READ_AHEAD;
-
-	if (flows && wants_total)
-		ahead = READ_AHEAD_FOR_TOTAL;
-	if (flows && sluice_pool_ranks(master->pool) > 1)
-		ahead = READ_AHEAD_UNDER_MPI;
-	input_start(&master->input, fd, map_options.delimiter, ahead, wants_total);
-}
-
-static void set_up(struct master *master)
-{
-	unsigned int most = SLUICE_MAX_WORKERS * sluice_pool_ranks(master->pool);
-	int input = open_input();
-	struct rlimit files;
-
-	master->nr_slots = map_options.jobs ?: default_jobs(master->pool);
-	if (master->nr_slots > most)
-		die(EXIT_USAGE, "--jobs can be at most %u", most);
-	master->slots = must(calloc(master->nr_slots, sizeof(*master->slots)));
-	master->reports = must(calloc(master->nr_slots, sizeof(*master->reports)));
-	/* Each worker costs a descriptor. Commands keep the limit that they were given. */
-	if (!getrlimit(RLIMIT_NOFILE, &files))
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
 	TAILQ_INIT(&master->waiting);
+	signal(SIGXFSZ, SIG_IGN);
+	slots_start(&master->slots, pool);
+	/* Until there is a job, these end the program at once, even while it waits for a list. */
+	stop_signals(&stop);
+	sigprocmask(SIG_UNBLOCK, &stop, NULL);
+	master->source = open_source(pool);
 	results_start(&master->results);
-	start_reading(master, input);
-	catch_signals();
+	grouper_start(&master->grouper, master->source, &master->results.log, master->slots.count);
+	stop_catch();
 }
 
 static int conclude(struct master *master)
 {
 	const struct counts *counts = &master->results.counts;
 
-	flush_or_die(stdout);
-	results_list_failures(&master->results);
+	results_finish(&master->results);
 	if (stop_signal) {
 		complain("stopped by SIG%s with %" PRIu64 " done%s", sigabbrev_np(stop_signal),
-			 counts->done + counts->skipped - counts->failed,
+			 counts->inputs_done + counts->inputs_skipped - counts->inputs_failed,
 			 map_options.joblog ? "; --resume will do the rest" : "");
 		return 128 + stop_signal;
 	}
-	if (master->input.error) {
-		complain("%s", master->input.error);
+	if (master->source->error) {
+		complain("%s", master->source->error);
 		return EXIT_USAGE;
 	}
 	if (master->halted)
@@ -391,20 +273,19 @@ static int conclude(struct master *master)
 
 int map_schedule(sluice_pool *pool)
 {
-	static struct master master; /* the input's thread outlives this call */
+	static struct master master;
 
-	master.pool = pool;
-	set_up(&master);
+	set_up(&master, pool);
 	for (;;) {
-		bool idle_worker;
+		bool free_slot;
 
 		if (stop_signal)
 			cut_off(&master, stop_signal);
 		if (master.halted)
 			drop_waiting(&master);
-		idle_worker = give_jobs(&master);
-		if ((master.halted || master.input_over) && !master.results.nr_jobs)
+		free_slot = give_jobs(&master);
+		if ((master.halted || master.input_over) && !master.results.nr_unprinted)
 			return conclude(&master);
-		await_event(&master, idle_worker);
+		await_event(&master, free_slot);
 	}
 }

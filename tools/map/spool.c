@@ -3,7 +3,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
+#include <stdbool.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -80,6 +81,7 @@ void spool_add(struct spool *spool, const void *bytes, size_t size)
 	}
 	piece->size += size;
 	spool->size += size;
+	spool->last_byte = ((const char *)bytes)[size - 1];
 	if (fits) {
 		memcpy(piece->bytes, bytes, size);
 		in_memory += size;
@@ -113,69 +115,22 @@ void spool_clear(struct spool *spool)
 	*spool = (struct spool){};
 }
 
-static void check(FILE *to)
-{
-	if (!ferror(to))
-		return;
-	if (errno == EPIPE)
-		_exit(128 + SIGPIPE);
-	clearerr(to);
-	die_errno(EXIT_FAILURE, errno, "cannot write the output");
-}
-
-void flush_or_die(FILE *to)
-{
-	fflush(to);
-	check(to);
-}
-
-/* As in GNU parallel, a carriage return starts a line too, so that a tag stays in sight. */
-static bool ends_line(char byte)
-{
-	return byte == '\n' || byte == '\r';
-}
-
-/* Takes the byte that was printed before, and returns the last of its own. */
-static char print(FILE *to, const char *bytes, size_t size, const char *tag, char last)
-{
-	for (const char *end = bytes + size; bytes < end; bytes += size) {
-		for (size = tag ? 1 : end - bytes;
-		     bytes + size < end && !ends_line(bytes[size - 1]);)
-			size++;
-		if (tag && ends_line(last)) {
-			fputs_unlocked(tag, to);
-			putc_unlocked('\t', to);
-		}
-		fwrite_unlocked(bytes, 1, size, to);
-		last = bytes[size - 1];
-	}
-	check(to);
-	return last;
-}
-
-static char print_piece(FILE *to, const struct piece *piece, const char *tag, char last)
+void spool_read(const struct spool *spool, spool_reader *take, void *arg)
 {
 	static char bytes[COPY_SIZE];
 	ssize_t got;
 
-	if (piece->offset == IN_MEMORY)
-		return print(to, piece->bytes, piece->size, tag, last);
-	for (size_t done = 0; done < piece->size; done += got) {
-		got = pread(file, bytes, MIN(COPY_SIZE, piece->size - done), piece->offset + done);
-		if (got <= 0)
-			scratch_failed();
-		last = print(to, bytes, got, tag, last);
+	for (const struct piece *piece = spool->first; piece; piece = piece->next) {
+		if (piece->offset == IN_MEMORY) {
+			take(arg, piece->bytes, piece->size);
+			continue;
+		}
+		for (size_t done = 0; done < piece->size; done += got) {
+			got = pread(file, bytes, MIN(COPY_SIZE, piece->size - done),
+				    piece->offset + (off_t)done);
+			if (got <= 0)
+				scratch_failed();
+			take(arg, bytes, got);
+		}
 	}
-	return last;
-}
-
-char spool_print(struct spool *spool, FILE *to, const char *tag)
-{
-	char last = '\n';
-
-	for (const struct piece *piece = spool->first; piece; piece = piece->next)
-		last = print_piece(to, piece, tag, last);
-	flush_or_die(to);
-	spool_clear(spool);
-	return last;
 }

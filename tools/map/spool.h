@@ -3,13 +3,13 @@
 #ifndef SLUICE_TOOLS_MAP_SPOOL_H
 #define SLUICE_TOOLS_MAP_SPOOL_H
 
-#include <stdbool.h>
-#include <stdio.h>
+#include <stddef.h>
 
 /* Starts as zeros. */
 struct spool {
 	struct piece *first, *last;
 	size_t size;
+	char last_byte;
 };
 
 /* An unnamed file in $TMPDIR. Like all here, it ends the program if it fails. */
@@ -18,10 +18,9 @@ _Noreturn void scratch_failed(void);
 
 void spool_add(struct spool *spool, const void *bytes, size_t size);
 void spool_clear(struct spool *spool);
-/* Clears it too. Each line starts with @tag and a tab, unless that is NULL. Returns the last byte. */
-char spool_print(struct spool *spool, FILE *to, const char *tag);
 
-/* Ends the program if anything written to @to was lost. */
-void flush_or_die(FILE *to);
+/* Gives its bytes to @take, a piece at a time. */
+typedef void spool_reader(void *arg, const char *bytes, size_t size);
+void spool_read(const struct spool *spool, spool_reader *take, void *arg);
 
 #endif

@@ -1,201 +1,185 @@
 // SPDX-License-Identifier: MIT
+/* Finds the placeholders of the command. expand.c fills them in. */
 #include "template.h"
 
-#include <inttypes.h>
-#include <libgen.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/param.h>
+#include <paths.h>
 
-#include "common/command.h"
+/* What a value adds to a script: its variable's assignment, its use, and a check of a number. */
+#define SCRIPT_BYTES_PER_VALUE 48
+#define SCRIPT_BYTES_PER_NUMBER 192
 
-#define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
-/* What needs no quotes: of an input, just what GNU parallel leaves bare; of the command, more. */
-#define PLAIN_INPUT ALPHANUMERIC "-_.+/"
-#define PLAIN_WORD PLAIN_INPUT "=,:@%"
-
-static const struct hole {
-	const char *name;
-	bool base, stem, folder, number;
-} holes[] = {
-	{ .name = "{}" },
-	{ .name = "{.}", .stem = true },
-	{ .name = "{/}", .base = true },
-	{ .name = "{//}", .folder = true },
-	{ .name = "{/.}", .base = true, .stem = true },
-	{ .name = "{#}", .number = true },
-};
-
-/* How a word's own text, and what goes in its holes, are written. */
-struct style {
-	void (*text)(FILE *to, const char *text, size_t length);
-	void (*filling)(FILE *to, const char *text, size_t length); /* NULL: a shell's parameter */
-};
-
-static char *filling_of(const struct hole *hole, const char *input, uint64_t number)
+static void add_word(struct command_template *template, const char *text)
 {
-	const char *slash = strrchr(input, '/'), *base = slash ? slash + 1 : input;
-	const char *first = hole->base ? base : input, *dot = strrchr(base, '.');
-	char *text, *folder;
-
-	if (hole->number)
-		return must_format("%" PRIu64, number);
-	text = must(strndup(first, hole->stem && dot ? (size_t)(dot - first) : strlen(first)));
-	if (!hole->folder)
-		return text;
-	folder = dirname(text);
-	folder = must(strdup(strcmp(folder, "//") ? folder : "/"));
-	free(text);
-	return folder;
+	template->words = must(
+		reallocarray(template->words, template->nr_words + 1, sizeof(*template->words)));
+	template->words[template->nr_words++] = (struct template_word){ .text = text };
 }
 
-/* Moves *@text on to the next hole, or to the end. */
-static const struct hole *find_hole(const char **text)
+static void scan_plain_word(const struct command_template *template, struct template_word *word)
 {
-	for (; *(*text = strchrnul(*text, '{')); ++*text)
-		for (size_t i = 0; i < ARRAY_SIZE(holes); i++)
-			if (!strncmp(*text, holes[i].name, strlen(holes[i].name)))
-				return &holes[i];
-	return NULL;
-}
+	size_t length = strlen(word->text);
+	struct placeholder found;
 
-static void write_raw(FILE *to, const char *text, size_t length)
-{
-	fwrite(text, 1, length, to);
-}
-
-static void write_quoted(FILE *to, const char *text, size_t length, const char *plain)
-{
-	const char *end = text + length;
-
-	if (length && strspn(text, plain) >= length) {
-		write_raw(to, text, length);
-		return;
-	}
-	if (!length)
-		fputs("''", to);
-	for (; text < end; text += length) {
-		char quote = *text == '\'' ? '"' : '\'';
-
-		length = *text == '\'' ? 1 : MIN(strcspn(text, "'"), (size_t)(end - text));
-		fputc(quote, to);
-		write_raw(to, text, length);
-		fputc(quote, to);
+	for (size_t at = 0; at < length;) {
+		if (!placeholder_at(&template->syntax, word->text, at++, &found))
+			continue;
+		found.word_end = length;
+		placeholders_add(&word->placeholders, &found);
+		at = found.end;
 	}
 }
 
-static void quote_word(FILE *to, const char *text, size_t length)
+static bool is_only_a_placeholder(const struct command_template *template, const char *text)
 {
-	write_quoted(to, text, length, PLAIN_WORD);
+	struct placeholder found;
+
+	return *text && placeholder_at(&template->syntax, text, 0, &found) && !text[found.end];
 }
 
-static void quote_input(FILE *to, const char *text, size_t length)
+static const char *scan_script_word(struct command_template *template, struct template_word *word,
+				    struct script *script)
 {
-	write_quoted(to, text, length, PLAIN_INPUT);
+	script_scan(word->text, &template->syntax, script);
+	word->placeholders = script->placeholders;
+	template->script = word;
+	template->unquotable = script->unquotable;
+	return script->refusal;
 }
 
-static void write_word(FILE *to, const char *word, const struct style *style, const char *input,
-		       uint64_t number)
+static bool mentions_placeholder(const struct command_template *template, const char *text)
 {
-	do {
-		const char *text = word;
-		const struct hole *hole = find_hole(&word);
-		char *filling;
-
-		if (word > text || !hole)
-			style->text(to, text, word - text);
-		if (!hole)
-			return;
-		word += strlen(hole->name);
-		filling = filling_of(hole, input, number);
-		if (style->filling)
-			style->filling(to, filling, strlen(filling));
-		else
-			fprintf(to, "\"${%td}\"", hole - holes + 1);
-		free(filling);
-	} while (*word);
+	for (size_t at = 0; text[at]; at++)
+		if (placeholder_at(&template->syntax, text, at, &(struct placeholder){}))
+			return true;
+	return false;
 }
 
-static char *join(char *const *words, const struct style *style, const char *input, uint64_t number)
-{
-	size_t length;
-	char *text;
-	FILE *to = must(open_memstream(&text, &length));
-
-	for (; *words; words++) {
-		write_word(to, *words, style, input, number);
-		if (words[1])
-			fputc(' ', to);
-	}
-	return must(fclose(to) ? NULL : text);
-}
-
-static size_t count_words(char *const *words)
+static size_t count_placeholders(const struct command_template *template)
 {
 	size_t count = 0;
 
-	while (words[count])
-		count++;
+	for (size_t i = 0; i < template->nr_words; i++)
+		count += template->words[i].placeholders.count;
 	return count;
 }
 
-static bool has_hole(const char *word)
+/* The script of a `sh -c` is treated as that of --shell, unless it is the input itself. */
+static const char *prepare_words(struct command_template *template)
 {
-	return find_hole(&word);
+	struct script_finder finder = {};
+	const char *refusal = NULL;
+	struct script script;
+	size_t count;
+
+	for (char **word = template->given; *word; word++)
+		add_word(template, *word);
+	count = template->nr_words;
+	add_word(template, "{}");
+	template->nr_words = count;
+	for (struct template_word *word = template->words; word < template->words + count; word++)
+		if (script_finder_step(&finder, word->text) &&
+		    mentions_placeholder(template, word->text) &&
+		    !is_only_a_placeholder(template, word->text))
+			refusal = scan_script_word(template, word, &script);
+		else
+			scan_plain_word(template, word);
+	if (template->appends && !count_placeholders(template))
+		scan_plain_word(template, &template->words[template->nr_words++]);
+	return refusal;
 }
 
-void template_prepare(struct template *template)
+static char *join_words(char **words)
 {
-	size_t count = count_words(template->words);
-	bool any = false;
+	struct buffer text = {};
 
-	template->filled = must(calloc(count + 2, sizeof(char *)));
-	for (size_t i = 0; i < count; i++) {
-		template->filled[i] = template->words[i];
-		any |= has_hole(template->words[i]);
+	for (; *words; words++) {
+		buffer_add_text(&text, *words);
+		buffer_add_text(&text, words[1] ? " " : "");
 	}
-	template->filled[count] = any ? NULL : "{}";
-	if (template->shell)
-		template->script = join(template->filled, &(struct style){ write_raw, NULL }, "",
-					0);
+	return text.bytes;
 }
 
-static char **shell_argv(const struct template *template, const char *input, uint64_t number)
+static const char *append_to_script(struct command_template *template, struct script *script)
 {
-	const char *const start[] = { "/bin/sh", "-c", template->script, "sh" };
-	char **argv = must(calloc(ARRAY_SIZE(start) + ARRAY_SIZE(holes) + 1, sizeof(*argv)));
+	char *given = template->joined;
+	size_t length = strlen(given);
+	const char *refusal;
 
-	for (size_t i = 0; i < ARRAY_SIZE(start); i++)
-		argv[i] = must(strdup(start[i]));
-	for (size_t i = 0; i < ARRAY_SIZE(holes); i++)
-		argv[ARRAY_SIZE(start) + i] = filling_of(&holes[i], input, number);
-	return argv;
+	/* A script that is typed over several lines often ends with an empty one. */
+	while (length && strchr(" \t\n", given[length - 1]))
+		length--;
+	template->script->text = template->joined = must_format("%.*s {}", (int)length, given);
+	free(given);
+	refusal = scan_script_word(template, template->script, script);
+	if (!script->placeholders.count || script->last_command > length ||
+	    script->placeholders.list->quoting != UNQUOTED)
+		return "the script has no {}, and does not end with a command that could take the input";
+	return refusal;
 }
 
-char **template_argv(const struct template *template, const char *input, uint64_t number)
+static const char *prepare_shell(struct command_template *template)
 {
-	char **argv;
+	struct script script;
+	const char *refusal;
 
-	if (template->shell)
-		return shell_argv(template, input, number);
-	argv = must(calloc(count_words(template->filled) + 1, sizeof(*argv)));
-	for (size_t i = 0; template->filled[i]; i++)
-		argv[i] = join((char *[]){ template->filled[i], NULL },
-			       &(struct style){ write_raw, write_raw }, input, number);
-	return argv;
+	template->joined = join_words(template->given);
+	add_word(template, _PATH_BSHELL);
+	add_word(template, "-c");
+	add_word(template, template->joined);
+	add_word(template, "sh");
+	refusal = scan_script_word(template, &template->words[2], &script);
+	if (!refusal && template->appends && !script.placeholders.count)
+		refusal = append_to_script(template, &script);
+	if (script.calls_bash_function)
+		template->words[0].text = template->words[3].text = "bash";
+	return refusal;
 }
 
-void template_free(char **argv)
+const char *template_prepare(struct command_template *template)
 {
-	for (char **word = argv; *word; word++)
-		free(*word);
-	free(argv);
+	return template->shell ? prepare_shell(template) : prepare_words(template);
 }
 
-char *template_show(const struct template *template, const char *input, uint64_t number)
+void template_free(struct command_template *template)
 {
-	struct style style = { template->shell ? write_raw : quote_word, quote_input };
+	for (size_t i = 0; i < template->nr_words; i++)
+		free(template->words[i].placeholders.list);
+	free(template->words);
+	free(template->joined);
+}
 
-	return join(template->filled, &style, input, number);
+bool template_takes_values(const struct command_template *template)
+{
+	return template_size_of(template, (struct values){ "\1", 2 });
+}
+
+size_t template_size(const struct command_template *template)
+{
+	size_t size = SCRIPT_BYTES_PER_NUMBER * count_placeholders(template);
+
+	for (size_t i = 0; i < template->nr_words; i++)
+		size += strlen(template->words[i].text) + 1;
+	return size;
+}
+
+size_t template_size_of(const struct command_template *template, struct values input)
+{
+	size_t count = values_count(input), size = 0;
+
+	for (size_t i = 0; i < template->nr_words; i++) {
+		const struct template_word *word = &template->words[i];
+
+		for (size_t j = 0; j < word->placeholders.count; j++) {
+			const struct placeholder *p = &word->placeholders.list[j];
+			size_t each = word == template->script ? SCRIPT_BYTES_PER_VALUE : 0;
+
+			if (p->quoting == IN_ARITHMETIC)
+				each += SCRIPT_BYTES_PER_NUMBER;
+			if (template->repeats_words)
+				each += p->word_end - p->word_start - (p->end - p->start);
+			if (placeholder_takes_value(p))
+				size += input.size + count * each;
+		}
+	}
+	return size;
 }

@@ -1,241 +1,279 @@
 // SPDX-License-Identifier: MIT
 /*
- * A worker's side: it runs one command, and hands over its output a buffer at a time. So it needs
- * no disk, and a command that outruns the master waits as it would on any pipe.
+ * A worker runs one command, and hands over its output a buffer at a time. So it needs no disk, and
+ * a command that outruns the master waits as it would on any pipe.
  */
+#include "worker.h"
+
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/signalfd.h>
-#include <sys/timerfd.h>
 #include <time.h>
 #include <unistd.h>
 
-#include "common/runner.h"
-#include "map.h"
+#include "common/supervisor.h"
+#include "late.h"
+#include "stop.h"
 
 #define BUFFER_SIZE (256 * 1024)
+#define INPUT_PIPE_SIZE (1024 * 1024)
 /* A larger report stays here until it is fetched, and would be lost if the next command killed us. */
 #define SMALL_OUTPUT 3072
-/* How long a command's children, such as a `>(tee log)`, may go on writing once it has ended. */
+/* For so long after a command's end, what its children write is still part of the job's output. */
 #define LINGER_NS 500000000
-/* Enough to empty a pipe of the largest size. */
-#define MAX_LATE_READS 16
-
-enum {
-	OUT,
-	ERR,
-	STOP,
-	TICK,
-	NR_SOURCES
-};
 
 static struct {
 	int null; /* 0 until the first command */
-	struct pollfd sources[NR_SOURCES];
-	int write_ends[2]; /* kept open, so that the command's exit wakes us once and not thrice */
-	bool ticking, may_follow;
 	struct run run;
-	int64_t began, lingers_until; /* the second is 0 while the command runs */
-	unsigned int late_reads;
-	struct outcome outcome;
+	struct request request;
+	struct buffer details; /* the request's inputs and folder */
+	struct report report;
+	int64_t began, deadline;
+
+	struct pollfd feed; /* the pipe to the command's standard input, or -1 */
+	const char *unfed, *block_end;
+	struct buffer block; /* a copy of what was unfed when the request's call returned */
+
 	uint32_t sizes[2]; /* of what is in the buffers */
 } self;
 
 static char buffers[2][BUFFER_SIZE];
 
-static int set_up(void)
+static void set_up(void)
 {
 	sigset_t stop;
+	int error;
 
-	map_stop_signals(&stop);
-	for (int i = 0; i < NR_SOURCES; i++)
-		self.sources[i].events = POLLIN;
-	self.sources[STOP].fd = signalfd(-1, &stop, SFD_CLOEXEC);
-	self.sources[TICK].fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+	stop_signals(&stop);
+	signal(SIGPIPE, SIG_IGN);
+	gethostname(self.report.outcome.host, sizeof(self.report.outcome.host) - 1);
 	self.null = open("/dev/null", O_RDONLY | O_CLOEXEC);
-	if (self.sources[STOP].fd < 0 || self.sources[TICK].fd < 0 || self.null < 0)
+	error = self.null < 0 ? -errno : supervisor_init(SUPERVISOR_GUARD, &stop);
+	if (error)
+		die_errno(EXIT_FAILURE, error, "cannot set up a worker");
+}
+
+static struct job_values job_values(void)
+{
+	return (struct job_values){ { self.details.bytes, self.request.inputs_size },
+				    self.request.number,
+				    self.request.slot };
+}
+
+/* Returns the descriptor for the command's standard input, or a negative errno. */
+static int open_feed(void)
+{
+	int ends[2];
+
+	self.feed = (struct pollfd){ .fd = -1, .events = POLLOUT };
+	if (!map_options.pipe)
+		return self.null;
+	if (pipe2(ends, O_CLOEXEC))
 		return -errno;
-	gethostname(self.outcome.host, sizeof(self.outcome.host) - 1);
-	return runner_init(1);
+	fcntl(ends[1], F_SETPIPE_SZ, INPUT_PIPE_SIZE);
+	fcntl(ends[1], F_SETFL, O_NONBLOCK);
+	self.feed.fd = ends[1];
+	return ends[0];
 }
 
-static void close_stream(int stream)
+static void close_feed(void)
 {
-	close(self.sources[stream].fd);
-	self.sources[stream].fd = -1;
+	if (self.feed.fd >= 0)
+		close(self.feed.fd);
+	self.feed.fd = -1;
 }
 
-static void close_write_ends(void)
+/* A command need not read all of its block. */
+static void feed(void)
 {
-	close(self.write_ends[OUT]);
-	close(self.write_ends[ERR]);
+	ssize_t wrote = write(self.feed.fd, self.unfed, self.block_end - self.unfed);
+
+	self.unfed += wrote > 0 ? wrote : 0;
+	if (self.unfed == self.block_end || (wrote < 0 && errno != EAGAIN))
+		close_feed();
 }
 
-/* The timer runs on from one short command to the next, which is cheaper than setting it. */
-static void set_ticking(bool on)
+static void keep_unfed(void)
 {
-	struct timespec period = { .tv_nsec = on ? SHORT_NS : 0 };
-
-	if (self.ticking != on)
-		timerfd_settime(self.sources[TICK].fd, 0, &(struct itimerspec){ period, period },
-				NULL);
-	self.ticking = on;
+	self.block.size = 0;
+	buffer_add(&self.block, self.unfed, self.block_end - self.unfed);
+	self.unfed = self.block.bytes;
+	self.block_end = self.unfed + self.block.size;
 }
 
-static bool has_turned_slow(void)
+static int launch(void)
 {
-	struct pollfd *tick = &self.sources[TICK];
-	uint64_t count;
+	struct run_spec spec = { .fds = { open_feed(), RUN_CAPTURE, RUN_CAPTURE },
+				 .timeout = map_options.timeout };
+	struct job_values values = job_values();
+	char **argv;
+	int error;
 
-	if (!tick->revents || read(tick->fd, &count, sizeof(count)) < 0 ||
-	    sluice_now() - self.began < SHORT_NS)
-		return false;
-	set_ticking(false);
-	return true;
-}
-
-static int launch(const struct order *order)
-{
-	struct run_spec spec = { .fds = { self.null }, .timeout = map_options.timeout };
-	int out[2] = { -1, -1 }, err[2] = { -1, -1 }, error = 0;
-	char **argv = template_argv(&map_options.command, order->input, order->number);
-
-	if (pipe2(out, O_CLOEXEC) || pipe2(err, O_CLOEXEC))
-		error = -errno;
-	spec.argv = argv;
-	spec.fds[STDOUT_FILENO] = self.write_ends[OUT] = out[1];
-	spec.fds[STDERR_FILENO] = self.write_ends[ERR] = err[1];
-	self.sources[OUT].fd = out[0];
-	self.sources[ERR].fd = err[0];
-	error = error ?: runner_start(&self.run, &spec);
-	template_free(argv);
-	if (error) {
-		close_write_ends();
-		close_stream(OUT);
-		close_stream(ERR);
-	}
+	if (spec.fds[0] < 0)
+		return spec.fds[0];
+	spec.argv = argv = template_argv(&map_options.command, &values);
+	error = supervisor_start(&self.run, &spec);
+	free(argv);
+	if (map_options.pipe)
+		close(spec.fds[0]);
+	if (error)
+		close_feed();
 	return error;
 }
 
-/* Returns whether a buffer is full. */
-static bool read_streams(void)
+/* With --line-buffer, an unfinished line stays here while there is room for it. */
+static size_t size_to_send(int stream)
 {
-	uint32_t *sizes = self.sizes;
+	size_t size = self.sizes[stream];
+	const char *newline;
 
-	for (int i = OUT; i <= ERR; i++) {
-		struct pollfd *source = &self.sources[i];
-		ssize_t got = 0;
-
-		if (source->revents & POLLIN)
-			got = read(source->fd, buffers[i] + sizes[i], BUFFER_SIZE - sizes[i]);
-		if (got > 0)
-			sizes[i] += got;
-		else if (source->revents)
-			close_stream(i);
-		source->revents = 0;
-	}
-	return sizes[OUT] == BUFFER_SIZE || sizes[ERR] == BUFFER_SIZE;
+	if (!map_options.line_buffer || self.report.phase == JOB_OVER)
+		return size;
+	newline = memrchr(buffers[stream], '\n', size);
+	if (newline)
+		return newline + 1 - buffers[stream];
+	return size == BUFFER_SIZE ? size : 0;
 }
 
-/* Returns whether to report although it has not ended. */
-static bool await_command(void)
+static int send_report(struct sluice_call *call)
 {
-	struct outcome *outcome = &self.outcome;
-	struct signalfd_siginfo info;
-	int ready = runner_wait(&self.run, self.sources, NR_SOURCES);
-
-	/* Ctrl-C comes from the terminal and again from the master, but the command gets it once. */
-	if (ready > 0 && self.sources[STOP].revents &&
-	    read(self.sources[STOP].fd, &info, sizeof(info)) > 0 && !self.run.stopping)
-		runner_stop(&self.run, info.ssi_signo);
-	if (ready)
-		return ready > 0 && has_turned_slow();
-	close_write_ends();
-	outcome->status = self.run.status;
-	outcome->timed_out = self.run.timed_out;
-	/* One that was told to stop has not done its work, whatever it says. */
-	if (self.run.stopping && !self.run.timed_out && !outcome->status)
-		outcome->status = SIGTERM;
-	outcome->seconds = (sluice_now() - self.began) / 1e9;
-	self.lingers_until = sluice_now() + LINGER_NS;
-	return false;
-}
-
-/* What the command wrote is read however late it is, but a child that never stops is cut off. */
-static void await_stragglers(void)
-{
-	int64_t left = self.lingers_until - sluice_now();
-	struct timespec time = { .tv_nsec = left > 0 ? left : 0 };
-	bool more = ppoll(self.sources, 2, &time, NULL);
-
-	if (more && (left > 0 || self.late_reads++ < MAX_LATE_READS))
-		return;
-	close_stream(OUT);
-	close_stream(ERR);
-	self.sources[OUT].revents = self.sources[ERR].revents = 0;
-}
-
-static bool has_ended(void)
-{
-	return self.lingers_until && self.sources[OUT].fd < 0 && self.sources[ERR].fd < 0;
-}
-
-static int continue_command(struct sluice_call *call)
-{
-	uint32_t *sizes = self.sizes;
+	uint32_t *sizes = self.report.sizes;
 	struct report *report;
-	bool slow = false;
+	char *end;
 
-	sizes[OUT] = sizes[ERR] = 0;
-	do {
-		if (self.lingers_until)
-			await_stragglers();
-		else
-			slow = await_command();
-	} while (!read_streams() && !has_ended() && !slow);
-
-	report = must(sluice_return_space(call, sizeof(*report) + sizes[OUT] + sizes[ERR]));
-	self.may_follow = has_ended() && outcome_is_success(&self.outcome) &&
-			  sizes[OUT] + sizes[ERR] <= SMALL_OUTPUT;
-	*report = (struct report){
-		has_ended(), self.may_follow, self.outcome, { sizes[OUT], sizes[ERR] }
-	};
-	memcpy(mempcpy(report->bytes, buffers[OUT], sizes[OUT]), buffers[ERR], sizes[ERR]);
+	sizes[RUN_STDOUT] = size_to_send(RUN_STDOUT);
+	sizes[RUN_STDERR] = size_to_send(RUN_STDERR);
+	report = must(sluice_return_space(call, sizeof(*report) + sizes[0] + sizes[1]));
+	*report = self.report;
+	end = report->bytes;
+	for (int stream = RUN_STDOUT; stream <= RUN_STDERR; stream++) {
+		end = mempcpy(end, buffers[stream], sizes[stream]);
+		self.sizes[stream] -= sizes[stream];
+		memmove(buffers[stream], buffers[stream] + sizes[stream], self.sizes[stream]);
+	}
 	return 0;
 }
 
-static int start_command(struct sluice_call *call)
+/* Each of the handlers below returns whether it is time for a report. */
+static bool on_output(enum run_event stream)
+{
+	char *end = buffers[stream] + self.sizes[stream];
+	size_t got = supervisor_read(&self.run, stream, end, BUFFER_SIZE - self.sizes[stream]);
+
+	self.sizes[stream] += got;
+	return self.sizes[stream] == BUFFER_SIZE ||
+	       (map_options.line_buffer && memchr(end, '\n', got));
+}
+
+static bool on_end(void)
+{
+	struct outcome *outcome = &self.report.outcome;
+
+	close_feed();
+	outcome->status = self.run.status;
+	outcome->timed_out = self.run.timed_out;
+	outcome->seconds = (double)(sluice_now() - self.began) / 1e9;
+	self.deadline = sluice_now() + LINGER_NS;
+	self.report.phase = CHILDREN_WRITE;
+	return supervisor_output_is_open(&self.run);
+}
+
+static bool on_close(void)
+{
+	struct report *report = &self.report;
+
+	/* One that was told to stop has not done its work, whatever it says. */
+	if (self.run.stopping && outcome_is_success(&report->outcome))
+		report->outcome.status = SIGTERM;
+	report->phase = JOB_OVER;
+	report->has_descendants = supervisor_has_descendants(&self.run);
+	report->takes_next = outcome_is_success(&report->outcome) && !report->has_descendants &&
+			     self.sizes[RUN_STDOUT] + self.sizes[RUN_STDERR] <= SMALL_OUTPUT;
+	return true;
+}
+
+static bool on_deadline(void)
+{
+	struct job_values values = job_values();
+
+	self.deadline = SLUICE_FOREVER;
+	if (!self.run.ended)
+		return true;
+	if (!self.run.stopping) {
+		self.report.has_relay = late_start_relay(self.run.output, &values,
+							 self.details.bytes + values.inputs.size);
+		/* With no relay, the job lasts as long as its output does. */
+		if (!self.report.has_relay)
+			return false;
+	}
+	supervisor_close(&self.run);
+	return on_close();
+}
+
+static bool handle(enum run_event event)
+{
+	switch (event) {
+	case RUN_READY:
+		feed();
+		return false;
+	case RUN_IDLE:
+		return on_deadline();
+	case RUN_ENDED:
+		return on_end();
+	case RUN_CLOSED:
+		return on_close();
+	default:
+		return on_output(event);
+	}
+}
+
+static int continue_job(struct sluice_call *call)
+{
+	while (!handle(supervisor_wait(&self.run, &self.feed, self.feed.fd >= 0, self.deadline)))
+		;
+	return send_report(call);
+}
+
+static void read_request(const char *bytes, size_t size)
+{
+	struct request *request = &self.request;
+
+	memcpy(request, bytes + size - sizeof(*request), sizeof(*request));
+	self.unfed = bytes;
+	self.block_end = bytes + request->block_size;
+	self.details.size = 0;
+	buffer_add(&self.details, self.block_end, request->inputs_size + request->folder_size);
+}
+
+static int start_job(struct sluice_call *call)
 {
 	struct timespec now;
 	int error;
 
-	if (!self.null) {
-		error = set_up();
-		if (error)
-			die_errno(EXIT_FAILURE, error, "cannot set up a worker");
-	}
+	if (!self.null)
+		set_up();
+	read_request(call->args.data, call->args.size);
 	clock_gettime(CLOCK_REALTIME, &now);
-	self.outcome.started = now.tv_sec + now.tv_nsec / 1e9;
+	self.report = (struct report){ .outcome = self.report.outcome };
+	self.report.outcome.started = (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 	self.began = sluice_now();
-	self.lingers_until = self.late_reads = 0;
-	self.may_follow = false;
-	set_ticking(true);
-	error = launch(call->args.data);
+	self.deadline = sends_early() ? self.began + SHORT_NS : SLUICE_FOREVER;
+	error = launch();
 	if (error)
 		return sluice_fail(call, -ECHILD, "cannot start it: %s", strerror(-error));
-	return continue_command(call);
+	continue_job(call);
+	if (self.feed.fd >= 0)
+		keep_unfed();
+	return 0;
 }
 
-static int follow_command(struct sluice_call *call)
+static int start_next_job(struct sluice_call *call)
 {
-	return self.may_follow ? start_command(call) : 0;
+	return self.report.takes_next ? start_job(call) : 0;
 }
 
-const struct sluice_function map_functions[] = {
-	{ "follow", follow_command },
-	{ "start", start_command },
-	{ "continue", continue_command },
+const struct sluice_function worker_functions[] = {
+	{ "start-next", start_next_job },
+	{ "start", start_job },
+	{ "continue", continue_job },
 	{},
 };

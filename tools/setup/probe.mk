@@ -3,7 +3,7 @@
 # What this machine can build. A goal that installs packages assumes that it has everything.
 
 # NEEDS_FILE is what the file of that name needs besides libc: see tools/setup/missing.
-NEEDS_sluice := json-c/json.h unistr.h xxhash.h
+NEEDS_sluice := json-c/json.h unistr.h
 NEEDS_sluice-map := $(NEEDS_sluice)
 NEEDS_LIBEXEC := $(NEEDS_sluice) glib-2.0.pc
 NEEDS_sluice-bench := $(NEEDS_LIBEXEC)
@@ -35,7 +35,7 @@ endif
 
 # Not every system has static libraries.
 links_statically = $(shell echo 'int main(void) { return 0; }' | $(CC) $(LDFLAGS) -static -xc - \
-	-o /dev/null $(COMMON_LIBS) -lxxhash $(URING) -lm 2>/dev/null && echo yes)
+	-o /dev/null $(COMMON_LIBS) $(URING) -lm 2>/dev/null && echo yes)
 STATIC ?= $(if $(or $(SETUP),$(call once,static,$$(links_statically))),-static)
 
 # The module is for the test VM's kernel where that has been fetched, or is about to be.

@@ -32,12 +32,12 @@ struct waitqueue {
 	struct stripe *stripe;
 	struct sluice_event *event;
 	unsigned int generation;
-	unsigned int waiting; /* in the two lists; may be read without the lock */
+	unsigned int waiting; /* in the lists; may be read without the lock */
 	unsigned int users;   /* and those that have been woken, but have not left */
 	bool listed;
 	bool watching;
-	bool watched; /* the watcher may still know of the event */
-	struct waiters exclusive;
+	bool watched;		     /* the watcher may still know of the event */
+	struct waiters exclusive[2]; /* by the wait's @second_kind */
 	struct waiters others;
 	int64_t quiet_since;
 	struct waitqueue *next_free;
@@ -88,7 +88,9 @@ static struct waitqueue *waitqueue_at(struct sluice_event *event)
 
 static struct waiters *list_of(struct waitqueue *queue, const struct waiter *waiter)
 {
-	return waiter->parking->wait->exclusive ? &queue->exclusive : &queue->others;
+	const struct sluice_wait *wait = waiter->parking->wait;
+
+	return wait->exclusive ? &queue->exclusive[wait->second_kind] : &queue->others;
 }
 
 static void unlink_waiter(struct waitqueue *queue, struct waiter *waiter)
@@ -122,9 +124,10 @@ static void wake_one_exclusive(struct waitqueue *queue, struct co_list *woken)
 {
 	struct waiter *first;
 
-	while ((first = TAILQ_FIRST(&queue->exclusive)) && is_ready(first))
-		if (wake_waiter(queue, first, woken))
-			return;
+	for (int kind = 0; kind < 2; kind++)
+		while ((first = TAILQ_FIRST(&queue->exclusive[kind])) && is_ready(first))
+			if (wake_waiter(queue, first, woken))
+				return;
 }
 
 /*
@@ -205,7 +208,8 @@ static struct waitqueue *open_waitqueue(struct stripe *stripe, struct sluice_eve
 			return NULL;
 		queue->stripe = stripe;
 		queue->generation = generation;
-		TAILQ_INIT(&queue->exclusive);
+		TAILQ_INIT(&queue->exclusive[0]);
+		TAILQ_INIT(&queue->exclusive[1]);
 		TAILQ_INIT(&queue->others);
 	}
 	queue->event = event;
@@ -301,11 +305,16 @@ void sluice_waitqueue_notify(struct sluice_event *event)
 
 static void wake_workers(struct waitqueue *queue)
 {
-	struct waiter *waiter = TAILQ_FIRST(&queue->exclusive);
-	struct run *last = waiter ? waiter->parking->co->run : NULL;
+	struct run *last = NULL;
+	struct waiter *waiter;
 
-	if (last)
+	for (int kind = 0; kind < 2; kind++) {
+		waiter = TAILQ_FIRST(&queue->exclusive[kind]);
+		if (!waiter)
+			continue;
+		last = waiter->parking->co->run;
 		sluice_idle_wake_worker(last, NULL);
+	}
 	for (waiter = TAILQ_FIRST(&queue->others); waiter; waiter = TAILQ_NEXT(waiter, link)) {
 		if (waiter->parking->co->run != last)
 			sluice_idle_wake_worker(waiter->parking->co->run, NULL);
@@ -330,7 +339,8 @@ static bool on_watch(struct sluice_watch *watch, bool notified)
 		list_for_polling(queue);
 		wake_workers(queue);
 	} else {
-		lost = check_list(queue, &queue->exclusive, &woken);
+		lost = check_list(queue, &queue->exclusive[0], &woken);
+		lost |= check_list(queue, &queue->exclusive[1], &woken);
 		lost |= check_list(queue, &queue->others, &woken);
 	}
 	unlock_and_wake(queue, &woken);

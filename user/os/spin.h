@@ -8,10 +8,14 @@
 /* Long enough to ride out a peer's interrupt or its own wake-up, and so keep both awake. */
 #define SLUICE_SPIN_NS 20000
 
-/* After eight spins in a row came to nothing, only one wait in sixteen spins. */
+/* After this many spins in a row came to nothing, only an occasional wait spins. */
+#define SLUICE_MAX_FAILED_SPINS 8
+#define SLUICE_RETRY_SPIN_EVERY 16
+
 static inline bool sluice_spin_worthwhile(unsigned int failed_spins)
 {
-	return failed_spins < 8 || failed_spins % 16 == 0;
+	return failed_spins < SLUICE_MAX_FAILED_SPINS ||
+	       failed_spins % SLUICE_RETRY_SPIN_EVERY == 0;
 }
 
 static inline void sluice_wait_set_deadline(struct sluice_wait *wait)

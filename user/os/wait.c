@@ -7,6 +7,9 @@
 #include "spin.h"
 #include "tick.h"
 
+/* One of several who has slept this long is unlikely to get the next message by spinning. */
+#define IDLE_NS 1000000
+
 FAST_THREAD_LOCAL int (*sluice_park)(const struct sluice_wait *wait);
 
 static const struct sluice_wait_policy channel_policy = { .spin = SLUICE_SPIN_NS };
@@ -18,9 +21,15 @@ struct sleeping {
 	struct sluice_sleeper *sleepers; /* one for each event */
 	bool exclusive;
 	bool behind_others; /* it must not look until it has slept */
+	bool in_company;    /* others sleep at its first event */
 	bool counted;
 	int64_t nap;
 };
+
+static bool sleeps_exclusively(const struct sluice_wait *wait)
+{
+	return wait->exclusive && wait->count == 1 && !wait->second_kind;
+}
 
 static int check_peers(const struct sluice_wait *wait)
 {
@@ -48,10 +57,11 @@ static int64_t join_queues(struct sleeping *s, uint32_t *seen, int64_t now)
 		tick = (now / SLUICE_TICK_NS + 1) * SLUICE_TICK_NS;
 	for (unsigned int i = 0; i < wait->count; i++) {
 		struct sluice_event *event = wait->events[i];
+		uint32_t others;
 
 		seen[i] = sluice_sleep_queue_arm(&event->eventcount->queues[s->exclusive]);
-		if (!sluice_sleeper_add(&s->sleepers[i], event, s->exclusive))
-			s->behind_others = false;
+		others = sluice_sleeper_add(&s->sleepers[i], event, s->exclusive);
+		s->in_company = i ? s->in_company : others;
 		tick = sluice_earlier(tick, sluice_sleeper_next_tick(&s->sleepers[i], event, now));
 	}
 	s->counted = true;
@@ -92,7 +102,7 @@ static int sleep_once(struct sleeping *s)
 	if (now >= wait->deadline)
 		return -ETIMEDOUT;
 	tick = join_queues(s, seen, now);
-	if (!s->behind_others && wait->ready(wait->context)) {
+	if (!(s->behind_others && s->in_company) && wait->ready(wait->context)) {
 		leave_queues(s, true);
 		return 0;
 	}
@@ -103,6 +113,8 @@ static int sleep_once(struct sleeping *s)
 	leave_queues(s, error != -ETIMEDOUT);
 	if (error && error != -ETIMEDOUT)
 		return error;
+	if (s->in_company && sluice_now() - now > IDLE_NS)
+		sluice_store(&wait->events[0]->failed_spins, SLUICE_MAX_FAILED_SPINS);
 	if (s->policy->progress)
 		s->policy->progress(wait->context);
 	if (wait->ready(wait->context)) {
@@ -140,7 +152,7 @@ static __attribute__((noinline)) int sleep_in_thread(struct sluice_wait *wait,
 	struct sleeping s = { .wait = wait,
 			      .policy = policy,
 			      .sleepers = sleepers,
-			      .exclusive = wait->exclusive && wait->count == 1,
+			      .exclusive = sleeps_exclusively(wait),
 			      .behind_others = behind_others };
 
 	__builtin_memset(sleepers, 0, sizeof(sleepers));
@@ -153,7 +165,7 @@ static __attribute__((noinline)) int sleep_in_thread(struct sluice_wait *wait,
 static int wait_in_thread(struct sluice_wait *wait)
 {
 	const struct sluice_wait_policy *policy = wait->policy ?: &channel_policy;
-	bool behind_others = wait->fair && wait->exclusive && wait->count == 1 &&
+	bool behind_others = wait->fair && sleeps_exclusively(wait) &&
 			     sluice_sleep_queue_length(&wait->events[0]->eventcount->queues[true]);
 	int error = behind_others ? -EAGAIN : sluice_spin(wait, policy);
 

@@ -31,6 +31,11 @@ struct sluice_wait {
 	unsigned int count;
 	bool exclusive; /* any other such waiter at the event could use what this one waits for */
 	bool fair;	/* it is exclusive, and goes behind those who wait already */
+	/*
+	 * For a second kind of exclusive waiter at one event, which waits for something else than the
+	 * first kind does. Coroutines keep the two apart; a thread of this kind is not exclusive.
+	 */
+	bool second_kind;
 
 	/* Private, and false to begin with. */
 	bool crowded;

@@ -23,18 +23,6 @@ static void check(sluice_group *group, void *send, void *recv, size_t count)
 	CHECK(holds_totals(recv, 0, count, sluice_group_size(group), salt));
 }
 
-static void refused(sluice_group *group, unsigned int rank, unsigned int ranks)
-{
-	CHECK(start(group, data, data, 1) == -ENODEV);
-	CHECK(!sum_u32(group, data, data, 1));
-}
-
-TEST(without_the_module_the_group_goes_on)
-{
-	setenv("SLUICE_BACKEND", "portable", 1);
-	EXPECT_EQ(0, run_ranks(3, refused));
-}
-
 FIXTURE(module){};
 
 FIXTURE_SETUP(module)
@@ -92,6 +80,13 @@ static void one_is_late(sluice_group *group, unsigned int rank, unsigned int ran
 	while (sluice_allreduce_wait(group, 0) == -EAGAIN)
 		usleep(1000);
 	CHECK(holds_totals(result, 0, 100, ranks, 3));
+}
+
+TEST(without_the_module_a_thread_does_it)
+{
+	setenv("SLUICE_BACKEND", "portable", 1);
+	ASSERT_EQ(0, pipe(go));
+	EXPECT_EQ(0, run_ranks(3, each_algorithm) + run_ranks(2, one_is_late));
 }
 
 TEST_F(module, start_does_not_wait_and_a_timeout_ends_nothing)

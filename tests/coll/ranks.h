@@ -27,8 +27,9 @@ static inline int failures(void)
 	return failed;
 }
 
-static inline int run_ranks(unsigned int ranks, rank_fn *fn)
+static inline int run_ranks_with(unsigned int flags, unsigned int ranks, rank_fn *fn)
 {
+	struct sluice_group_options options = { sizeof(options), .flags = flags };
 	const char *name = new_name();
 
 	for (unsigned int rank = 0; rank < ranks; rank++) {
@@ -36,12 +37,30 @@ static inline int run_ranks(unsigned int ranks, rank_fn *fn)
 
 		if (forked())
 			continue;
-		CHECK(!sluice_group_join(name, ranks, rank, LONG_ENOUGH, &group));
+		CHECK(!sluice_group_join_with(name, ranks, rank, LONG_ENOUGH, &options, &group));
 		fn(group, rank, ranks);
 		sluice_group_free(group);
 		_exit(0);
 	}
 	return failures();
+}
+
+static inline int run_ranks(unsigned int ranks, rank_fn *fn)
+{
+	return run_ranks_with(0, ranks, fn);
+}
+
+#define CALL(kind_, ...)                                               \
+	((struct sluice_group_call){ sizeof(struct sluice_group_call), \
+				     .kind = SLUICE_CALL_##kind_, __VA_ARGS__ })
+
+static inline bool ended_with(sluice_group *group, const char *sentence)
+{
+	const char *said = sluice_group_error(group) ?: "no error";
+
+	if (strcmp(said, sentence) != 0)
+		fprintf(stderr, "# the group says: %s\n", said);
+	return !strcmp(said, sentence);
 }
 
 /* Inputs that differ with the rank, the position and the call, and whose sums are known. */

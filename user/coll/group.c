@@ -1,27 +1,22 @@
 // SPDX-License-Identifier: MIT
-/* A rank's seat in a group: taking it, leaving it, and ending the group on an error. */
+/* A rank's handle on a group: making it, its options, and leaving. */
+#include "group.h"
+
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "group.h"
+#include "failure.h"
+#include "mapped.h"
+#include "messages.h"
+#include "offload.h"
+#include "os/cancel.h"
+#include "os/region.h"
+#include "request.h"
+#include "wait.h"
 
 #define USUAL_CACHE_BYTES (32L << 20)
-
-static size_t boxes_offset(unsigned int ranks)
-{
-	return roundup(sizeof(struct shared) + ranks * sizeof(struct seat), 4096);
-}
-
-static size_t cells_offset(unsigned int ranks)
-{
-	return boxes_offset(ranks) + 2 * BOX_STRIDE * ranks;
-}
-
-size_t coll_region_size(unsigned int ranks)
-{
-	return cells_offset(ranks) + coll_cell_stride(ranks) * ranks * ranks;
-}
 
 /* A virtual machine may report a whole socket's cache, of which it has only a share. */
 static size_t last_cache_bytes(void)
@@ -40,28 +35,50 @@ static void add_allowed_cpus(struct shared *shared)
 		__atomic_fetch_or(&shared->allowed[i], known ? mine[i] : ~0ULL, __ATOMIC_RELAXED);
 }
 
-static int take_seat(struct sluice_group *group)
+static int map_region(struct sluice_group *group)
 {
-	size_t size = coll_region_size(group->ranks);
-	int error;
+	struct layout layout = coll_layout(group->ranks);
+	char *base;
 
-	if (sluice_region_size(group->region) != (ssize_t)size)
+	if (sluice_region_size(group->region.fd) != (ssize_t)layout.size)
 		return -EINVAL;
-	group->shared = sluice_region_map(group->region, size);
-	if (!group->shared)
+	base = sluice_region_map(group->region.fd, layout.size);
+	if (!base)
 		return -errno;
-	group->boxes = (char *)group->shared + boxes_offset(group->ranks);
-	group->cells = (char *)group->shared + cells_offset(group->ranks);
+	/* A core dump would allocate every page. */
+	madvise(base, layout.size, MADV_DONTDUMP);
+	group->shared = (struct shared *)base;
+	group->self = coll_member(group, group->rank);
+	group->outboxes = base + layout.outboxes;
+	group->cells = base + layout.cells;
+	group->boxes = base + layout.boxes;
+	group->links = base + layout.links;
 	group->event = SLUICE_FUTEX_EVENT(&group->shared->eventcount);
-	error = sluice_file_init(&group->file, group->region) ?:
-			sluice_presence_claim(&group->file, group->rank, &group->presence);
+	group->inbox = SLUICE_FUTEX_EVENT(&group->self->inbox);
+	return 0;
+}
+
+static int claim_rank(struct sluice_group *group)
+{
+	int error = sluice_presence_claim(&group->region, group->rank, &group->presence);
+
 	if (error) {
 		group->presence = NULL;
 		return error;
 	}
 	add_allowed_cpus(group->shared);
 	coll_note_cpu(group);
+	/* An earlier process had this rank, and the others may have seen it. */
+	if (!sluice_cas(&group->self->state, MEMBER_ABSENT, MEMBER_JOINED))
+		return coll_fail(group, -EOWNERDEAD, "rank %u died", group->rank);
+	coll_wake(group);
 	return 0;
+}
+
+static void init_local_event(struct local_event *local)
+{
+	local->event = SLUICE_FUTEX_EVENT(&local->eventcount);
+	local->event.local = true;
 }
 
 int coll_attach(int region, unsigned int ranks, unsigned int rank, struct sluice_group **out)
@@ -76,13 +93,24 @@ int coll_attach(int region, unsigned int ranks, unsigned int rank, struct sluice
 	*group = (struct sluice_group){
 		.rank = rank,
 		.ranks = ranks,
-		.region = region,
-		.loops = coll_loops(),
-		.stream_from = last_cache_bytes() / 2 / MIN(ranks, FAN_IN),
-		.pid = getpid(),
 		.epoch = sluice_epoch(),
+		.crowded = true, /* the others may have yet to start */
+		.cell_bytes = coll_cell_bytes(ranks),
+		.cell_stride = coll_cell_stride(ranks),
+		.small_area = ranks > 4 ? CACHE_LINE : INLINE_BYTES / MAX(ranks - 1, 1),
+		.stream_from = last_cache_bytes() / 2 / MIN(ranks, FAN_IN),
+		.loops = coll_loops(),
+		.pid = getpid(),
+		.calls = 1, /* the join */
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.started = TAILQ_HEAD_INITIALIZER(group->started),
+		.failure_lock = PTHREAD_MUTEX_INITIALIZER,
 	};
-	error = take_seat(group);
+	init_local_event(&group->turn);
+	init_local_event(&group->collective_thread.work);
+	init_local_event(&group->message_thread.work);
+	coll_choose_policy(group);
+	error = sluice_file_init(&group->region, region) ?: map_region(group) ?: claim_rank(group);
 	if (error)
 		sluice_group_free(group);
 	else
@@ -90,36 +118,29 @@ int coll_attach(int region, unsigned int ranks, unsigned int rank, struct sluice
 	return error;
 }
 
-int coll_convene(struct sluice_group *group, int64_t deadline)
+static void leave(struct sluice_group *group)
 {
-	int error;
-
-	group->deadline = deadline;
-	group->crowded = true; /* the others may have yet to start */
-	error = coll_meet(group, 0);
-	group->crowded = CPU_COUNT((cpu_set_t *)group->shared->allowed) < (int)group->ranks;
-	return error;
-}
-
-int coll_fail(struct sluice_group *group, int error)
-{
-	sluice_cas(&group->shared->error, 0, error);
-	coll_wake(group);
-	group->error = sluice_load(&group->shared->error);
-	return group->error;
+	if (group->offloaded)
+		coll_fail(group, -EOWNERDEAD, "rank %u left during an allreduce", group->rank);
+	coll_stop_threads(group);
+	coll_mark_left(group);
+	sluice_presence_drop(group->presence);
 }
 
 void sluice_group_free(sluice_group *group)
 {
+	SLUICE_DEFER_CANCEL();
+
 	if (!group)
 		return;
+	if (group->presence && !coll_inherited(group))
+		leave(group);
 	coll_offload_free(group);
+	coll_messages_free(group);
 	coll_unmap_peers(group);
-	if (group->presence && group->epoch == sluice_epoch())
-		sluice_presence_drop(group->presence);
 	if (group->shared)
-		munmap(group->shared, coll_region_size(group->ranks));
-	close(group->region);
+		munmap(group->shared, coll_layout(group->ranks).size);
+	sluice_file_close(&group->region);
 	free(group);
 }
 
@@ -133,10 +154,43 @@ unsigned int sluice_group_size(const sluice_group *group)
 	return group->ranks;
 }
 
+int64_t sluice_group_waited(const sluice_group *group)
+{
+	return sluice_load(&group->waited);
+}
+
 int sluice_group_set_algo(sluice_group *group, enum sluice_algo algo)
 {
 	if (!sluice_algo_name(algo))
 		return -EINVAL;
 	group->algo = algo;
 	return 0;
+}
+
+int coll_check_sized(const void *sized, size_t known)
+{
+	size_t size = sized ? *(const size_t *)sized : 0;
+
+	for (size_t at = known; at < size; at++)
+		if (((const char *)sized)[at])
+			return -E2BIG;
+	return size < known ? -EINVAL : 0;
+}
+
+int coll_copy_options(struct sluice_group_options *to, const struct sluice_group_options *from)
+{
+	int error = coll_check_sized(from, sizeof(*from));
+
+	if (error || from->flags & ~(SLUICE_GROUP_EAGER | SLUICE_GROUP_SLEEP))
+		return error ?: -EINVAL;
+	*to = *from;
+	return 0;
+}
+
+int sluice_group_configure(sluice_group *group, const struct sluice_group_options *options)
+{
+	int error = coll_copy_options(&group->options, options);
+
+	coll_choose_policy(group);
+	return error;
 }

@@ -1,129 +1,113 @@
 // SPDX-License-Identifier: MIT
-/*
- * Finding a group by name. Rank 0 makes the region, and hands it out on an abstract socket, which
- * leaves nothing behind. Such a socket has no permissions, so each end checks the other's user.
- */
+/* Finding a group by name. Rank 0 makes the region, and hands it out on a socket. */
 #include <poll.h>
-#include <stdio.h>
 #include <sys/mman.h>
-#include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
-#include "group.h"
-
-#define MAX_NAME 64
-/* Changes with the layout of the region or the protocol on it. */
-#define PROTOCOL 2
-#define FIRST_RETRY_NS 20000
-#define LAST_RETRY_NS 10000000
+#include "address.h"
+#include "barrier.h"
+#include "collective.h"
+#include "failure.h"
+#include "os/cancel.h"
+#include "os/region.h"
+#include "os/socket.h"
 
 struct joiner {
-	struct sockaddr_un address;
-	socklen_t address_size;
+	struct address address;
 	unsigned int ranks, rank;
+	struct sluice_group_options options;
 	int64_t deadline;
+	int socket;
+	int error; /* of an attempt to connect or to admit */
 	struct sluice_group *group;
 };
 
-/* Rank 0 sends this with the region. The guest takes its seat, then hangs up. */
+/* Rank 0 sends this with the region, and hangs up. */
 struct welcome {
 	uint32_t protocol, ranks;
 };
 
-static int open_socket(void)
+static int check_joined(void *context)
 {
-	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	const struct joiner *joiner = context;
 
-	return fd < 0 ? -errno : fd;
+	return joiner->group ? coll_look_for_dead(joiner->group) : 0;
 }
 
-static bool same_user(int connection)
+/* Nobody notifies a socket's waiter. Rank 0 also hears of each rank that has joined. */
+static int poll_until(struct joiner *joiner, bool (*ready)(void *joiner))
 {
-	struct ucred peer;
-	socklen_t size = sizeof(peer);
+	static const struct sluice_wait_policy naps = { .min_nap = 20000, .max_nap = 5000000 };
+	struct sluice_event *event = joiner->group ? &joiner->group->event : NULL;
+	struct sluice_wait wait = { .events = &event,
+				    .count = !!event,
+				    .ready = ready,
+				    .check_peers = check_joined,
+				    .context = joiner,
+				    .policy = &naps,
+				    .deadline = joiner->deadline };
 
-	return !getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) &&
-	       peer.uid == geteuid();
+	return coll_wait_asking(&wait, &joiner->options, &naps) ?: joiner->error;
 }
 
-static int await_input(const struct joiner *joiner, int fd)
+/* A guest that never joins is as one that never came. */
+static int admit_guests(const struct joiner *host)
 {
-	struct pollfd input = { .fd = fd, .events = POLLIN };
+	struct welcome welcome = { PROTOCOL, host->ranks };
+	int guest;
 
-	for (;;) {
-		int64_t left = MIN(joiner->deadline - sluice_now(), SLUICE_TICK_NS);
-		const struct timespec wait = { .tv_nsec = MAX(left, 0) };
-		const uint32_t never = 0;
-		int error = 0;
-
-		if (ppoll(&input, 1, &wait, NULL) > 0)
-			return 0;
-		if (joiner->group)
-			error = coll_patrol(joiner->group, &never, 1, EVERYONE);
-		if (error || left <= 0)
-			return error ?: -ETIMEDOUT;
+	while ((guest = accept4(host->socket, NULL, NULL, SOCK_CLOEXEC)) >= 0) {
+		if (coll_same_user(guest))
+			sluice_fd_send(guest, host->group->region.fd, &welcome, sizeof(welcome));
+		close(guest);
 	}
+	return errno == EAGAIN || errno == ECONNABORTED ? 0 : -errno;
 }
 
-static bool everyone_seated(const struct sluice_group *group)
+static bool all_have_joined(void *context)
 {
-	for (unsigned int rank = 0; rank < group->ranks; rank++)
-		if (!sluice_load(&group->shared->cpus[rank]))
+	struct joiner *host = context;
+
+	host->error = host->error ?: admit_guests(host) ?: coll_check_ranks(host->group);
+	for (unsigned int rank = 0; rank < host->ranks && !host->error; rank++)
+		if (sluice_load(&coll_member(host->group, rank)->state) == MEMBER_ABSENT)
 			return false;
 	return true;
 }
 
-/* A guest that never takes a seat is as one that never came. */
-static int admit_guest(const struct joiner *host, int listener)
-{
-	struct welcome welcome = { PROTOCOL, host->ranks };
-	int error = await_input(host, listener), guest;
-
-	if (error)
-		return error;
-	guest = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
-	if (guest < 0)
-		return errno == EAGAIN || errno == ECONNABORTED ? 0 : -errno;
-	if (same_user(guest) &&
-	    !sluice_fd_send(guest, host->group->region, &welcome, sizeof(welcome)))
-		error = await_input(host, guest);
-	close(guest);
-	return error;
-}
-
-static int host_group(struct joiner *host, int listener)
+static int host_group(struct joiner *host)
 {
 	int region, error;
 
-	if (bind(listener, (struct sockaddr *)&host->address, host->address_size) ||
-	    listen(listener, SLUICE_MAX_RANKS))
+	if (bind(host->socket, &host->address.any, host->address.size) ||
+	    listen(host->socket, SLUICE_MAX_RANKS))
 		return -errno;
-	region = sluice_region_create("sluice-group", coll_region_size(host->ranks));
+	region = sluice_region_create("sluice-group", coll_layout(host->ranks).size);
 	if (region < 0)
 		return region;
 	error = coll_attach(region, host->ranks, 0, &host->group);
 	if (error)
 		return error;
-	host->group->deadline = host->deadline;
-	while (!error && !everyone_seated(host->group))
-		error = admit_guest(host, listener);
-	return error ? coll_fail(host->group, error) : 0;
+	error = poll_until(host, all_have_joined);
+	return error ? coll_fail_wait(host->group, error, SLUICE_ANY_RANK) : 0;
 }
 
-static int reach_host(const struct joiner *guest, int connection)
+static bool has_connected(void *context)
 {
-	int64_t pause = FIRST_RETRY_NS;
+	struct joiner *guest = context;
 
-	while (connect(connection, (const struct sockaddr *)&guest->address, guest->address_size)) {
-		if (errno != ECONNREFUSED && errno != EAGAIN)
-			return -errno;
-		if (sluice_now() >= guest->deadline)
-			return -ETIMEDOUT;
-		sluice_sleep(NULL, NULL, 0, MIN(sluice_deadline(pause), guest->deadline));
-		pause = MIN(2 * pause, LAST_RETRY_NS);
-	}
-	return same_user(connection) ? await_input(guest, connection) : -EACCES;
+	if (!connect(guest->socket, &guest->address.any, guest->address.size) || errno == EISCONN)
+		return true;
+	if (errno != ECONNREFUSED && errno != EAGAIN)
+		guest->error = -errno;
+	return guest->error;
+}
+
+static bool has_input(void *context)
+{
+	struct pollfd input = { .fd = ((struct joiner *)context)->socket, .events = POLLIN };
+
+	return poll(&input, 1, 0) > 0;
 }
 
 /* So that the others get the error too, and do not wait for a rank that will never come. */
@@ -132,21 +116,23 @@ static int spoil_group(int region, int error)
 	struct shared *shared = sluice_region_map(region, sizeof(*shared));
 
 	if (shared) {
-		sluice_cas(&shared->error, 0, error);
+		sluice_cas(&shared->failure, 0, -error);
 		munmap(shared, sizeof(*shared));
 	}
 	close(region);
 	return error;
 }
 
-static int visit_group(struct joiner *guest, int connection)
+static int visit_group(struct joiner *guest)
 {
+	int error = poll_until(guest, has_connected), region;
 	struct welcome welcome;
-	int error = reach_host(guest, connection), region;
 
+	if (!error)
+		error = coll_same_user(guest->socket) ? poll_until(guest, has_input) : -EACCES;
 	if (error)
 		return error;
-	region = sluice_fd_receive(connection, &welcome, sizeof(welcome));
+	region = sluice_fd_receive(guest->socket, &welcome, sizeof(welcome));
 	if (region < 0)
 		return region == -EPIPE || region == -ECONNRESET ? -EOWNERDEAD : region;
 	if (welcome.protocol != PROTOCOL) {
@@ -159,83 +145,53 @@ static int visit_group(struct joiner *guest, int connection)
 	return error == -EBUSY ? -EADDRINUSE : error;
 }
 
-/* Every guest has connected by now. */
-static int hand_out(int listener, int fd)
+static int first_barrier(const struct joiner *joiner)
 {
-	int guest, error = 0;
-
-	while (!error && (guest = accept4(listener, NULL, NULL, SOCK_CLOEXEC)) >= 0) {
-		if (same_user(guest))
-			error = sluice_fd_send(guest, fd, "", 1);
-		close(guest);
-	}
-	return error ?: errno == EAGAIN ? 0 : -errno;
-}
-
-/* The ranks wait for each other in the group, which notices a death, and never on the socket. */
-static int share_over(struct sluice_group *group, int link, int *fd)
-{
-	struct sockaddr_un address = { .sun_family = AF_UNIX };
-	struct sockaddr *name = (struct sockaddr *)&address;
-	socklen_t size = sizeof(address);
-	bool host = group->rank == 0;
+	struct sluice_group *group = joiner->group;
 	int error;
 
-	/* Given no name, the kernel picks a free one, of five characters after the NUL. */
-	if (host && (bind(link, name, sizeof(sa_family_t)) || listen(link, SLUICE_MAX_RANKS) ||
-		     getsockname(link, name, &size)))
-		return -errno;
-	error = sluice_broadcast(group, &address, sizeof(address), 0, SLUICE_FOREVER);
-	if (!error && !host && connect(link, name, offsetof(struct sockaddr_un, sun_path) + 6))
-		return -errno;
-	error = error ?: sluice_barrier(group, SLUICE_FOREVER);
-	if (!error && host)
-		error = hand_out(link, *fd);
-	error = error ?: sluice_barrier(group, SLUICE_FOREVER);
-	if (error || host)
+	group->options = joiner->options;
+	group->caller.deadline = joiner->deadline;
+	error = coll_barrier(group, 0);
+	if (error)
 		return error;
-	*fd = sluice_fd_receive(link, &address, 1);
-	return MIN(*fd, 0);
+	coll_finish(group);
+	group->crowded = CPU_COUNT((cpu_set_t *)group->shared->allowed) < (int)group->ranks;
+	group->thresholds = coll_thresholds(group->ranks, group->crowded);
+	group->waited = 0;
+	coll_choose_policy(group);
+	return 0;
 }
 
-int coll_share_descriptor(struct sluice_group *group, int *fd)
+int sluice_group_join_with(const char *name, unsigned int ranks, unsigned int rank, int64_t timeout,
+			   const struct sluice_group_options *options, sluice_group **out)
 {
-	int link = open_socket(), error;
+	SLUICE_DEFER_CANCEL();
+	struct joiner joiner = { .ranks = ranks,
+				 .rank = rank,
+				 .deadline = sluice_deadline(timeout) };
+	int error = coll_address(&joiner.address, "group", name);
 
-	if (link < 0)
-		return link;
-	error = share_over(group, link, fd);
-	close(link);
+	if (!error && options)
+		error = coll_copy_options(&joiner.options, options);
+	if (error || ranks > SLUICE_MAX_RANKS || rank >= ranks)
+		return error ?: -EINVAL;
+	joiner.socket = coll_socket(SOCK_STREAM);
+	if (joiner.socket < 0)
+		return joiner.socket;
+	error = rank ? visit_group(&joiner) : host_group(&joiner);
+	shutdown(joiner.socket, SHUT_RDWR); /* another thread's fork() may have copied it */
+	close(joiner.socket);
+	error = error ?: first_barrier(&joiner);
+	if (error)
+		sluice_group_free(joiner.group);
+	else
+		*out = joiner.group;
 	return error;
 }
 
 int sluice_group_join(const char *name, unsigned int ranks, unsigned int rank, int64_t timeout,
 		      sluice_group **out)
 {
-	struct joiner joiner = { .address.sun_family = AF_UNIX,
-				 .ranks = ranks,
-				 .rank = rank,
-				 .deadline = sluice_deadline(timeout) };
-	int fd, error;
-
-	if (!name || !*name || ranks > SLUICE_MAX_RANKS || rank >= ranks)
-		return -EINVAL;
-	if (strlen(name) > MAX_NAME)
-		return -ENAMETOOLONG;
-	joiner.address_size = offsetof(struct sockaddr_un, sun_path) + 1 +
-			      sprintf(joiner.address.sun_path + 1, "sluice/group/%u/%s", geteuid(),
-				      name);
-	fd = open_socket();
-	if (fd < 0)
-		return fd;
-	error = rank ? visit_group(&joiner, fd) : host_group(&joiner, fd);
-	shutdown(fd, SHUT_RDWR); /* another thread's fork() may have copied it */
-	close(fd);
-	if (!error)
-		error = coll_convene(joiner.group, joiner.deadline);
-	if (error)
-		sluice_group_free(joiner.group);
-	else
-		*out = joiner.group;
-	return error;
+	return sluice_group_join_with(name, ranks, rank, timeout, NULL, out);
 }

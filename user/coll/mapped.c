@@ -1,16 +1,20 @@
 // SPDX-License-Identifier: MIT
-/*
- * An allreduce of buffers from sluice_alloc(), where they lie. Each rank reads its slice of every
- * input, and writes it to every result.
- */
+/* Each rank reads its slice of every input, and writes it to every result. */
+#include "mapped.h"
+
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "group.h"
+#include "barrier.h"
+#include "fold.h"
+#include "os/cancel.h"
+#include "os/region.h"
+#include "slices.h"
 
 #define MAPS_PER_PEER 16
 #define BLOCK_BYTES 2048
@@ -53,6 +57,7 @@ static bool map(struct mapping *mapping, pid_t pid, const struct alloc_place *pl
 	char path[64];
 	int fd;
 
+	SLUICE_DEFER_CANCEL();
 	snprintf(path, sizeof(path), "/proc/%d/fd/%d", pid, (int)place->fd);
 	if (stat(path, &status) || !S_ISREG(status.st_mode) || status.st_ino != place->inode)
 		return false;
@@ -91,7 +96,7 @@ static bool reach_all(struct sluice_group *group, const struct call *call, const
 	if (!group->maps)
 		group->maps = calloc(group->ranks, sizeof(*group->maps));
 	for (unsigned int rank = 0; group->maps && rank < group->ranks; rank++) {
-		const struct whereabouts *peer = &group->shared->seats[rank].buffers;
+		const struct buffer_places *peer = &coll_member(group, rank)->buffers;
 		struct peer_maps *maps = &group->maps[rank];
 		bool own = rank == group->rank;
 
@@ -110,7 +115,7 @@ static bool reach_all(struct sluice_group *group, const struct call *call, const
 static bool reduce_own_slice(struct sluice_group *group, const struct call *call)
 {
 	struct range slice = coll_slice(group, group->rank, call->bytes);
-	copy_fn *copy = coll_result_copier(group, call);
+	copy_fn *copy = coll_result_copier(group, call, call->bytes);
 	char total[BLOCK_BYTES] __attribute__((aligned(CACHE_LINE)));
 	const char *sends[SLUICE_MAX_RANKS], *operands[SLUICE_MAX_RANKS];
 	char *recvs[SLUICE_MAX_RANKS];
@@ -129,7 +134,7 @@ static bool reduce_own_slice(struct sluice_group *group, const struct call *call
 		for (unsigned int rank = 0; rank < group->ranks; rank++)
 			copy(recvs[rank] + at, total, block);
 	}
-	coll_stream_end();
+	coll_stream_end(); /* peers read these results after the next barrier */
 	return true;
 }
 
@@ -146,7 +151,7 @@ static int stage_missing_slices(struct sluice_group *group, const struct call *c
 		part.send += slice.start;
 		part.recv += slice.start;
 		part.bytes = slice.end - slice.start;
-		if (group->shared->seats[rank].unmapped)
+		if (coll_member(group, rank)->unmapped)
 			error = coll_slices(group, &part);
 	}
 	return error;
@@ -154,8 +159,8 @@ static int stage_missing_slices(struct sluice_group *group, const struct call *c
 
 static bool publish(struct sluice_group *group, const struct call *call)
 {
-	struct whereabouts *published = &group->shared->seats[group->rank].buffers;
-	struct whereabouts mine = { .generation = sluice_alloc_generation(), .pid = group->pid };
+	struct buffer_places *published = &group->self->buffers;
+	struct buffer_places mine = { .generation = sluice_alloc_generation(), .pid = group->pid };
 
 	if (!sluice_alloc_find(call->send, call->bytes, &mine.send) ||
 	    !sluice_alloc_find(call->recv, call->bytes, &mine.recv))
@@ -168,17 +173,17 @@ static bool publish(struct sluice_group *group, const struct call *call)
 
 static int reduce_in_place(struct sluice_group *group, const struct call *call)
 {
-	int remarks = coll_meet(group, REMARK_MAPPABLE);
+	int flags = coll_barrier(group, FLAG_MAPPABLE);
 
-	if (remarks < 0)
-		return remarks;
-	if (remarks & REMARK_STAGED)
+	if (flags < 0)
+		return flags;
+	if (flags & FLAG_STAGED)
 		return MIXED_MEMORY;
-	remarks = reduce_own_slice(group, call) ? 0 : REMARK_UNMAPPED;
-	if (remarks)
-		group->shared->seats[group->rank].unmapped = true;
-	remarks = coll_meet(group, remarks);
-	return remarks > 0 ? stage_missing_slices(group, call) : remarks;
+	flags = reduce_own_slice(group, call) ? 0 : FLAG_UNMAPPED;
+	if (flags)
+		group->self->unmapped = true;
+	flags = coll_barrier(group, flags);
+	return flags > 0 ? stage_missing_slices(group, call) : flags;
 }
 
 int coll_mapped_or_slices(struct sluice_group *group, const struct call *call)

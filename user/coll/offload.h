@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* A plan as kernel tasks: what offload.c, which drives a call, shares with tasks.c. */
+/* sluice_allreduce_start(), which runs a plan as kernel tasks where there is the module. */
 #ifndef SLUICE_COLL_OFFLOAD_H
 #define SLUICE_COLL_OFFLOAD_H
 
-#include "group.h"
+#include "call.h"
 
 /* A task costs microseconds, so these boxes are larger than the group's own. */
 #define TASK_BOX_BYTES (1UL << 20)
@@ -17,17 +17,26 @@ struct window {
 };
 
 struct offload {
-	sluice_queue *queue;	     /* private, and shared by all ranks */
+	sluice_queue *queue;	     /* private, and shared by all ranks; NULL without the module */
 	void *memory;		     /* this rank's two boxes */
 	int boxes[SLUICE_MAX_RANKS]; /* each rank's, as a buffer of the queue */
 
 	/* The call in progress. */
+	struct sluice_group_call given;
+	sluice_request *request; /* if the group's thread runs it */
 	struct call call;
 	enum sluice_algo algo;
-	enum sluice_type type;
-	enum sluice_op op;
 	struct window window;
 };
+
+void coll_offload_free(struct sluice_group *group);
+
+/* offload_setup.c */
+
+/* Collective: sets group->offload, with a queue if every rank may use the module. */
+int coll_offload_prepare(struct sluice_group *group);
+
+/* offload_tasks.c */
 
 /* Pins the window that begins at @start, and submits this rank's tasks for it. */
 int coll_open_window(struct sluice_group *group, size_t start);

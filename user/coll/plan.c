@@ -2,7 +2,7 @@
 /*
  * The allreduce algorithms, as plans. Nothing here knows how a step is carried out.
  *
- * In every plan, no rank has more to do in any round than rank 0. cost.c relies on that.
+ * In every plan, no rank has more to do in any round than rank 0. plan_cost.c relies on that.
  */
 #include <stdbool.h>
 #include <sys/param.h>

@@ -1,18 +1,9 @@
 // SPDX-License-Identifier: MIT
-/*
- * Reductions in which each rank reduces one slice, so that its work does not grow with the ranks.
- *
- * Slices travel through a matrix of cells, one for each sender and receiver. The speed is that of
- * lines moving between caches, so every move must carry data: a rank fills only cells that it was
- * the last to read. In an allreduce a cell goes out with input and comes back with the result. In a
- * reduce-scatter nothing comes back, and the matrix is transposed instead.
- */
-#include "group.h"
+/* A cell goes out with a rank's input for a slice, and comes back with its result for that. */
+#include "slices.h"
 
-/* Loads and stores of different buffers overlap only if they alternate at least this often. */
-#define BLOCK_BYTES 1024
-#define STREAM_BLOCK_BYTES 512
-#define PREFETCH_BYTES 2048
+#include "fold.h"
+#include "staging.h"
 
 struct pass {
 	const struct sluice_group *group;
@@ -21,20 +12,13 @@ struct pass {
 	bool streaming;
 };
 
-static char *cell(const struct sluice_group *group, unsigned int from, unsigned int to)
-{
-	size_t index = group->transposed ? to * group->ranks + from : from * group->ranks + to;
-
-	return group->cells + index * coll_cell_stride(group->ranks);
-}
-
 /* As much as a cell holds of @rank's slice, from @at in that. */
 static struct range part_of(const struct pass *pass, unsigned int rank, size_t at)
 {
 	struct range slice = coll_slice(pass->group, rank, pass->call->bytes);
 	size_t start = MIN(slice.start + at, slice.end);
 
-	return (struct range){ start, MIN(start + coll_cell_bytes(pass->group->ranks), slice.end) };
+	return (struct range){ start, MIN(start + pass->group->cell_bytes, slice.end) };
 }
 
 static size_t length(struct range range)
@@ -42,74 +26,77 @@ static size_t length(struct range range)
 	return range.end - range.start;
 }
 
-/* Blocks end on the lines of the result, unless that would split an element. */
-static size_t block_at(const struct pass *pass, struct range part, size_t at)
-{
-	size_t skew = ((uintptr_t)pass->call->recv + part.start + at) % CACHE_LINE;
-	size_t whole = pass->streaming ? STREAM_BLOCK_BYTES : BLOCK_BYTES;
-
-	return MIN(whole - (skew % sizeof(double) ? 0 : skew), length(part) - at);
-}
-
-/* Asks for the lines of a cell that come within reach when the block at @at is begun. */
-static void claim_ahead(const char *lines, struct range part, size_t at, size_t block)
-{
-	size_t end = MIN(at + block + PREFETCH_BYTES, length(part));
-
-	for (at = at ? at + PREFETCH_BYTES : 0; at < end; at += CACHE_LINE)
-		sluice_prefetch_to_write(lines + at);
-}
-
-/* A vector that is too large for the caches has its input in memory too. */
-static void read_ahead(const struct pass *pass, size_t at, size_t block)
-{
-	for (size_t end = at + block; pass->streaming && at < end; at += CACHE_LINE)
-		__builtin_prefetch(pass->call->send + at + PREFETCH_BYTES);
-}
+/* One block of this rank's slice: its place in each rank's operand, and in this rank's result. */
+struct block {
+	char *const *operands;
+	size_t at, bytes;
+	char *result; /* or NULL */
+};
 
 /* Leaves the result in the cell of each peer that wants it. */
+static void reduce_block(const struct pass *pass, const struct block *block)
+{
+	const struct sluice_group *group = pass->group;
+	const struct call *call = pass->call;
+	struct operands operands = { (const char *const *)block->operands, .count = group->ranks };
+	unsigned int first_peer = !group->rank;
+	char *total = block->operands[first_peer] + block->at;
+
+	coll_fold_block(call, total, &operands, block->at, block->bytes);
+	if (block->result)
+		pass->deliver(block->result, total, block->bytes);
+	for (unsigned int rank = first_peer + 1; rank < group->ranks; rank++)
+		if (rank != group->rank && (call->root == NO_ROOT || call->root == rank))
+			group->loops->copy(block->operands[rank] + block->at, total, block->bytes);
+}
+
+/* Replaces each peer's operand with its result. */
+static void scan_block(const struct pass *pass, const struct block *block)
+{
+	char totals[2][FOLD_BLOCK_BYTES] __attribute__((aligned(CACHE_LINE)));
+	const struct sluice_group *group = pass->group;
+	unsigned int lag = pass->call->given->kind == SLUICE_CALL_EXSCAN;
+
+	for (unsigned int rank = 0; rank < group->ranks; rank++) {
+		char *operand = block->operands[rank] + block->at;
+		const char *result = totals[(rank + lag) % 2];
+
+		if (rank)
+			pass->call->combine(totals[rank % 2], totals[(rank - 1) % 2], operand,
+					    block->bytes);
+		else
+			group->loops->copy(totals[0], operand, block->bytes);
+		if (rank == group->rank && block->result)
+			pass->deliver(block->result, result, block->bytes);
+		else if (rank && rank != group->rank)
+			group->loops->copy(operand, result, block->bytes);
+	}
+}
+
 static void reduce_part(const struct pass *pass, struct range part)
 {
 	const struct sluice_group *group = pass->group;
 	const struct call *call = pass->call;
-	unsigned int ranks = group->ranks, own = group->rank, first_peer = !own;
 	char *operands[SLUICE_MAX_RANKS];
+	struct block block = { .operands = operands };
 
-	for (unsigned int rank = 0; rank < ranks; rank++)
-		operands[rank] = cell(group, rank, own);
-	operands[own] = (char *)call->send + part.start;
-	for (size_t at = 0, block; at < length(part); at += block) {
-		char *total = operands[first_peer] + at;
-
-		block = block_at(pass, part, at);
-		for (unsigned int rank = 0; rank < ranks; rank++)
-			if (rank != own)
-				claim_ahead(operands[rank], part, at, block);
-		read_ahead(pass, part.start + at, block);
-		for (unsigned int rank = 1; rank < ranks; rank++)
-			call->combine(total, rank > 1 ? total : operands[0] + at,
-				      operands[rank] + at, block);
-		if (call->recv)
-			pass->deliver(call->recv + part.start + at, total, block);
-		for (unsigned int rank = first_peer + 1; rank < ranks; rank++)
-			if (rank != own && (call->root == NO_ROOT || call->root == rank))
-				group->loops->copy(operands[rank] + at, total, block);
-	}
-}
-
-static void swap_by_blocks(const struct pass *pass, char *lines, struct range done,
-			   struct range next)
-{
-	const struct call *call = pass->call;
-
-	for (size_t at = 0, block; at < length(done); at += block) {
-		block = block_at(pass, done, at);
-		claim_ahead(lines, done, at, block);
-		read_ahead(pass, next.start + at, block);
-		pass->deliver(call->recv + done.start + at, lines + at, block);
-		if (at < length(next))
-			pass->group->loops->copy(lines + at, call->send + next.start + at,
-						 MIN(block, length(next) - at));
+	for (unsigned int rank = 0; rank < group->ranks; rank++)
+		operands[rank] = coll_cell(group, rank, group->rank);
+	operands[group->rank] = (char *)call->send + part.start;
+	for (; block.at < length(part); block.at += block.bytes) {
+		block.result = call->recv ? call->recv + part.start + block.at : NULL;
+		block.bytes = coll_block_size(block.result, length(part) - block.at,
+					      pass->streaming);
+		for (unsigned int rank = 0; rank < group->ranks; rank++)
+			if (rank != group->rank)
+				coll_claim_ahead(operands[rank], length(part), block.at,
+						 block.bytes);
+		if (pass->streaming)
+			coll_read_ahead(call->send + part.start + block.at, block.bytes);
+		if (call->traits & SCANS)
+			scan_block(pass, &block);
+		else
+			reduce_block(pass, &block);
 	}
 }
 
@@ -117,67 +104,39 @@ static void swap_by_blocks(const struct pass *pass, char *lines, struct range do
 static void swap(const struct pass *pass, unsigned int peer, struct range done, struct range next)
 {
 	const struct call *call = pass->call;
-	char *lines = cell(pass->group, pass->group->rank, peer);
-	bool wanted = call->recv && length(done);
+	struct refill refill = { .from = call->send + next.start,
+				 .given = length(next),
+				 .deliver = pass->deliver };
 
-	/* Whole copies were measured to be faster for the smaller cells of a larger group. */
-	if (wanted && (pass->streaming || pass->group->ranks == 2)) {
-		swap_by_blocks(pass, lines, done, next);
-		return;
+	if (call->recv) {
+		refill.to = call->recv + done.start;
+		refill.taken = length(done);
 	}
-	if (wanted)
-		memcpy(call->recv + done.start, lines, length(done));
-	memcpy(lines, call->send + next.start, length(next));
+	coll_refill(pass->group, coll_cell(pass->group, pass->group->rank, peer), &refill);
 }
 
 int coll_slices(struct sluice_group *group, const struct call *call)
 {
-	struct pass pass = { group, call, .deliver = coll_result_copier(group, call) };
-	size_t most = coll_cell_bytes(group->ranks);
+	struct pass pass = { group, call, .deliver = coll_result_copier(group, call, call->bytes) };
 	size_t longest = length(coll_slice(group, 0, call->bytes));
-	int error = 0;
 
-	pass.streaming = pass.deliver == group->loops->stream;
+	pass.streaming = pass.deliver != group->loops->copy;
 	for (unsigned int peer = 0; peer < group->ranks; peer++)
 		if (peer != group->rank)
 			swap(&pass, peer, (struct range){}, part_of(&pass, peer, 0));
-	for (size_t at = 0; at < longest && !error; at += most) {
-		error = coll_meet_staged(group);
-		if (error)
-			break;
+	for (size_t at = 0; at < longest; at += group->cell_bytes) {
+		int flags = coll_barrier(group, FLAG_STAGED);
+
+		if (flags < 0 || flags & FLAG_MAPPABLE)
+			return flags < 0 ? flags : MIXED_MEMORY;
 		reduce_part(&pass, part_of(&pass, group->rank, at));
-		error = coll_meet(group, 0);
-		for (unsigned int peer = 0; peer < group->ranks && !error; peer++)
+		flags = coll_barrier(group, 0);
+		if (flags < 0)
+			return flags;
+		for (unsigned int peer = 0; peer < group->ranks; peer++)
 			if (peer != group->rank)
 				swap(&pass, peer, part_of(&pass, peer, at),
-				     part_of(&pass, peer, at + most));
-	}
-	coll_stream_end();
-	return error;
-}
-
-int coll_reduce_scatter(struct sluice_group *group, const struct call *call)
-{
-	size_t most = coll_cell_bytes(group->ranks);
-	const char *operands[SLUICE_MAX_RANKS];
-
-	for (size_t at = 0; at < call->bytes; at += most) {
-		size_t piece = MIN(call->bytes - at, most);
-		const char *blocks = call->send + at, *own = blocks + group->rank * call->bytes;
-		int error;
-
-		for (unsigned int rank = 0; rank < group->ranks; rank++) {
-			operands[rank] = rank == group->rank ? own : cell(group, rank, group->rank);
-			if (rank != group->rank)
-				memcpy(cell(group, group->rank, rank), blocks + rank * call->bytes,
-				       piece);
-		}
-		error = coll_meet(group, 0);
-		if (error)
-			return error;
-		coll_fold(call, call->recv + at,
-			  &(struct operands){ operands, group->ranks, own, true }, piece);
-		group->transposed = !group->transposed;
+				     part_of(&pass, peer, at + group->cell_bytes));
 	}
 	return 0;
 }

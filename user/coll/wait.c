@@ -1,183 +1,246 @@
 // SPDX-License-Identifier: MIT
 /*
- * Waiting for other ranks: spin, then yield, then sleep on the group's eventcount.
- *
  * Unlike the two ends of a channel, ranks move in step. One that shares this CPU and has yet to
  * arrive is ready to run, and yielding to it costs a tenth of a sleep and a wake.
  */
-#include "group.h"
+#include "wait.h"
 
-#define SPINS_PER_CLOCK 64
+#include "failure.h"
+#include "os/clock.h"
+#include "signature.h"
+
 #define SPIN_NS 5000
 /* Waking a rank takes tens of microseconds, which is little only after a wait of this length. */
-#define AWAKE_NS 1000000
-/* Beside a busy stranger each yield loses a time slice, so after a few, sleep for a while. */
-#define SLOW_YIELD_NS 1000000
-#define SLOW_YIELD_WEIGHT 8
-#define SLOW_YIELD_LIMIT (4 * SLOW_YIELD_WEIGHT)
-#define SLEEPY_WAITS 200
-/* A caller's progress function gets a burst of calls after each nap. */
-#define NAP_NS 200000
-#define PROGRESS_BURST 16
+#define YIELD_NS 1000000
+#define SHORT_YIELD_NS 50000
+#define PROGRESS_AFTER_NS 1000
+#define ASK_INTERRUPTED_NS 50000000
+/* Shorter waits are the call's own latency, and reading the clock would lengthen them. */
+#define UNTIMED_LOOKS 32
 
-struct wait {
-	struct sluice_group *group;
+struct counter_wait {
+	struct waiter waiter;
 	const uint32_t *counter;
-	uint32_t target;
-	int peer;
+	uint32_t departures; /* that have been judged harmless */
+	unsigned int looks;
+	int64_t since;
 };
 
-static bool over(const struct wait *wait)
+/* Whether this thread keeps from the CPU one that it is waiting for. */
+static bool shares_cpu(void *context)
 {
-	return coll_reached(wait->counter, wait->target);
-}
-
-/* Whether this rank keeps from the CPU one that it is waiting for. */
-static bool in_the_way(const struct wait *wait)
-{
-	const struct sluice_group *group = wait->group;
+	const struct waiter *waiter = context;
+	const struct sluice_group *group = waiter->group;
 	const uint16_t *cpus = group->shared->cpus;
 	uint16_t here = sluice_load(&cpus[group->rank]);
 
-	if (wait->peer != EVERYONE)
-		return group->crowded || sluice_load(&cpus[wait->peer]) == here;
-	if (group->ranks > FAN_IN)
-		return group->crowded;
+	if (waiter->peer < group->ranks)
+		return group->crowded || sluice_load(&cpus[waiter->peer]) == here;
+	if (waiter->peer != AT_BARRIER || group->ranks > FAN_IN)
+		return group->crowded || waiter->peer == OWN_THREAD;
 	for (unsigned int rank = 0; rank < group->ranks; rank++)
 		if (rank != group->rank && sluice_load(&cpus[rank]) == here &&
-		    !coll_reached(&coll_post(group, rank, wait->target)->meeting, wait->target))
+		    !coll_has_arrived(group, rank, waiter->target))
 			return true;
 	return false;
 }
 
-static bool spin(const struct wait *wait)
+static void make_progress(void *context)
 {
-	for (int i = 0; i < SPINS_PER_CLOCK; i++) {
-		if (over(wait))
-			return true;
-		sluice_relax();
-	}
-	return false;
+	const struct sluice_group_options *options = &((struct waiter *)context)->group->options;
+
+	options->progress(options->context);
 }
 
-static void note_yield(struct sluice_group *group, int64_t took)
+static const struct sluice_wait_policy usual = { .spin = SPIN_NS,
+						 .yield = YIELD_NS,
+						 .shares_cpu = shares_cpu };
+static const struct sluice_wait_policy sparing = { .spin = SPIN_NS,
+						   .yield = SHORT_YIELD_NS,
+						   .shares_cpu = shares_cpu };
+static const struct sluice_wait_policy sleep_at_once;
+/* Others may be waiting on the caller's progress, so it never sleeps. */
+static const struct sluice_wait_policy progressing = { .spin = SLUICE_NEVER,
+						       .yield = SLUICE_NEVER,
+						       .shares_cpu = shares_cpu,
+						       .progress = make_progress,
+						       .progress_after = PROGRESS_AFTER_NS };
+
+void coll_choose_policy(struct sluice_group *group)
 {
-	if (took < SLOW_YIELD_NS) {
-		group->slow_yields -= group->slow_yields > 0;
-		return;
-	}
-	group->slow_yields = MIN(group->slow_yields + SLOW_YIELD_WEIGHT, 2 * SLOW_YIELD_LIMIT);
-	if (group->slow_yields >= SLOW_YIELD_LIMIT)
-		group->sleepy_waits = SLEEPY_WAITS;
+	if (group->options.progress)
+		group->policy = &progressing;
+	else
+		group->policy = group->options.flags & SLUICE_GROUP_SLEEP ? &sparing : &usual;
 }
 
-/* Returns false once it is time to sleep. */
-static bool stay_awake(const struct wait *wait)
+/* A signal may go to another thread, so the options are asked now and then as well. */
+int coll_wait_asking(const struct sluice_wait *whole, const struct sluice_group_options *options,
+		     const struct sluice_wait_policy *later)
 {
-	struct sluice_group *group = wait->group;
-	int64_t start = sluice_now(), now = start;
+	for (struct sluice_wait part = *whole;; part.policy = later) {
+		int error;
 
-	if (!group->deadline)
-		group->deadline = sluice_deadline(group->timeout);
-	while (now - start < SPIN_NS && !in_the_way(wait)) {
-		if (spin(wait))
-			return true;
-		now = sluice_now();
+		if (options->interrupted)
+			part.deadline = MIN(sluice_deadline(ASK_INTERRUPTED_NS), whole->deadline);
+		error = sluice_wait(&part);
+		if (error != -EINTR && (error != -ETIMEDOUT || part.deadline == whole->deadline))
+			return error;
+		if (options->interrupted && options->interrupted(options->context))
+			return -EINTR;
 	}
-	if (group->sleepy_waits) {
-		group->sleepy_waits--;
-		return false;
-	}
-	while (now - start < AWAKE_NS && now < group->deadline && !group->sleepy_waits) {
-		int64_t before = now;
-
-		sched_yield();
-		now = sluice_now();
-		note_yield(group, now - before);
-		if (over(wait) || (!in_the_way(wait) && spin(wait)))
-			return true;
-		if (group->progress && now - start > (group->crowded ? 10 : 1) * SPIN_NS)
-			group->progress();
-	}
-	return false;
 }
 
-static bool someone_died(const struct sluice_group *group, int peer)
+int coll_wait(struct waiter *waiter, struct sluice_event *event, bool (*ready)(void *waiter),
+	      int (*check_peers)(void *waiter))
 {
-	for (unsigned int rank = 0; rank < group->ranks; rank++)
-		if (rank != group->rank && (peer == EVERYONE || peer == (int)rank) &&
-		    sluice_load(&group->shared->cpus[rank]) &&
-		    !sluice_presence_held(&group->file, rank))
-			return true;
-	return false;
-}
+	const struct sluice_group_options *options = &waiter->group->options;
+	struct caller *caller = waiter->caller;
+	bool spare = caller->background || (waiter->peer == OWN_THREAD && !options->progress);
+	struct sluice_wait wait = { .events = &event,
+				    .count = 1,
+				    .ready = ready,
+				    .check_peers = check_peers,
+				    .context = waiter,
+				    .policy = spare ? &sparing : waiter->group->policy,
+				    .deadline = caller->deadline,
+				    .timeout = caller->timeout };
+	int error;
 
-/* In place of coming to the huddle, so it has made some other call. */
-static bool gone_to_meeting(const struct sluice_group *group, unsigned int peer)
-{
-	uint32_t next = group->meeting + 1;
-
-	return coll_reached(&coll_post(group, peer, next)->meeting, next);
-}
-
-int coll_patrol(struct sluice_group *group, const uint32_t *counter, uint32_t target, int peer)
-{
-	int error = sluice_load(&group->shared->error);
-
-	if (!error && group->huddling && gone_to_meeting(group, peer))
-		error = -EINVAL;
-	if (!error && someone_died(group, peer))
-		error = -EOWNERDEAD;
-	if (!error && sluice_now() >= group->deadline) {
-		if (group->pending)
-			return -ETIMEDOUT;
-		error = -ETIMEDOUT;
+	if (options->interrupted && !caller->background) {
+		wait.deadline = caller->deadline = caller->deadline ?:
+							   sluice_deadline(caller->timeout);
+		return coll_wait_asking(&wait, options,
+					options->progress ? wait.policy : &sleep_at_once);
 	}
-	/* Only now: a rank may do all that is waited for, and then leave. */
-	return !error || coll_reached(counter, target) ? 0 : coll_fail(group, error);
-}
-
-static void rest(const struct wait *wait, int64_t until)
-{
-	struct sluice_group *group = wait->group;
-	struct sluice_event *event = &group->event;
-
-	/* Others may be waiting on the caller's progress, so with a CPU to itself it never sleeps. */
-	if (!group->progress || group->crowded) {
-		uint32_t seen = sluice_eventcount_arm(event->eventcount);
-
-		if (over(wait) || sluice_load(&group->shared->error))
-			return;
-		sluice_sleep(&event, &seen, 1,
-			     group->progress ? MIN(sluice_deadline(NAP_NS), until) : until);
-	} else if (!group->sleepy_waits || in_the_way(wait)) {
-		sched_yield();
-	}
-	for (int i = 0; group->progress && i < PROGRESS_BURST && !over(wait); i++)
-		group->progress();
-}
-
-static int wait_long(const struct wait *wait)
-{
-	struct sluice_group *group = wait->group;
-	int error = 0;
-
-	while (!error && !over(wait)) {
-		int64_t patrol = MIN(sluice_deadline(SLUICE_TICK_NS), group->deadline);
-
-		while (!over(wait) && !sluice_load(&group->shared->error) && sluice_now() < patrol)
-			rest(wait, patrol);
-		if (!over(wait))
-			error = coll_patrol(group, wait->counter, wait->target, wait->peer);
-	}
+	do
+		error = sluice_wait(&wait);
+	while (error == -EINTR);
+	caller->deadline = wait.deadline;
 	return error;
 }
 
-int coll_await(struct sluice_group *group, const uint32_t *counter, uint32_t target, int peer)
+/* A coroutine that has been cancelled cannot be suspended any more, so that one yields its thread. */
+void coll_wait_out(struct waiter *waiter, struct sluice_event *event, bool (*ready)(void *waiter))
 {
-	const struct wait wait = { group, counter, target, peer };
+	struct caller forever = { .deadline = SLUICE_NEVER, .background = true };
 
-	if (over(&wait) || (!in_the_way(&wait) && spin(&wait)) || stay_awake(&wait))
-		return 0;
-	return wait_long(&wait);
+	waiter->caller = &forever;
+	while (coll_wait(waiter, event, ready, NULL) && !ready(waiter))
+		sched_yield();
+	waiter->caller = NULL;
+}
+
+static bool counter_ready(void *context)
+{
+	struct counter_wait *wait = context;
+	const struct sluice_group *group = wait->waiter.group;
+
+	if (coll_reached(wait->counter, wait->waiter.target))
+		return true;
+	if (++wait->looks == (group->crowded ? 1 : UNTIMED_LOOKS))
+		wait->since = sluice_now();
+	return coll_failure(group) || sluice_load(&group->shared->departures) != wait->departures;
+}
+
+static bool word_ready(void *context)
+{
+	struct counter_wait *wait = context;
+
+	sluice_prefetch_to_write(wait->counter);
+	if (counter_ready(context))
+		return true;
+	/* Long enough for the peer to use the line before it is taken away again. */
+	sluice_relax();
+	return false;
+}
+
+/* Ranks in different calls may wait in different places, where neither would see the other. */
+static int check_calls(void *context)
+{
+	struct sluice_group *group = ((struct waiter *)context)->group;
+
+	for (unsigned int rank = 0; rank < group->ranks; rank++) {
+		const struct arrival *own = coll_arrival(group, group->rank, group->barrier);
+		const struct arrival *theirs = coll_arrival(group, rank, group->barrier);
+
+		if (sluice_load(&theirs->barrier) == group->barrier &&
+		    !signatures_agree(own->signature, theirs->signature))
+			return coll_fail_disagreement(group, group->rank, own->signature, rank,
+						      theirs->signature);
+	}
+	return coll_look_for_dead(group);
+}
+
+/* A peer that went to the next barrier without coming to the exchange has made another call. */
+static int check_pair(void *context)
+{
+	struct counter_wait *wait = context;
+	struct sluice_group *group = wait->waiter.group;
+	unsigned int peer = wait->waiter.peer;
+	uint32_t next = group->barrier + 1;
+
+	if (coll_has_arrived(group, peer, next) && !coll_reached(wait->counter, group->exchange))
+		return coll_fail_disagreement(group, group->rank, group->signature, peer,
+					      coll_arrival(group, peer, next)->signature);
+	return check_calls(context);
+}
+
+int coll_check_ranks(struct sluice_group *group)
+{
+	for (unsigned int rank = 0; rank < group->ranks; rank++)
+		if (coll_is_gone(group, rank) &&
+		    !coll_reached(&coll_member(group, rank)->finished, group->calls))
+			return coll_fail_gone(group, rank);
+	return coll_failure(group);
+}
+
+static unsigned int awaited_rank(const struct waiter *waiter)
+{
+	for (unsigned int rank = 0; waiter->peer == AT_BARRIER && rank < waiter->group->ranks;
+	     rank++)
+		if (!coll_has_arrived(waiter->group, rank, waiter->target))
+			return rank;
+	return waiter->peer;
+}
+
+static inline int await(struct counter_wait *wait, bool (*ready)(void *waiter),
+			int (*check_peers)(void *waiter))
+{
+	struct sluice_group *group = wait->waiter.group;
+
+	for (;;) {
+		int error = coll_wait(&wait->waiter, &group->event, ready, check_peers);
+
+		if (likely(coll_reached(wait->counter, wait->waiter.target)))
+			break;
+		/* The wait for kernel tasks may be tried again. */
+		if (error == -ETIMEDOUT && group->offloaded)
+			return error;
+		if (error)
+			return coll_fail_wait(group, error, awaited_rank(&wait->waiter));
+		wait->departures = sluice_load(&group->shared->departures);
+		error = coll_check_ranks(group);
+		if (error)
+			return error;
+	}
+	if (wait->since)
+		sluice_store(&group->waited, group->waited + sluice_now() - wait->since);
+	return 0;
+}
+
+int coll_await(struct sluice_group *group, const uint32_t *counter, uint32_t target,
+	       unsigned int peer)
+{
+	struct counter_wait wait = { { group, &group->caller, peer, target }, .counter = counter };
+
+	return coll_reached(counter, target) ? 0 : await(&wait, counter_ready, check_calls);
+}
+
+int coll_await_word(struct sluice_group *group, const struct pair_word *word)
+{
+	struct counter_wait wait = { { group, &group->caller, !group->rank, group->exchange },
+				     .counter = &word->exchange };
+
+	return await(&wait, word_ready, check_pair);
 }

@@ -4,10 +4,13 @@
  * every rank. The one thing that need not be, the layout of data that is only moved, is settled in
  * the group.
  */
+#include <errno.h>
+#include <string.h>
+
 #include "calls.h"
 
 #include "alias.h"
-#include "coll/group.h"
+#include "os/util.h"
 #include "comm.h"
 #include "report.h"
 #include "types.h"
@@ -58,6 +61,15 @@ static int reduce(struct mpi_call *call, const struct comm *comm)
 	return sluice_reduce_scatter(group, send, recv, count, how.type, how.op, SLUICE_FOREVER);
 }
 
+/* Gives -ENOTSUP on every rank unless the data of all is plain. */
+static int all_plain(sluice_group *group, bool plain)
+{
+	int error = sluice_allreduce(group, &plain, &plain, 1, SLUICE_U8, SLUICE_AND,
+				     SLUICE_FOREVER);
+
+	return error ?: plain ? 0 : -ENOTSUP;
+}
+
 static int move(struct mpi_call *call, const struct comm *comm)
 {
 	char *recv = call->recv.base, *send = call->send.base, *own;
@@ -72,9 +84,9 @@ static int move(struct mpi_call *call, const struct comm *comm)
 	    reject_if(call, call->bytes < least_bytes[call->entry][comm->size > 2], PASS_SIZE))
 		return 0;
 	if (call->entry == ENTRY_Bcast)
-		return plain ? sluice_broadcast(group, recv, call->bytes, call->root,
-						SLUICE_FOREVER) :
-			       coll_decline(group);
+		return all_plain(group, plain) ?:
+			       sluice_broadcast(group, recv, call->bytes, call->root,
+						SLUICE_FOREVER);
 	own = recv + comm->rank * call->bytes;
 	if (reject_if(call,
 		      send == own && call->send.type == call->recv.type &&
@@ -85,8 +97,8 @@ static int move(struct mpi_call *call, const struct comm *comm)
 		send = own;
 	else if (call->send.count * (size_t)types_plain_size(call->send.type) != call->bytes)
 		plain = false;
-	return plain ? sluice_allgather(group, send, recv, call->bytes, SLUICE_FOREVER) :
-		       coll_decline(group);
+	return all_plain(group, plain) ?:
+		       sluice_allgather(group, send, recv, call->bytes, SLUICE_FOREVER);
 }
 
 static int fail(const struct mpi_call *call, struct comm *comm, int error)

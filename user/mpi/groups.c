@@ -5,11 +5,13 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "coll/group.h"
+#include "os/util.h"
 #include "comm.h"
 #include "report.h"
 
@@ -32,7 +34,7 @@ static atomic_bool joins_fail;
  * probe moves them unless it finds a message, so the tag keeps changing. It is on the communicator
  * of the call, as MPICH does not poll for one that has a single rank.
  */
-static void progress(void)
+static void progress(void *unused)
 {
 	static __thread unsigned char probes;
 	int found;
@@ -84,7 +86,9 @@ static enum verdict join(struct group *group, mpi_handle machine)
 		joins_fail = true;
 		return PASS_NO_GROUP;
 	}
-	group->local->progress = progress;
+	sluice_group_configure(group->local,
+			       &(struct sluice_group_options){ sizeof(struct sluice_group_options),
+							       .progress = progress });
 	group->whole = size == group->size;
 	return TAKEN;
 }

@@ -2,7 +2,6 @@
 #include <stdio.h>
 
 #include "job.h"
-#include "vector.h"
 
 /* From here on a network's bandwidth matters more than its latency. */
 #define LONG_VECTOR 16384
@@ -47,10 +46,47 @@ bool allreduce_linked(const struct job *job, unsigned int a, unsigned int b)
 		plan_joins(plan_for(job, LONG_VECTOR), here, there));
 }
 
+static int send_values(void *context, unsigned int stream, unsigned int machine, const void *data,
+		       size_t bytes)
+{
+	const struct allreduce *allreduce = context;
+	int error = metered_put(allreduce->worker->to[allreduce->leaders[machine]], data,
+				bytes / sizeof(double));
+
+	meter_enter(COMMUNICATING);
+	return error;
+}
+
+static int receive_values(void *context, unsigned int stream, unsigned int machine, void *data,
+			  size_t bytes)
+{
+	const struct allreduce *allreduce = context;
+	int error = metered_take(allreduce->worker->from[allreduce->leaders[machine]], data,
+				 bytes / sizeof(double), SLUICE_FOREVER);
+
+	meter_enter(COMMUNICATING);
+	return error;
+}
+
+/* Both of those block. */
+static int always_complete(void *context, unsigned int stream, bool wait)
+{
+	return 1;
+}
+
 int allreduce_join(struct allreduce *allreduce, struct worker *worker)
 {
 	const struct job *job = worker->job;
 	unsigned int machine = job->machine_of[worker->index];
+	struct sluice_network network = { .size = sizeof(network),
+					  .machines = job->machines,
+					  .machine = machine,
+					  .lanes = 1,
+					  .streams = 1,
+					  .send = send_values,
+					  .recv = receive_values,
+					  .complete = always_complete,
+					  .context = allreduce };
 	char name[64];
 	int error;
 
@@ -63,83 +99,35 @@ int allreduce_join(struct allreduce *allreduce, struct worker *worker)
 				  workers_on(job, machine, worker->index), SLUICE_FOREVER,
 				  &allreduce->group);
 	meter_enter(COMPUTING);
-	if (!error)
-		allreduce->scratch = vector_new(worker->problem->size + 1);
-	return error;
+	return error ?: sluice_cluster_create(allreduce->group, &network, &allreduce->cluster);
 }
 
 void allreduce_leave(struct allreduce *allreduce)
 {
+	sluice_cluster_free(allreduce->cluster);
 	sluice_group_free(allreduce->group);
-	g_free(allreduce->scratch);
-}
-
-static int take_step(struct allreduce *allreduce, const struct sluice_step *step, double *values)
-{
-	struct worker *worker = allreduce->worker;
-	unsigned int peer = allreduce->leaders[step->peer];
-	double *range = values + step->offset;
-	int error;
-
-	if (step->kind == SLUICE_STEP_SEND)
-		return metered_put(worker->to[peer], range, step->count);
-	if (step->kind == SLUICE_STEP_COPY)
-		return metered_take(worker->from[peer], range, step->count, SLUICE_FOREVER);
-	error = metered_take(worker->from[peer], allreduce->scratch, step->count, SLUICE_FOREVER);
-	vector_add(range, range, 1, allreduce->scratch, step->count);
-	return error;
-}
-
-static int sum_machines(struct allreduce *allreduce, double *values, size_t count)
-{
-	const struct job *job = allreduce->worker->job;
-	unsigned int machine = job->machine_of[allreduce->worker->index];
-	struct sluice_plan plan = plan_for(job, count);
-	struct sluice_step steps[2 * MAX_WORKERS];
-	int error = 0;
-
-	for (unsigned int round = 0; round < sluice_plan_rounds(&plan); round++) {
-		unsigned int nr_steps = sluice_plan_steps(&plan, machine, round, steps);
-
-		for (unsigned int i = 0; i < nr_steps && !error; i++)
-			error = take_step(allreduce, &steps[i], values);
-	}
-	return error;
-}
-
-/* The barrier keeps the wait for the slowest out of the time that the sum itself takes. */
-static int barrier(struct allreduce *allreduce)
-{
-	int error;
-
-	meter_enter(WAITING);
-	error = sluice_barrier(allreduce->group, SLUICE_FOREVER);
-	meter_enter(COMMUNICATING);
-	return error;
-}
-
-static int sum_in_two_levels(struct allreduce *allreduce, double *values, size_t count)
-{
-	sluice_group *group = allreduce->group;
-	int error = sluice_reduce(group, values, values, count, SLUICE_F64, SLUICE_SUM, 0,
-				  SLUICE_FOREVER);
-
-	if (!error && !sluice_group_rank(group))
-		error = sum_machines(allreduce, values, count);
-	error = error ?: barrier(allreduce);
-	return error ?: sluice_broadcast(group, values, count * sizeof(*values), 0, SLUICE_FOREVER);
 }
 
 int allreduce_sum(struct allreduce *allreduce, double *values, size_t count)
 {
-	int error = barrier(allreduce);
+	const struct job *job = allreduce->worker->job;
+	sluice_group *group = allreduce->group;
+	int error;
 
-	if (!error && allreduce->worker->job->machines > 1)
-		error = sum_in_two_levels(allreduce, values, count);
+	/* The barrier keeps the wait for the slowest out of the time that the sum itself takes. */
+	meter_enter(WAITING);
+	error = sluice_barrier(group, SLUICE_FOREVER);
+	/* Between machines, all but the leader do little but wait for it. */
+	if (job->machines == 1 || !sluice_group_rank(group))
+		meter_enter(COMMUNICATING);
+	if (!error && job->machines > 1)
+		error = sluice_cluster_allreduce(allreduce->cluster, values, values, count,
+						 SLUICE_F64, SLUICE_SUM, plan_for(job, count).algo,
+						 SLUICE_FOREVER);
 	else if (!error)
-		error = sluice_allreduce(allreduce->group, values, values, count, SLUICE_F64,
-					 SLUICE_SUM, SLUICE_FOREVER);
-	if (sluice_group_size(allreduce->group) > 1)
+		error = sluice_allreduce(group, values, values, count, SLUICE_F64, SLUICE_SUM,
+					 SLUICE_FOREVER);
+	if (sluice_group_size(group) > 1)
 		meter_sent(count * sizeof(*values));
 	meter_enter(COMPUTING);
 	return error;

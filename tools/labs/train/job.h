@@ -145,13 +145,12 @@ int worker_finish(struct worker *worker, struct descent *descent, int error);
 struct allreduce {
 	struct worker *worker;
 	sluice_group *group;
+	sluice_cluster *cluster;
 	unsigned int leaders[MAX_WORKERS]; /* of each machine */
-	double *scratch;
 };
 
 bool allreduce_linked(const struct job *job, unsigned int a, unsigned int b);
 int allreduce_join(struct allreduce *allreduce, struct worker *worker);
-/* @count is at most one more than the problem's size. */
 int allreduce_sum(struct allreduce *allreduce, double *values, size_t count);
 void allreduce_leave(struct allreduce *allreduce);
 

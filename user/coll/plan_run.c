@@ -1,9 +1,13 @@
 // SPDX-License-Identifier: MIT
 /*
- * Runs a plan in shared memory, on one box's worth of the vector at a time. A send copies its range
- * to the same place in the rank's box, where the peer takes it from.
+ * A plan runs on one box's worth of the vector at a time. A send copies its range to the same place
+ * in the rank's box, where the peer takes it from.
  */
-#include "group.h"
+#include "plan_run.h"
+
+#include <string.h>
+
+#include "staging.h"
 
 struct round {
 	struct sluice_step steps[2 * SLUICE_MAX_RANKS];
@@ -19,8 +23,7 @@ static int await_readers(struct sluice_group *group, const struct round *round)
 	for (unsigned int i = 0; i < round->sends && !error; i++) {
 		unsigned int peer = round->steps[i].peer;
 
-		error = coll_await(group, &group->shared->seats[peer].received, round->number,
-				   peer);
+		error = coll_await(group, &coll_member(group, peer)->received, round->number, peer);
 	}
 	return error;
 }
@@ -28,7 +31,7 @@ static int await_readers(struct sluice_group *group, const struct round *round)
 static void send_ranges(struct sluice_group *group, const struct call *call, const char *vector,
 			struct round *round)
 {
-	char *box = coll_box_at(group, group->rank, round->number);
+	char *box = coll_box(group, group->rank, round->number);
 	const struct sluice_step *step = round->steps;
 
 	for (; step < round->steps + round->count && step->kind == SLUICE_STEP_SEND; step++) {
@@ -39,7 +42,7 @@ static void send_ranges(struct sluice_group *group, const struct call *call, con
 	}
 	round->sends = step - round->steps;
 	if (round->sends) {
-		sluice_store(&group->shared->seats[group->rank].sent, round->number);
+		sluice_store(&group->self->sent, round->number);
 		coll_wake(group);
 	}
 }
@@ -47,13 +50,12 @@ static void send_ranges(struct sluice_group *group, const struct call *call, con
 static int receive_ranges(struct sluice_group *group, const struct call *call, char *vector,
 			  const struct round *round)
 {
-	struct seat *seats = group->shared->seats;
-
 	for (unsigned int i = round->sends; i < round->count; i++) {
 		const struct sluice_step *step = &round->steps[i];
 		size_t at = step->offset * call->element, bytes = step->count * call->element;
-		const char *theirs = coll_box_at(group, step->peer, round->number) + at;
-		int error = coll_await(group, &seats[step->peer].sent, round->number, step->peer);
+		const char *theirs = coll_box(group, step->peer, round->number) + at;
+		int error = coll_await(group, &coll_member(group, step->peer)->sent, round->number,
+				       step->peer);
 
 		if (error)
 			return error;
@@ -65,7 +67,7 @@ static int receive_ranges(struct sluice_group *group, const struct call *call, c
 			call->combine(vector + at, vector + at, theirs, bytes);
 	}
 	if (round->sends < round->count) {
-		sluice_store(&seats[group->rank].received, round->number);
+		sluice_store(&group->self->received, round->number);
 		coll_wake(group);
 	}
 	return 0;
@@ -91,17 +93,16 @@ static int run_piece(struct sluice_group *group, const struct call *call,
 	return error;
 }
 
-int coll_execute(struct sluice_group *group, const struct call *call, enum sluice_algo algo)
+int coll_run_plan(struct sluice_group *group, const struct call *call, enum sluice_algo algo)
 {
-	struct seat *seat = &group->shared->seats[group->rank];
 	struct round rounds[2];
 	int error;
 
 	rounds[0].sends = rounds[1].sends = 0;
 	/* A rank that has long had nothing to do must not seem ahead when the counter wraps. */
-	sluice_store(&seat->sent, group->round);
-	sluice_store(&seat->received, group->round);
-	error = coll_meet(group, 0);
+	sluice_store(&group->self->sent, group->round);
+	sluice_store(&group->self->received, group->round);
+	error = coll_barrier(group, 0);
 	for (size_t at = 0; at < call->bytes && !error; at += BOX_BYTES) {
 		size_t piece = MIN(call->bytes - at, BOX_BYTES);
 		struct sluice_plan plan = { algo, group->ranks, piece / call->element };

@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: MIT
 /*
- * Turns one rank's steps into kernel tasks. They do just what execute.c does, with a dependency in
+ * Turns one rank's steps into kernel tasks. They do just what plan_run.c does, with a dependency in
  * place of each wait. Every rank can work out the id of a peer's task, even one not yet submitted,
  * so each submits its own part of the graph without waiting for the others.
  */
 #include <stdlib.h>
+#include <string.h>
 
 #include "offload.h"
+#include "plan_run.h"
 
 /* These keep a whole group within the module's default limits for one user. */
 #define WINDOW_BYTES (256UL << 20)
@@ -101,8 +103,8 @@ static void add_step(struct builder *builder, const struct sluice_step *step, si
 	task->reduce.a = sender < group->rank ? box : vector;
 	task->reduce.b = sender < group->rank ? vector : box;
 	task->reduce.count = step->count;
-	task->reduce.type = offload->type;
-	task->reduce.op = offload->op;
+	task->reduce.type = offload->given.type;
+	task->reduce.op = offload->given.op;
 }
 
 static void add_round(struct builder *builder, unsigned int nr_steps, size_t piece)

@@ -12,7 +12,7 @@
 #include "threads.bpf.h"
 
 /* The most that one tracepoint writes, and room to say that the next one was lost. */
-#define MAX_BURST (TRACE_MAX_COUNTERS + 3)
+#define MAX_BATCH (TRACE_MAX_COUNTERS + 3)
 
 #define NVCSW_UNKNOWN (~0ULL)
 
@@ -32,10 +32,10 @@ struct cpu {
 		bool inside[4]; /* by interrupt_source */
 		__u32 in_interrupt;
 	};
-	__u32 nr_preempted; /* followed threads */
-	__u32 linger;	    /* switches between other threads that are still worth recording */
-	bool recording;	    /* the ring's last switch names a thread */
-	bool missed;	    /* but the kernel kept quiet about one more */
+	__u32 nr_preempted;  /* followed threads */
+	__u32 switches_left; /* switches between other threads that are still worth recording */
+	bool recording;	     /* the ring's last switch names a thread */
+	bool missed;	     /* but the kernel has not reported a later one */
 	bool finished;
 	bool overflowed; /* the ring's last switch is PRIO_LOST */
 };
@@ -74,7 +74,7 @@ const volatile __u32 nr_counters;
 __u64 start_time; /* 0 while the tracer is not listening */
 bool counter_failed[TRACE_MAX_COUNTERS], counter_moved[TRACE_MAX_COUNTERS];
 
-struct burst {
+struct batch {
 	struct cpu *cpu;
 	struct ring *ring;
 	__u64 head;
@@ -92,7 +92,7 @@ static __always_inline struct cpu *this_cpu(void)
  * Reads the clock. Some kernels run no program while certain threads are current, so a switch
  * from one of those goes unseen. The scheduler's own accounts then say when @current came in.
  */
-static __always_inline void tick(struct cpu *cpu, struct task_struct *current)
+static __always_inline void read_clock(struct cpu *cpu, struct task_struct *current)
 {
 	__u64 now = bpf_ktime_get_ns();
 
@@ -135,20 +135,20 @@ static __always_inline void read_counters(struct cpu *cpu, __u64 *advance)
 	}
 }
 
-static __always_inline void put(struct burst *burst, struct event event)
+static __always_inline void put(struct batch *batch, struct event event)
 {
-	__u32 index = burst->index * ring_slots + (burst->head++ & (ring_slots - 1));
+	__u32 index = batch->index * ring_slots + (batch->head++ & (ring_slots - 1));
 	struct event *slot = bpf_map_lookup_elem(&events, &index);
 
 	if (slot)
 		*slot = event;
 }
 
-static __always_inline void put_counts(struct burst *burst, const __u64 *advance)
+static __always_inline void put_counts(struct batch *batch, const __u64 *advance)
 {
 	for (__u32 i = 0; i < TRACE_MAX_COUNTERS && i < nr_counters; i++) {
 		if (advance[i])
-			put(burst, (struct event){ .time = burst->cpu->now,
+			put(batch, (struct event){ .time = batch->cpu->now,
 						   .kind = EVENT_COUNT,
 						   .prio = i,
 						   .tid = advance[i],
@@ -156,59 +156,59 @@ static __always_inline void put_counts(struct burst *burst, const __u64 *advance
 	}
 }
 
-static __always_inline void put_pause(struct burst *burst, __u8 reason, enum thread_state state)
+static __always_inline void put_pause(struct batch *batch, __u8 reason, enum thread_state state)
 {
-	put(burst, (struct event){ .time = burst->cpu->now, .prio = reason, .state = state });
-	burst->cpu->recording = false;
+	put(batch, (struct event){ .time = batch->cpu->now, .prio = reason, .state = state });
+	batch->cpu->recording = false;
 }
 
 /* Pairs with the acquire in drain_ring(). */
-static __always_inline void burst_end(struct burst *burst)
+static __always_inline void batch_end(struct batch *batch)
 {
 #ifdef __TARGET_ARCH_x86
 	barrier();
-	*(volatile __u64 *)&burst->ring->head = burst->head;
+	*(volatile __u64 *)&batch->ring->head = batch->head;
 #else
-	__sync_lock_test_and_set(&burst->ring->head, burst->head);
+	__sync_lock_test_and_set(&batch->ring->head, batch->head);
 #endif
 }
 
 /* Makes room for one tracepoint's events, or counts it as lost. */
-static __always_inline bool burst_begin(struct burst *burst, struct cpu *cpu)
+static __always_inline bool batch_begin(struct batch *batch, struct cpu *cpu)
 {
 	__u32 index = bpf_get_smp_processor_id();
 	struct ring *ring = bpf_map_lookup_elem(&rings, &index);
 
 	if (!ring)
 		return false;
-	*burst = (struct burst){ .cpu = cpu, .ring = ring, .head = ring->head, .index = index };
+	*batch = (struct batch){ .cpu = cpu, .ring = ring, .head = ring->head, .index = index };
 	/* This branch orders the stores to the slots; pairs with the release in drain_ring(). */
-	if (burst->head - *(volatile __u64 *)&ring->tail <= ring_slots - MAX_BURST)
+	if (batch->head - *(volatile __u64 *)&ring->tail <= ring_slots - MAX_BATCH)
 		return true;
 	ring->lost++;
 	if (!cpu->overflowed) {
 		cpu->overflowed = true;
-		put_pause(burst, PRIO_LOST, STATE_RUNNABLE);
-		burst_end(burst);
+		put_pause(batch, PRIO_LOST, STATE_RUNNABLE);
+		batch_end(batch);
 	}
 	return false;
 }
 
 /* Names the current thread, if the ring does not. */
-static __always_inline void burst_resume(struct burst *burst)
+static __always_inline void batch_resume(struct batch *batch)
 {
-	struct cpu *cpu = burst->cpu;
+	struct cpu *cpu = batch->cpu;
 	struct task_struct *current;
 	__u64 since;
 
 	if (cpu->recording && !cpu->missed)
 		return;
 	/* Perfetto draws nothing for a CPU's first switch. */
-	if (!burst->head)
-		put(burst, (struct event){ .time = start_time, .prio = PRIO_UNTRACED });
+	if (!batch->head)
+		put(batch, (struct event){ .time = start_time, .prio = PRIO_UNTRACED });
 	current = bpf_get_current_task_btf();
 	since = cpu->since > start_time ? cpu->since : start_time;
-	put(burst, (struct event){ .time = cpu->overflowed ? cpu->now - 1 : since + 1,
+	put(batch, (struct event){ .time = cpu->overflowed ? cpu->now - 1 : since + 1,
 				   .tid = identify(current, thread_find(current), since),
 				   .prio = prio_of(current) });
 	cpu->recording = true;

@@ -6,7 +6,7 @@
  * Unwinding the stack costs more than a context switch does. But a return address fixes the size of
  * its frame, and so where the next one lies. Each unwinding therefore leaves those distances in a
  * table, and the next thread to block there reads two or three words. A word that is not in the
- * table is unwound again, so a wrong distance heals.
+ * table is unwound again, which corrects a wrong distance.
  */
 #ifndef BPF_SITES_H
 #define BPF_SITES_H
@@ -116,7 +116,7 @@ __noinline int find_site(struct unwinding *unwinding)
 	return 0;
 }
 
-static long learn_frame(__u32 index, struct unwinding **context)
+static long cache_frame(__u32 index, struct unwinding **context)
 {
 	struct unwinding *unwinding = *context;
 	__u64 address = unwinding->frames[unwinding->at % MAX_FRAMES];
@@ -149,11 +149,11 @@ static __noinline __u32 unwind(void *ctx, struct unwinding *unwinding)
 	bpf_get_stack(ctx, unwinding->frames, sizeof(unwinding->frames), 0);
 	find_site(unwinding);
 	if (unwinding->site)
-		bpf_loop(STACK_WORDS, learn_frame, &unwinding, 0);
+		bpf_loop(STACK_WORDS, cache_frame, &unwinding, 0);
 	return unwinding->site;
 }
 
-__noinline __u32 recall_site(__u64 stack)
+__noinline __u32 cached_site(__u64 stack)
 {
 	__u32 index = first_frame;
 
@@ -181,7 +181,7 @@ static __always_inline __u32 current_site(void *ctx)
 	/* A pointer that has been through a map is a plain number to the verifier. */
 	unwinding->stack = (__u64)ctx;
 	barrier();
-	return recall_site(unwinding->stack) ?: unwind(ctx, unwinding);
+	return cached_site(unwinding->stack) ?: unwind(ctx, unwinding);
 }
 
 /* The site of a thread that is asleep. The kernel leaves the scheduler out of such a stack. */

@@ -115,7 +115,7 @@ int BPF_PROG(task_start, __u64 queue, __u64 id)
 		return 0;
 	if (!thread->followed) {
 		thread->followed = true;
-		announce(current, thread);
+		send_name(current, thread);
 	}
 	note = task_note(NOTE_START, queue, id);
 	if (note) {

@@ -5,12 +5,12 @@
 
 #include "notes.bpf.h"
 
-/* Hangs off the task_struct, so it ends with its thread and a reused pid inherits nothing. */
+/* Stored with the task_struct, so it ends with its thread and a reused pid inherits nothing. */
 struct thread {
 	__u32 tid;     /* 0 until the tracer has been told of the thread */
 	__u16 channel; /* the site of the channel that it waits on */
 	bool followed;
-	bool has_heirs; /* its children are followed */
+	bool follows_children; /* its children are followed */
 	bool preempted;
 	bool fetched; /* its next child runs a followed task */
 };
@@ -79,7 +79,7 @@ static __always_inline enum thread_state state_index(__u32 state)
 }
 
 /* Fills in a note about @task, for the caller to send. */
-static __noinline struct note *describe(struct task_struct *task, struct thread *thread)
+static __noinline struct note *thread_note(struct task_struct *task, struct thread *thread)
 {
 	struct note *note = note_begin(NOTE_THREAD);
 
@@ -95,18 +95,18 @@ static __noinline struct note *describe(struct task_struct *task, struct thread 
 	return note;
 }
 
-static __always_inline void announce(struct task_struct *task, struct thread *thread)
+static __always_inline void send_name(struct task_struct *task, struct thread *thread)
 {
-	struct note *note = describe(task, thread);
+	struct note *note = thread_note(task, thread);
 
 	if (note)
 		note_send(note);
 }
 
-static __noinline __u32 introduce(struct task_struct *task, __u64 time)
+static __noinline __u32 send_first_name(struct task_struct *task, __u64 time)
 {
 	struct thread *thread = thread_get(task);
-	struct note *note = thread ? describe(task, thread) : NULL;
+	struct note *note = thread ? thread_note(task, thread) : NULL;
 
 	if (note) {
 		note->time = time;
@@ -121,7 +121,7 @@ static __always_inline __u32 identify(struct task_struct *task, const struct thr
 {
 	if (thread && thread->tid)
 		return thread->tid;
-	return task->pid ? introduce(task, time) : 0;
+	return task->pid ? send_first_name(task, time) : 0;
 }
 
 #endif

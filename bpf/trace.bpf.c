@@ -8,7 +8,7 @@
  * While a followed thread is preempted, its CPU's other switches are kept, to show who has it. The
  * thread may be moved to another CPU unseen, so that ends after this many.
  */
-#define LINGER_SWITCHES 4096
+#define MAX_CONTENDED_SWITCHES 4096
 #define MAX_ANCESTORS 256
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
@@ -25,9 +25,9 @@ static __always_inline struct thread *unless_idle(struct task_struct *task)
 static __always_inline bool is_contended(struct cpu *cpu, struct thread *preempted,
 					 struct thread *coming, bool goes_idle)
 {
-	bool contended = cpu->nr_preempted && cpu->linger;
+	bool contended = cpu->nr_preempted && cpu->switches_left;
 
-	cpu->linger -= contended;
+	cpu->switches_left -= contended;
 	if (!contended || goes_idle)
 		cpu->nr_preempted = 0;
 	if (coming && coming->preempted) {
@@ -37,7 +37,7 @@ static __always_inline bool is_contended(struct cpu *cpu, struct thread *preempt
 	if (preempted) {
 		preempted->preempted = true;
 		cpu->nr_preempted++;
-		cpu->linger = LINGER_SWITCHES;
+		cpu->switches_left = MAX_CONTENDED_SWITCHES;
 	}
 	return contended;
 }
@@ -50,31 +50,31 @@ static __always_inline void record_switch(void *ctx, struct cpu *cpu, struct tas
 	bool runnable = state == STATE_RUNNABLE || state == STATE_PREEMPTED;
 	struct event event = { .time = cpu->now, .prio = prio_of(next), .state = state };
 	bool followed = is_followed(leaving) && prev->pid;
-	struct burst burst;
+	struct batch batch;
 
 	if (!whole_system &&
 	    !is_contended(cpu, followed && runnable ? leaving : NULL, coming, !next->pid) &&
 	    !followed && !is_followed(coming)) {
-		if (cpu->recording && burst_begin(&burst, cpu)) {
-			put_pause(&burst, PRIO_UNTRACED, state);
-			burst_end(&burst);
+		if (cpu->recording && batch_begin(&batch, cpu)) {
+			put_pause(&batch, PRIO_UNTRACED, state);
+			batch_end(&batch);
 		}
 		return;
 	}
-	if (!burst_begin(&burst, cpu))
+	if (!batch_begin(&batch, cpu))
 		return;
-	burst_resume(&burst);
+	batch_resume(&batch);
 	event.tid = identify(next, coming, cpu->now);
 	/* A thread that sets out to sleep with a signal pending stays runnable, yet counts so. */
 	event.voluntary = !runnable || (cpu->nvcsw != NVCSW_UNKNOWN && prev->nvcsw != cpu->nvcsw);
 	if (followed) {
-		put_counts(&burst, counts);
+		put_counts(&batch, counts);
 		if (!runnable && state != STATE_DEAD)
 			event.site = leaving && leaving->channel ? leaving->channel :
 								   current_site(ctx);
 	}
-	put(&burst, event);
-	burst_end(&burst);
+	put(&batch, event);
+	batch_end(&batch);
 }
 
 SEC("tp_btf/sched_switch")
@@ -86,7 +86,7 @@ int BPF_PROG(sched_switch, bool preempt, struct task_struct *prev, struct task_s
 
 	if (!cpu)
 		return 0;
-	tick(cpu, prev);
+	read_clock(cpu, prev);
 	read_counters(cpu, counts);
 	if (start_time && !cpu->finished)
 		record_switch(ctx, cpu, prev, next,
@@ -103,7 +103,7 @@ static __always_inline int record_waking(struct task_struct *task)
 	struct thread *thread = thread_find(task);
 	struct cpu *cpu = this_cpu();
 	struct task_struct *current;
-	struct burst burst;
+	struct batch batch;
 
 	if (!cpu || !start_time || cpu->finished || !is_followed(thread))
 		return 0;
@@ -111,17 +111,17 @@ static __always_inline int record_waking(struct task_struct *task)
 	/* Waking oneself only calls off a sleep, and is the one case that leaves interrupts on. */
 	if (task == current)
 		return 0;
-	tick(cpu, current);
-	if (!burst_begin(&burst, cpu))
+	read_clock(cpu, current);
+	if (!batch_begin(&batch, cpu))
 		return 0;
-	burst_resume(&burst);
-	put(&burst, (struct event){ .time = cpu->now,
+	batch_resume(&batch);
+	put(&batch, (struct event){ .time = cpu->now,
 				    .kind = EVENT_WAKING,
 				    .tid = identify(task, thread, cpu->now),
 				    .prio = prio_of(task),
 				    .target_cpu = task->thread_info.cpu,
 				    .interrupt = cpu->in_interrupt != 0 });
-	burst_end(&burst);
+	batch_end(&batch);
 	return 0;
 }
 
@@ -146,7 +146,7 @@ int BPF_PROG(task_newtask, struct task_struct *task)
 	bool runs_task = parent && parent->fetched && task->pid == task->tgid;
 	struct note *note;
 
-	if (!start_time || !(whole_system || runs_task || (parent && parent->has_heirs)))
+	if (!start_time || !(whole_system || runs_task || (parent && parent->follows_children)))
 		return 0;
 	if (runs_task)
 		parent->fetched = false;
@@ -160,8 +160,8 @@ int BPF_PROG(task_newtask, struct task_struct *task)
 	}
 	if (child) {
 		child->followed = true;
-		child->has_heirs = true;
-		announce(task, child);
+		child->follows_children = true;
+		send_name(task, child);
 	}
 	return 0;
 }
@@ -170,7 +170,7 @@ SEC("tp_btf/task_rename")
 int BPF_PROG(task_rename, struct task_struct *task, const char *comm)
 {
 	struct thread *thread = thread_find(task);
-	struct note *note = start_time && thread && thread->tid ? describe(task, thread) : NULL;
+	struct note *note = start_time && thread && thread->tid ? thread_note(task, thread) : NULL;
 
 	if (note) {
 		bpf_probe_read_kernel_str(note->text, TRACE_COMM_SIZE, comm);
@@ -244,7 +244,7 @@ int prepare(void *ctx)
 
 	if (!thread)
 		return 1;
-	thread->has_heirs = follow_children;
+	thread->follows_children = follow_children;
 	pid_level = BPF_CORE_READ(pid, level);
 	pid_ns = (__u64)upid_at(pid, pid_level).ns;
 	bpf_kallsyms_lookup_name(start, sizeof(start), 0, &sched_text_start);
@@ -262,7 +262,7 @@ int name_address(__u64 *address)
 }
 
 /* Leaves @task at the root process, or at NULL if that is not among its ancestors. */
-static long climb(__u32 depth, struct task_struct **task)
+static long find_root(__u32 depth, struct task_struct **task)
 {
 	struct task_struct *self = *task;
 
@@ -276,7 +276,7 @@ static long climb(__u32 depth, struct task_struct **task)
 
 /* Starts to follow the threads that were there first, and says what each is doing. */
 SEC("iter/task")
-int adopt(struct bpf_iter__task *ctx)
+int follow_existing(struct bpf_iter__task *ctx)
 {
 	struct task_struct *task = ctx->task, *root = task;
 	struct thread *thread;
@@ -287,15 +287,15 @@ int adopt(struct bpf_iter__task *ctx)
 	if (!task || task->exit_state)
 		return 0;
 	if (!whole_system)
-		bpf_loop(MAX_ANCESTORS, climb, &root, 0);
+		bpf_loop(MAX_ANCESTORS, find_root, &root, 0);
 	thread = root ? thread_get(task) : NULL;
 	if (!thread)
 		return 0;
 	if (task->__state)
 		site = sleeping_site(task);
 	thread->followed = true;
-	thread->has_heirs = true;
-	note = describe(task, thread);
+	thread->follows_children = true;
+	note = thread_note(task, thread);
 	if (!note)
 		return 0;
 	state = state_index(task->__state);
@@ -314,7 +314,7 @@ int finish(void *ctx)
 	struct task_struct *current = bpf_get_current_task_btf();
 	__u64 counts[TRACE_MAX_COUNTERS];
 	struct cpu *cpu = this_cpu();
-	struct burst burst;
+	struct batch batch;
 
 	if (!cpu)
 		return 0;
@@ -323,13 +323,13 @@ int finish(void *ctx)
 	barrier();
 	if (!cpu->recording && !is_followed(thread_find(current)))
 		return 0;
-	tick(cpu, current);
+	read_clock(cpu, current);
 	read_counters(cpu, counts);
-	if (!burst_begin(&burst, cpu))
+	if (!batch_begin(&batch, cpu))
 		return 0;
-	burst_resume(&burst);
-	put_counts(&burst, counts);
-	put_pause(&burst, PRIO_UNTRACED, STATE_RUNNABLE);
-	burst_end(&burst);
+	batch_resume(&batch);
+	put_counts(&batch, counts);
+	put_pause(&batch, PRIO_UNTRACED, STATE_RUNNABLE);
+	batch_end(&batch);
 	return 0;
 }

@@ -85,21 +85,21 @@ static void vary_switches(int rounds)
 	}
 }
 
-/* Prints the pid and the voluntary and involuntary switches of each of two rivals. */
+/* Prints the pid and the voluntary and involuntary switches of each of two competitors. */
 static void switches(const char *rounds)
 {
-	pid_t rivals[2];
+	pid_t competitors[2];
 
 	stay_on_this_cpu();
 	for (int i = 0; i < 2; i++) {
-		rivals[i] = fork();
-		if (!rivals[i]) {
+		competitors[i] = fork();
+		if (!competitors[i]) {
 			vary_switches(atoi(rounds));
 			_exit(0);
 		}
 	}
-	print_usage(rivals[0]);
-	print_usage(rivals[1]);
+	print_usage(competitors[0]);
+	print_usage(competitors[1]);
 }
 
 /* Prints the same for the two ends of a game of ping-pong. */

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "account.h"
 
-#define MAX_RIVALS 16
-#define CROWD_TURNS 128 /* searched for long ones, once there are too many rivals to add up */
+#define MAX_COMPETITORS 16
+#define CROWD_SLICES 128 /* searched for long ones, once there are too many competitors to add up */
 
 const char *const part_names[NR_PARTS] = {
 	[PART_RUNNING] = "running", [PART_DEPENDENCIES] = "dependencies",
@@ -59,25 +59,26 @@ void account_charge(struct model *model, struct cause_key key, uint64_t time)
 }
 
 /* Those who had a CPU during one wait. */
-struct rivals {
+struct competitors {
 	unsigned int count;
-	const struct thread *threads[MAX_RIVALS];
-	uint64_t times[MAX_RIVALS];
+	const struct thread *threads[MAX_COMPETITORS];
+	uint64_t times[MAX_COMPETITORS];
 };
 
-static bool add_rival(struct rivals *rivals, const struct thread *thread, uint64_t time)
+static bool add_competitor(struct competitors *competitors, const struct thread *thread,
+			   uint64_t time)
 {
 	unsigned int i = 0;
 
-	while (i < rivals->count && rivals->threads[i] != thread)
+	while (i < competitors->count && competitors->threads[i] != thread)
 		i++;
-	if (i == MAX_RIVALS)
+	if (i == MAX_COMPETITORS)
 		return false;
-	if (i == rivals->count) {
-		rivals->threads[rivals->count++] = thread;
-		rivals->times[i] = 0;
+	if (i == competitors->count) {
+		competitors->threads[competitors->count++] = thread;
+		competitors->times[i] = 0;
 	}
-	rivals->times[i] += time;
+	competitors->times[i] += time;
 	return true;
 }
 
@@ -88,33 +89,33 @@ static bool add_rival(struct rivals *rivals, const struct thread *thread, uint64
 static void charge_wait(struct model *model, struct cause_key key, const struct cpu *cpu,
 			uint64_t from, uint64_t to)
 {
-	uint64_t oldest = cpu->turns - MIN(cpu->turns, CPU_HISTORY);
-	uint64_t end = to, rest = to - from, large = rest / MAX_RIVALS;
+	uint64_t oldest = cpu->slices - MIN(cpu->slices, CPU_HISTORY);
+	uint64_t end = to, rest = to - from, large = rest / MAX_COMPETITORS;
 	bool crowd = false;
-	struct rivals rivals;
+	struct competitors competitors;
 
-	rivals.count = 0;
-	for (uint64_t number = cpu->turns; number > oldest && end > from; number--) {
-		const struct turn *turn = &cpu->history[(number - 1) % CPU_HISTORY];
-		uint64_t start = CLAMP(turn->start, from, end);
+	competitors.count = 0;
+	for (uint64_t number = cpu->slices; number > oldest && end > from; number--) {
+		const struct slice *slice = &cpu->history[(number - 1) % CPU_HISTORY];
+		uint64_t start = CLAMP(slice->start, from, end);
 
-		if (!crowd && !add_rival(&rivals, turn->thread, end - start)) {
+		if (!crowd && !add_competitor(&competitors, slice->thread, end - start)) {
 			crowd = true;
-			oldest = MAX(oldest, number - MIN(number, CROWD_TURNS));
+			oldest = MAX(oldest, number - MIN(number, CROWD_SLICES));
 		}
 		if (crowd && end - start >= large) {
-			key.thread = turn->thread;
+			key.thread = slice->thread;
 			account_charge(model, key, end - start);
 			rest -= end - start;
 		}
 		end = start;
 	}
-	for (unsigned int i = 0; i < rivals.count; i++) {
-		key.thread = rivals.threads[i];
-		if (rivals.count > MAX_RIVALS / 2 && rivals.times[i] < large)
+	for (unsigned int i = 0; i < competitors.count; i++) {
+		key.thread = competitors.threads[i];
+		if (competitors.count > MAX_COMPETITORS / 2 && competitors.times[i] < large)
 			continue;
-		account_charge(model, key, rivals.times[i]);
-		rest -= rivals.times[i];
+		account_charge(model, key, competitors.times[i]);
+		rest -= competitors.times[i];
 	}
 	key.thread = &model->others;
 	account_charge(model, key, rest);
@@ -125,7 +126,7 @@ enum part account_charge_as(struct model *model, struct account *account,
 {
 	struct cause_key key = { .account = account, .part = thread->state };
 
-	if (spans_hole(model, from))
+	if (spans_loss(model, from))
 		key.part = PART_UNKNOWN;
 	if (is_runnable(key.part)) {
 		charge_wait(model, key, &model->cpus[thread->cpu], from, to);

@@ -21,9 +21,9 @@ void task_close(struct model *model, struct task *task);
 void task_free(gpointer task);
 
 /* Were any events lost between @from and now? */
-static inline bool spans_hole(const struct model *model, uint64_t from)
+static inline bool spans_loss(const struct model *model, uint64_t from)
 {
-	return model->open_holes || from < model->hole_end;
+	return model->cpus_losing || from < model->loss_end;
 }
 
 static inline bool is_runnable(enum part state)

@@ -100,7 +100,7 @@ static void configure(struct capture *capture)
 
 	if (access("/sys/module/sluice", F_OK))
 		leave_out_module(bpf);
-	bpf_program__set_autoload(bpf->progs.adopt, !options->children);
+	bpf_program__set_autoload(bpf->progs.follow_existing, !options->children);
 	bpf_program__set_autoload(bpf->progs.filter_sample, options->sampling);
 	bpf_program__set_autoload(bpf->progs.name_address, options->sampling);
 	bpf_program__set_autoload(bpf->progs.sched_switch, !options->sampling);
@@ -260,9 +260,9 @@ void capture_free(struct capture *capture)
 	g_free(capture);
 }
 
-static void adopt_threads(struct capture *capture)
+static void follow_existing_threads(struct capture *capture)
 {
-	struct bpf_link *link = bpf_program__attach_iter(capture->bpf->progs.adopt, NULL);
+	struct bpf_link *link = bpf_program__attach_iter(capture->bpf->progs.follow_existing, NULL);
 	int fd = link ? bpf_iter_create(bpf_link__fd(link)) : -1;
 	char byte;
 
@@ -278,7 +278,7 @@ void capture_start(struct capture *capture)
 	capture->info.start = sluice_now();
 	__atomic_store_n(&capture->bpf->bss->start_time, capture->info.start, __ATOMIC_SEQ_CST);
 	if (!capture->options.children)
-		adopt_threads(capture);
+		follow_existing_threads(capture);
 }
 
 const struct trace_info *capture_info(const struct capture *capture)
@@ -291,7 +291,7 @@ static void drain_ring(struct capture *capture, unsigned int cpu, uint64_t end)
 	const struct event *slots = capture->events + (size_t)cpu * capture->ring_slots;
 	struct ring *ring = &capture->rings[cpu];
 	uint64_t mask = capture->ring_slots - 1, tail = ring->tail;
-	/* Pairs with burst_end(). */
+	/* Pairs with batch_end(). */
 	uint64_t head = __atomic_load_n(&ring->head, __ATOMIC_ACQUIRE);
 
 	capture->round->totals.produced += head + ring->lost;
@@ -304,7 +304,7 @@ static void drain_ring(struct capture *capture, unsigned int cpu, uint64_t end)
 		g_array_append_vals(capture->round->events[cpu], &slots[tail & mask], count);
 		tail += count;
 	}
-	/* Pairs with the test for room in burst_begin(). */
+	/* Pairs with the test for room in batch_begin(). */
 	__atomic_store_n(&ring->tail, tail, __ATOMIC_RELEASE);
 }
 

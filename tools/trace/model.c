@@ -4,7 +4,7 @@
 
 #define NR_SITES (UINT16_MAX + 1)
 
-static void init_stand_in(struct thread *thread, const char *name)
+static void init_placeholder(struct thread *thread, const char *name)
 {
 	g_strlcpy(thread->comm, name, sizeof(thread->comm));
 	thread->state = PART_NONE;
@@ -27,10 +27,10 @@ struct model *model_new(const struct trace_info *info, struct model_hooks hooks)
 	model->sites = g_new0(const struct site *, NR_SITES);
 	model->functions = g_hash_table_new(g_str_hash, g_str_equal);
 	model->all_sites = g_ptr_array_new_with_free_func(g_free);
-	init_stand_in(&model->idle, "(idle)");
+	init_placeholder(&model->idle, "(idle)");
 	model->idle.is_idle = true;
-	init_stand_in(&model->interrupt, "(interrupt)");
-	init_stand_in(&model->others, "(others)");
+	init_placeholder(&model->interrupt, "(interrupt)");
+	init_placeholder(&model->others, "(others)");
 	for (unsigned int cpu = 0; cpu < info->nr_cpus; cpu++)
 		model->cpus[cpu].current = &model->others;
 	return model;
@@ -101,34 +101,34 @@ static void move(struct model *model, struct thread *thread, enum part state)
 	move_at(model, thread, state, model->now);
 }
 
-static void end_turn(struct model *model, unsigned int number, uint64_t time)
+static void end_slice(struct model *model, unsigned int number, uint64_t time)
 {
 	struct cpu *cpu = &model->cpus[number];
 	uint64_t start;
 
 	if (!cpu->current->tid)
 		return;
-	start = MIN(cpu->history[(cpu->turns - 1) % CPU_HISTORY].start, time);
+	start = MIN(cpu->history[(cpu->slices - 1) % CPU_HISTORY].start, time);
 	cpu->current->cpu_time += time - start;
 	if (model->hooks.ran)
 		model->hooks.ran(model->hooks.context, number, cpu->current, start, time);
 }
 
-static void begin_turn(struct model *model, unsigned int number, struct thread *thread,
-		       uint64_t time)
+static void begin_slice(struct model *model, unsigned int number, struct thread *thread,
+			uint64_t time)
 {
 	struct cpu *cpu = &model->cpus[number];
 
-	end_turn(model, number, time);
+	end_slice(model, number, time);
 	if (!cpu->history)
-		cpu->history = g_new(struct turn, CPU_HISTORY);
-	cpu->history[cpu->turns++ % CPU_HISTORY] = (struct turn){ thread, time };
+		cpu->history = g_new(struct slice, CPU_HISTORY);
+	cpu->history[cpu->slices++ % CPU_HISTORY] = (struct slice){ thread, time };
 	cpu->current = thread;
 	thread->cpu = number;
 }
 
 /* Puts @thread on a CPU. Returns how long it had waited for one, or -1. */
-static int64_t arrive(struct model *model, unsigned int cpu, struct thread *thread)
+static int64_t switch_in(struct model *model, unsigned int cpu, struct thread *thread)
 {
 	int64_t waited = -1;
 
@@ -138,7 +138,7 @@ static int64_t arrive(struct model *model, unsigned int cpu, struct thread *thre
 	/* A preempted thread waits on the CPU that it left, a woken one on the CPU that it gets. */
 	if (thread->state != PART_PREEMPTED)
 		thread->cpu = cpu;
-	if (is_runnable(thread->state) && !spans_hole(model, thread->since)) {
+	if (is_runnable(thread->state) && !spans_loss(model, thread->since)) {
 		uint64_t microseconds = (model->now - thread->since) / 1000;
 		unsigned int bucket = microseconds ? g_bit_storage(microseconds) : 0;
 
@@ -150,7 +150,7 @@ static int64_t arrive(struct model *model, unsigned int cpu, struct thread *thre
 	return waited;
 }
 
-static void depart(struct model *model, struct thread *thread, const struct event *event)
+static void switch_out(struct model *model, struct thread *thread, const struct event *event)
 {
 	bool runnable = event->state == STATE_RUNNABLE || event->state == STATE_PREEMPTED;
 
@@ -176,24 +176,24 @@ static void depart(struct model *model, struct thread *thread, const struct even
 		thread->waker = NULL;
 }
 
-static void set_hole(struct model *model, struct cpu *cpu, bool in_hole)
+static void set_losing(struct model *model, struct cpu *cpu, bool losing)
 {
-	if (cpu->in_hole == in_hole)
+	if (cpu->losing == losing)
 		return;
-	cpu->in_hole = in_hole;
-	model->open_holes += in_hole ? 1 : -1;
-	model->hole_end = model->now;
+	cpu->losing = losing;
+	model->cpus_losing += losing ? 1 : -1;
+	model->loss_end = model->now;
 }
 
 /* The record of a CPU stops, or goes on with @thread: no switch is known to have happened. */
-static void cut_to(struct model *model, unsigned int cpu, struct thread *thread, uint64_t time)
+static void resume_with(struct model *model, unsigned int cpu, struct thread *thread, uint64_t time)
 {
 	struct thread *before = model->cpus[cpu].current;
 
 	if (before != thread && before->state == PART_RUNNING && before->cpu == cpu)
 		move(model, before, PART_UNKNOWN);
 	if (before != thread)
-		begin_turn(model, cpu, thread, time);
+		begin_slice(model, cpu, thread, time);
 	move(model, thread, PART_RUNNING);
 }
 
@@ -206,16 +206,16 @@ static void on_switch(struct model *model, unsigned int number, const struct eve
 	};
 
 	if (paused || from == &model->others || from == to) {
-		cut_to(model, number, paused ? &model->others : to, event->time);
-		set_hole(model, &model->cpus[number], paused && event->prio == PRIO_LOST);
+		resume_with(model, number, paused ? &model->others : to, event->time);
+		set_losing(model, &model->cpus[number], paused && event->prio == PRIO_LOST);
 		return;
 	}
-	depart(model, from, event);
+	switch_out(model, from, event);
 	change.site = from->site = find_site(model, event->site);
-	change.waited = arrive(model, number, to);
+	change.waited = switch_in(model, number, to);
 	change.waker = to->waker;
 	to->waker = NULL;
-	begin_turn(model, number, to, event->time);
+	begin_slice(model, number, to, event->time);
 	if (!from->followed && !to->followed)
 		return;
 	model->switches++;
@@ -272,7 +272,7 @@ static void on_thread(struct model *model, const struct note *note)
 	if (model->cpus[thread->cpu].current == thread) {
 		move(model, thread, PART_RUNNING);
 	} else if (note->flags & NOTE_ON_CPU) {
-		cut_to(model, note->cpu, thread, model->now);
+		resume_with(model, note->cpu, thread, model->now);
 	} else if (note->value < NR_STATES) {
 		thread->cpu = note->cpu;
 		thread->site = find_site(model, note->id);
@@ -330,7 +330,7 @@ static void on_task(struct model *model, const struct note *note)
 	struct thread *thread = note->tid ? find_thread(model, note->tid) : NULL;
 
 	if (thread && note->kind == NOTE_START && thread->state != PART_RUNNING)
-		cut_to(model, note->cpu, thread, model->now);
+		resume_with(model, note->cpu, thread, model->now);
 	for (unsigned int i = 0; thread && note_has_counts(note) && i < TRACE_MAX_COUNTERS; i++)
 		add_count(thread, i, note->counts[i]);
 	task_note(model, note, thread);
@@ -358,7 +358,7 @@ void model_add(struct model *model, const struct round *round)
 	/* It may lack whole CPUs, so its switches count but its times do not. */
 	if (round->partial && round_size(round)) {
 		model_finish(model);
-		model->open_holes++;
+		model->cpus_losing++;
 	}
 	round_replay(round, &visitor, model);
 	model->now = MAX(model->now, round->end);
@@ -378,6 +378,6 @@ void model_finish(struct model *model)
 	for (guint i = 0; i < model->tasks->len; i++)
 		task_close(model, model->tasks->pdata[i]);
 	for (unsigned int cpu = 0; cpu < model->info->nr_cpus; cpu++)
-		if (model->cpus[cpu].turns)
-			begin_turn(model, cpu, model->cpus[cpu].current, model->now);
+		if (model->cpus[cpu].slices)
+			begin_slice(model, cpu, model->cpus[cpu].current, model->now);
 }

@@ -95,16 +95,16 @@ struct task {
 	unsigned int nr_running, nr_runnable;
 };
 
-struct turn {
+struct slice {
 	struct thread *thread;
 	uint64_t start;
 };
 
 struct cpu {
-	struct turn *history; /* the latest is at (turns - 1) % CPU_HISTORY */
-	uint64_t turns;
+	struct slice *history; /* the latest is at (slices - 1) % CPU_HISTORY */
+	uint64_t slices;
 	struct thread *current;
-	bool in_hole;
+	bool losing;
 };
 
 struct context_switch {
@@ -143,10 +143,10 @@ struct model {
 	const struct site **sites; /* by number */
 	GHashTable *functions;	   /* by name: one function may have several numbers */
 	GPtrArray *all_sites;
-	/* Stand-ins, with tid 0. */
+	/* Placeholders, with tid 0. */
 	struct thread idle, interrupt, others;
-	unsigned int open_holes; /* CPUs that are losing events */
-	uint64_t hole_end;
+	unsigned int cpus_losing; /* CPUs that are losing events */
+	uint64_t loss_end;
 	struct cpu cpus[];
 };
 

@@ -63,7 +63,7 @@ static struct table *account_table(const struct summary *summary, struct column 
 	memcpy(columns, leading, count * sizeof(*columns));
 	columns[count++] = (struct column){ "total", "TOTAL", COLUMN_TIME, 0 };
 	for (enum part part = 0; part < NR_PARTS; part++) {
-		bool shown = part == PART_UNKNOWN ? model->open_holes || model->hole_end :
+		bool shown = part == PART_UNKNOWN ? model->cpus_losing || model->loss_end :
 						    is_task || part != PART_DEPENDENCIES;
 
 		columns[count++] = (struct column){ part_names[part],

@@ -117,7 +117,7 @@ void task_leave(struct model *model, struct thread *thread)
 		charge_as(model, task, thread, model->now);
 }
 
-/* The dependency that ended last held the task up; the others were done in its shadow. */
+/* The dependency that ended last held the task up; the others added no delay. */
 static void charge_waiting(struct model *model, struct task *task)
 {
 	struct cause_key rest = { .part = PART_DEPENDENCIES };

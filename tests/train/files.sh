@@ -19,7 +19,7 @@ clean_files() {
 
 weights() {
 	sluice train "$@" -n 3 --tolerance 1e-13 -o model >/dev/null || return
-	tail -n +7 model | xargs printf '%.5f '
+	sed '1,6d; /^#/d' model | xargs printf '%.5f '
 }
 
 # same_after FILE COMMAND [OPTION...]: FILE gives the clean weights after COMMAND has filtered it.
@@ -69,12 +69,15 @@ test_csv_forms() {
 		'1s/a,b/"a, ""first""","b\nwrapped"/' '1s/b,c/\xe9,\xff/' '1s/^/# /' \
 		's/\([^,]*\),\(.*\)/\2,\1/' 's/\([^,]*\),\(.*\)/\2,\1/; 1d' '1s/label/Target /' \
 		's/^1/yes/; s/^-1/No/' 's/^1/TRUE/; s/^-1/FALSE/' 's/^1/y/; s/^-1/n/; 1d' \
-		'1s/^/,/; 2,7s/^/9,/' '1s/.*/0,1,2,3/' '1s/.*/label,2028,2029,2031/'; do
+		'1s/^/,/; 2,7s/^/9,/' '1s/.*/0,1,2,3/' 's/,/ /g' 's/^/  /; s/,/ \t /g; 1d' \
+		's/,/\t/g; 4s/\t/&&/' '1s/^/# /; s/,/ /g' '1s/.*/id,2028,2029,2031/' '1s/.*/label,2028,2029,2031/'; do
 		same_after clean.csv "sed '$filter'"
 	done
 	same_after clean.csv "sed 's/\([^,]*\),\([^,]*\)/\2,\1/; s/label/sick/'" --label sick
 	same_after clean.csv "sed 's/$/,\"x, y\",z/'" --ignore 5 --ignore z
-	same_after clean.csv "sed 's/$/,\"x; y\",a|b/'" --ignore 5 --ignore 6
+	same_after clean.csv "sed 's/$/,\"x; y\",a|b/'" --ignore 5,6
+	same_after clean.csv "sed 's/\([^,]*\),\([^,]*\)/\2,\1/; 1d'" --label 2
+	same_after clean.csv "sed '1s/$/,note/; 2,7s/.*/&,\"one\nof &\"/'"
 }
 
 test_a_first_row_that_looks_like_a_header() {
@@ -89,7 +92,40 @@ test_a_first_row_that_looks_like_a_header() {
 	printf '%s\n' 1,2,3,4 0,5,3,2 1,2,2,2 >rows.csv
 	exits 0 sluice train rows.csv
 	matches "$err" 'is taken as the header'
-	refuses 'y,a,b,c\n1,,,\n0,5,3,2\n1,2,2,2\n' 'line 2: .* is missing'
+	exits 0 sluice train rows.csv --no-header --json
+	holds '.rows == 3'
+}
+
+test_a_first_row_with_gaps_or_a_hash_is_data() {
+	local text
+
+	for text in 'a,b,label\nNA,NA,yes' 'a,b,label\n,,yes' 'NA,NA,yes' '7,,yes'; do
+		printf '%b\n' "$text" 1,2,no 2,1,yes 0,3,no >rows.csv
+		exits 0 sluice train rows.csv --json
+		holds '.rows == 4'
+	done
+	for text in 'name,total,label\n' ''; do
+		printf '%b\n' "$text#1 Pizza,2.5,0" Bar,7.5,1 Cafe,1.5,0 Deli,9,1 >rows.csv
+		exits 0 sluice train rows.csv --json
+		holds '.rows == 4'
+	done
+	printf '%s\n' a,b,label cm,kg, 1,2,no 2,1,yes 0,3,no >rows.csv
+	exits 0 sluice train rows.csv
+	matches "$err" "the line 'cm,kg,' is taken for a title or for units"
+}
+
+test_compressed_files() {
+	local packer
+
+	clean_files
+	for packer in gzip xz; do
+		same_after clean.svm $packer
+		same_after clean.csv "{ iconv -t UTF-16 | $packer; }"
+		equal "$($packer <clean.csv | weights -)" "$expected"
+		seq -f '1 1:%g' 100000 | $packer | head -c -100 >cut
+		exits 2 sluice train cut
+		matches "$err" 'cut: cannot be read'
+	done
 }
 
 test_pipes() {
@@ -119,7 +155,7 @@ test_a_test_table_is_matched_by_name() {
 	holds '(.test.mean_squared_error - .training.mean_squared_error | fabs) < 1e-12'
 	cut -d , -f 1,2,4 clean.csv >short.csv
 	exits 2 sluice train clean.csv --test short.csv
-	matches "$err" "short.csv: lacks the training file's column 3 b"
+	matches "$err" "short.csv: lacks the training file's column 3 \(b\)"
 }
 
 test_a_test_file_with_other_labels() {
@@ -142,7 +178,6 @@ test_libsvm_errors() {
 	refuses "${rows}0 3:1 2:1 3:1\n" 'line 6: feature 3 is given twice'
 	refuses "${rows}0 18446744073709551617:1\n" 'line 6: .* over the limit'
 	refuses "${rows}1:1 2:1\n" "line 6: the label, '1:1', is not a number"
-	refuses "${rows}2 1:1\n" "line 6: the label '2' is a third class"
 	refuses "${rows}0 1:\e[31m\n" 'line 6: .*\\x1b'
 	refuses '1 1:1\n1 1:2\n' 'two classes are needed'
 	refuses '0.5 1:1\n1 1:2\n' 'line 1: .* --loss squared'
@@ -151,15 +186,18 @@ test_libsvm_errors() {
 test_csv_errors() {
 	local rows='Title\ny,a,b\n1,2,3\n0,3,4\n1,4,6\n'
 
-	refuses "${rows}0,n/a,1\n" "line 6: the value in column 2 \(a\), 'n/a', is not a number"
-	refuses "${rows}0,,1\n" 'line 6: the value in column 2 \(a\) is missing'
-	refuses "${rows}0,1\n" 'line 6: the value in column 3 \(b\) is missing'
-	refuses "${rows}0,1,2,3\n" 'line 6: the value in column 4'
+	refuses "${rows}0,2x,1\n" "line 6: the value in column 2 \(a\), '2x', is not a number"
+	refuses "${rows}0,2x,1\n1,2,O\n" "line 6: .*'2x'.* Also line 7: .*'O'"
+	refuses 'a,y\n#DIV/0!,1\n2,0\n3,1\n4,0\n' "line 2: .*'#DIV/0!'"
+	refuses "${rows}0,1,2,3\n" 'line 6: there are 4 cells, where the table has 3'
+	refuses 'y a b\n1 2 3\n0 3 4\n1 4\n' 'line 4: there are 2 cells'
+	refuses "${rows}Total,9,13\n" "line 6: the label 'Total' is not a number"
+	refuses 'y,a\n1,5%\n0,7%\n1,5%\n' "line 2: .*'5%'.* no unit"
+	refuses 'y;a\n1;1.250\n0;980\n' "'1.250' is ambiguous"
 	refuses "${rows}0,1,\"2\n" 'line 6: a quoted cell does not end'
 	refuses "${rows}0,1,\"1,234.5\"\n" 'line 6: .* no thousands marks'
 	refuses "${rows}x,1,2\n" "line 6: .*'x', is not a number" --loss squared
-	refuses "$rows" "has no column 'z'" --label z
-	refuses '1,n/a,3\n0,1,2\n1,5,4\n' "line 1: .*'n/a'"
+	refuses "$rows" "has no column 'p', 'q', 'z'" --label z --ignore p,a,q
 	refuses 'y;a\n1;1,234\n0;5,678\n' "'5,678' is ambiguous"
 	exits 0 sluice train bad --decimal-comma
 }
@@ -169,9 +207,8 @@ test_files_without_rows() {
 	refuses '# nothing\n' 'bad: has no rows'
 	refuses 'label,a\n' 'bad: has no rows'
 	refuses '1\n0\n' 'bad: has no features'
-	refuses '\x1f\x8b\x08' 'is compressed'
 	refuses '\xff\xfe1\0\0\xd8 \0' 'cannot be read: Invalid byte sequence'
-	refuses 'PK\x03\x04' 'save the table as CSV'
+	refuses 'PK\x03\x04\x14\0' 'save the table as CSV'
 	exits 2 sluice train /dev/zero
 	matches "$err" 'is not text'
 	exits 2 sluice train .

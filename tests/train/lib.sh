@@ -17,6 +17,13 @@ endless_rows() {
 	endless=(--loss squared --l2 0 --solver gd --tolerance 1e-30 --max-passes 1000000000)
 }
 
+# Write three.svm, whose classes are 1, 2 and 5.
+three_classes() {
+	awk 'BEGIN { for (i = 0; i < 90; i++)
+		printf "%d 1:%g 2:%g 4:%g\n", i % 3 == 2 ? 5 : i % 3 + 1, i % 3 + sin(i),
+			(i % 3 == 1) + cos(7 * i), sin(3 * i) }' >three.svm
+}
+
 reference() {
 	[[ -d ${SLUICE_TEST_DATA-}/libsvm ]] || skip 'no reference data in SLUICE_TEST_DATA'
 	ln -s "$SLUICE_TEST_DATA"/libsvm/* .

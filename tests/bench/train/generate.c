@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * generate ROWS FEATURES ENTRIES: a LIBSVM file whose labels come from a logistic model.
+ * generate ROWS FEATURES ENTRIES [CLASSES]: a LIBSVM file whose labels come from a logistic model.
  *
  * With fewer entries a row than features it is like text: the features follow Zipf's law, and each
  * row has length 1. Otherwise it is like measurements, with each feature correlated with the last.
@@ -57,30 +57,57 @@ static long dense_row(struct entry *row, long features)
 	return features;
 }
 
+static double dot(const double *weights, const struct entry *row, long count)
+{
+	double sum = 0;
+
+	for (long i = 0; i < count; i++)
+		sum += weights[row[i].index] * row[i].value;
+	return sum;
+}
+
+/* The highest margin after Gumbel noise, which draws from their softmax. */
+static long draw_class(const double *weights, long classes, long features, const struct entry *row,
+		       long count)
+{
+	double best = -INFINITY;
+	long choice = 0;
+
+	for (long i = 0; i < classes; i++) {
+		double margin = dot(weights + i * features, row, count) - log(-log(drand48()));
+
+		choice = margin > best ? i : choice;
+		best = fmax(best, margin);
+	}
+	return choice;
+}
+
 int main(int argc, char **argv)
 {
-	long rows, features, entries;
+	long rows, features, entries, vectors;
 	struct entry *row;
 	double *weights;
 
-	if (argc != 4)
+	if (argc != 4 && argc != 5)
 		return 2;
 	rows = strtol(argv[1], NULL, 10);
 	features = strtol(argv[2], NULL, 10);
 	entries = strtol(argv[3], NULL, 10);
+	vectors = argc == 5 ? strtol(argv[4], NULL, 10) : 1;
 	row = calloc(2 * entries, sizeof(*row));
-	weights = calloc(features, sizeof(*weights));
+	weights = calloc(vectors * features, sizeof(*weights));
 	srand48(1);
-	for (long i = 0; i < features; i++)
+	for (long i = 0; i < vectors * features; i++)
 		weights[i] = 3 * normal() / (entries < features ? 1 : sqrt(features));
 	while (rows--) {
 		long count = entries < features ? sparse_row(row, features, entries) :
 						  dense_row(row, features);
-		double margin = 0;
 
-		for (long i = 0; i < count; i++)
-			margin += weights[row[i].index] * row[i].value;
-		fputs(drand48() * (1 + exp(-margin)) < 1 ? "+1" : "-1", stdout);
+		if (vectors > 1)
+			printf("%ld", draw_class(weights, vectors, features, row, count));
+		else
+			fputs(drand48() * (1 + exp(-dot(weights, row, count))) < 1 ? "+1" : "-1",
+			      stdout);
 		for (long i = 0; i < count; i++)
 			printf(" %ld:%.6g", row[i].index + 1, row[i].value);
 		putchar('\n');

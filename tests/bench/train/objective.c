@@ -1,48 +1,48 @@
 // SPDX-License-Identifier: MIT
-/* objective FILE C MODEL...: each LIBLINEAR model's logistic objective, with l2 = 1 / (C * rows). */
+/* objective FILE C MODEL...: each model's logistic objective, with l2 = 1 / (C * rows). */
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 
-#include "labs/train/reader.h"
+#include "labs/train/model.h"
 
-struct judged {
-	double positive, *weights, loss, rows;
+struct total {
+	struct model model;
+	double *margins, loss, rows;
 };
 
 static bool add_loss(void *context, const struct row *row, struct fault *fault)
 {
-	struct judged *model = context;
-	double margin = 0;
+	struct total *total = context;
 
-	for (size_t i = 0; i < row->count; i++)
-		margin += model->weights[row->entries[i].index - 1] * row->entries[i].value;
-	model->loss += log1p(exp(row->label.value == model->positive ? -margin : margin));
-	model->rows++;
+	model_margins(&total->model, row, total->margins);
+	for (size_t i = 0; i < total->model.vectors; i++) {
+		double sign = row->label.key == total->model.labels[i] ? 1 : -1;
+
+		total->loss += log1p(exp(-sign * total->margins[i]));
+	}
+	total->rows++;
 	return true;
 }
 
 static double objective(const struct reader *reader, double cost, const char *path)
 {
-	g_autofree char *text = NULL;
-	g_auto(GStrv) lines = NULL;
-	struct judged model = {};
+	FILE *file = fopen(path, "re");
+	struct schema schema = {};
+	struct total total = {};
 	struct fault fault;
 	double squares = 0;
 
-	if (!g_file_get_contents(path, &text, NULL, NULL))
-		return NAN;
-	lines = g_strsplit(text, "\n", -1);
-	model.positive = strtod(lines[2] + strlen("label"), NULL);
-	model.weights = g_new(double, g_strv_length(lines));
-	for (size_t i = 0; lines[6 + i]; i++) {
-		model.weights[i] = strtod(lines[6 + i], NULL);
-		squares += model.weights[i] * model.weights[i];
-	}
-	if (!reader_scan(reader, 0, 1, add_loss, &model, &fault))
-		model.loss = NAN;
-	g_free(model.weights);
-	return (model.loss + squares / (2 * cost)) / model.rows;
+	if (!file || !model_read(&total.model, &schema, file, &fault))
+		exit(2);
+	fclose(file);
+	for (size_t i = 0; i < total.model.features * total.model.vectors; i++)
+		squares += total.model.weights[i] * total.model.weights[i];
+	total.margins = g_new(double, total.model.vectors);
+	if (!reader_scan(reader, &(struct scan){ 0, 1, add_loss, &total, NULL }, &fault))
+		total.loss = NAN;
+	g_free(total.margins);
+	model_clear(&total.model);
+	return (total.loss + squares / (2 * cost)) / total.rows;
 }
 
 int main(int argc, char **argv)

@@ -1,7 +1,14 @@
 # SPDX-License-Identifier: MIT
 
-PACKAGES_build += libcsv-dev
+PACKAGES_build += libcsv-dev libarchive-dev
+
+# What reads rows and models, which `sluice predict` and the tests use too.
+TRAIN_READER := $(addprefix tools/labs/train/,source.c reader.c libsvm.c csv.c csv_layout.c \
+	csv_columns.c schema.c values.c profile.c model.c)
+TRAIN_LIBS := -lcsv -larchive -ljson-c
 
 # Fusing a multiply and an add only where the CPU can would let the workers' weights drift apart.
 $(B)/obj/tools/labs/train/%: FLAGS += -O3 -ffp-contract=off -fno-math-errno
-$(B)/libexec/sluice-train: private LIBS += -lcsv
+$(B)/libexec/sluice-train $(B)/libexec/sluice-predict: private LIBS += $(TRAIN_LIBS)
+$(B)/libexec/sluice-predict: $(call objects,$(TRAIN_READER) tools/labs/train/csv_options.c \
+	tools/labs/train/label.c)

@@ -11,6 +11,11 @@ struct record {
 	bool complete;
 };
 
+static bool is_blank(char c)
+{
+	return c == ' ' || c == '\t';
+}
+
 static void add_cell(void *bytes, size_t size, void *context)
 {
 	struct record *record = context;
@@ -18,7 +23,7 @@ static void add_cell(void *bytes, size_t size, void *context)
 
 	/* A NUL must not cut a cell short, and so turn it into a number. */
 	for (size_t i = 0; i < size; i++)
-		cell[i] = ((char *)bytes)[i] ?: '?';
+		cell[i] = ((char *)bytes)[i] ?: '!';
 	g_ptr_array_add(record->cells, g_strstrip(cell));
 }
 
@@ -27,15 +32,38 @@ static void end_record(int terminator, void *context)
 	((struct record *)context)->complete = true;
 }
 
+/* libcsv knows only single separators, so each run of blanks outside quotes becomes one. */
+static void squeeze_blanks(GString *line, bool *quoted)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < line->len; i++) {
+		char c = line->str[i], next = line->str[i + 1];
+
+		*quoted ^= c == '"';
+		if (*quoted || !is_blank(c))
+			line->str[kept++] = c;
+		else if (kept && !is_blank(next) && !is_line_end(next))
+			line->str[kept++] = BLANKS;
+	}
+	g_string_truncate(line, kept);
+}
+
 GPtrArray *csv_split(const char *at, const char *limit, char separator, const char **end)
 {
 	struct record record = { .cells = g_ptr_array_new_with_free_func(g_free) };
 	struct csv_parser parser;
+	bool quoted = false;
 
 	csv_init(&parser, CSV_REPALL_NL);
 	csv_set_delim(&parser, separator);
-	for (; at < limit && !record.complete; at = next_line(at))
-		csv_parse(&parser, at, line_end(at) + 1 - at, add_cell, end_record, &record);
+	for (; at < limit && !record.complete; at = next_line(at)) {
+		g_autoptr(GString) line = g_string_new_len(at, line_end(at) + 1 - at);
+
+		if (separator == BLANKS)
+			squeeze_blanks(line, &quoted);
+		csv_parse(&parser, line->str, line->len, add_cell, end_record, &record);
+	}
 	csv_free(&parser);
 	*end = at;
 	if (!record.complete)
@@ -43,145 +71,239 @@ GPtrArray *csv_split(const char *at, const char *limit, char separator, const ch
 	return record.cells;
 }
 
-bool csv_number(const char *cell, char point, double *value)
+struct cell csv_cell(const GPtrArray *record, size_t column)
 {
-	const char *end = scan_number(cell, point, value);
+	static const char none[1 + TEXT_PADDING];
+	const char *text = column < record->len ? record->pdata[column] : none;
 
-	if (end)
-		return !*end;
-	/* As a spreadsheet saves a check box. */
-	*value = !g_ascii_strcasecmp(cell, "true");
-	return *value || !g_ascii_strcasecmp(cell, "false");
+	return (struct cell){ .text = text, .length = strlen(text) };
 }
 
-static bool refuse_cell(const struct csv_layout *csv, size_t column, const char *cell,
-			struct fault *fault)
+static bool is_listed(const char *list, struct cell cell)
 {
-	char what[96];
-
-	if (csv->names && column < csv->width && *csv->names[column])
-		snprintf(what, sizeof(what), "the value in column %zu (%.40s)", column + 1,
-			 csv->names[column]);
-	else
-		snprintf(what, sizeof(what), "the value in column %zu", column + 1);
-	if (column >= csv->width || csv->roles[column] == COLUMN_EMPTY)
-		return fault_set(fault, "%s, '%.40s', has none above it in the first rows", what,
-				 cell);
-	fault_number(fault, what, cell, strlen(cell));
-	if (strchr(cell, csv->point == '.' ? ',' : '.') && !g_ascii_isalpha(*cell))
-		g_strlcat(fault->text,
-			  ": give one kind of decimal mark (see --decimal-comma), "
-			  "and no thousands marks",
-			  sizeof(fault->text));
-	else if (*cell && csv->roles[column] != COLUMN_LABEL)
-		g_strlcat(fault->text, " (--ignore leaves a column out)", sizeof(fault->text));
+	for (const char *end; (end = strchr(list, '\n')); list = end + 1)
+		if ((size_t)(end - list) == cell.length &&
+		    !g_ascii_strncasecmp(list, cell.text, cell.length))
+			return true;
 	return false;
 }
 
-static bool take_cell(const struct csv_layout *csv, size_t column, const char *cell,
-		      struct row *row)
+bool csv_is_missing(const struct csv_options *options, struct cell cell)
 {
-	int role = column < csv->width ? csv->roles[column] : COLUMN_EMPTY;
-	double value;
-
-	if (role == COLUMN_IGNORED || role == COLUMN_EMPTY)
-		return role == COLUMN_IGNORED || !*cell;
-	if (!csv_number(cell, csv->point, &value)) {
-		label_from_word(&row->label, cell, strlen(cell));
-		return role == COLUMN_LABEL && *cell && csv->two_classes;
-	}
-	if (role == COLUMN_LABEL)
-		row->label.value = value;
-	else
-		row->entries[row->count++] = (struct entry){ role, value };
-	return true;
+	if (!cell.length || (*options->missing && is_listed(options->missing, cell)))
+		return true;
+	return cell.length <= 4 && strchr("nN#?.\\", *cell.text) &&
+	       is_listed("NA\nN/A\n#N/A\nNaN\nnull\n?\n.\n\\N\n", cell);
 }
 
-static bool parse_any(const struct csv_layout *csv, const char *at, struct row *row,
-		      struct fault *fault)
+/* The quote that closes the cell opened at @quote, or NULL. */
+static char *closing_quote(char *quote, const char *end)
 {
-	g_autoptr(GPtrArray) cells = csv_split(at, next_line(at), csv->separator, &at);
-
-	if (!cells)
-		return fault_set(fault, "a quoted cell does not end on its line");
-	row->blank = true;
-	for (size_t i = 0; i < cells->len; i++)
-		row->blank &= !*(char *)cells->pdata[i];
-	for (size_t i = 0; !row->blank && i < MAX(cells->len, csv->width); i++) {
-		static const char none[1 + TEXT_PADDING];
-		const char *cell = i < cells->len ? cells->pdata[i] : none;
-
-		if (!take_cell(csv, i, cell, row))
-			return refuse_cell(csv, i, cell, fault);
-	}
-	return true;
+	while ((quote = memchr(quote + 1, '"', end - quote - 1)) && quote[1] == '"')
+		quote++;
+	return quote;
 }
 
-/* A cell that is no number. Returns its end. */
-static const char *skip_word(const char *at, char separator)
+static bool is_boundary(char c, char separator)
 {
-	while (*at != separator && *at != '"' && *at && !is_line_end(*at))
+	return c == separator || is_line_end(c) || (separator == BLANKS && c == '\t');
+}
+
+void csv_join_lines(struct block *block, char separator, bool last)
+{
+	char *end = block->text + block->size, *record = block->text, *close;
+	bool cell_starts = true;
+
+	if (!memchr(record, '"', block->size))
+		return;
+	for (char *at = record; at < end; at++) {
+		if (*at != '"' || !cell_starts) {
+			cell_starts = is_boundary(*at, separator) || (cell_starts && is_blank(*at));
+			record = is_line_end(*at) ? at + 1 : record;
+			continue;
+		}
+		cell_starts = false;
+		close = closing_quote(at, end);
+		if (!close && !last && record > block->text) {
+			block->offset -= end - record;
+			block->size -= end - record;
+		}
+		if (!close)
+			return;
+		/* A stray quote must not swallow the rows up to the next one. */
+		if (!is_boundary(close[1], separator) && !is_blank(close[1]))
+			continue;
+		for (; at < close; at++)
+			if (is_line_end(*at))
+				*at = at[0] == '\r' && at[1] == '\n' ? ' ' : JOINED_LINE;
+	}
+}
+
+static void take_cell(const struct reader *reader, const struct csv_column *column,
+		      struct cell cell, struct row *row)
+{
+	struct entry *entry = &row->entries[row->count];
+
+	if (column->kind == FIELD_LABEL) {
+		row->label = cell;
+		if (csv_is_missing(reader->options, cell))
+			row->label.length = 0;
+		else if (!cell_number(cell, reader->csv.point, &row->label.key))
+			row->label.key = reader->options->classes ? cell_key(cell) : NAN;
+	} else if (column->kind < FIELD_LABEL) {
+		*entry = (struct entry){ column->feature, 0 };
+		row->count++;
+		if (column->kind == FIELD_TEXT || csv_is_missing(reader->options, cell) ||
+		    !cell_number(cell, reader->csv.point, &entry->value))
+			row->pending[row->nr_pending++] =
+				(struct pending_cell){ cell, column->field, entry };
+	}
+}
+
+/* Returns the end of the cell at @at, or NULL if it needs libcsv. */
+static const char *find_cell(const char *at, char separator, struct cell *cell)
+{
+	bool quoted = *at == '"';
+	const char *start = at + quoted, *end;
+
+	at = start;
+	while (*at != '"' && *at && (quoted ? !is_line_end(*at) : !is_boundary(*at, separator)))
 		at++;
-	return at;
-}
-
-static const char *plain_label(const struct csv_layout *csv, const char *at, struct label *label)
-{
-	const char *end = scan_number(at, csv->point, &label->value);
-	char word[LABEL_NAME_SIZE + TEXT_PADDING] = {};
-
-	if (end || !csv->two_classes)
-		return end;
-	end = skip_word(at, csv->separator);
-	if (end == at || end - at >= LABEL_NAME_SIZE)
+	if (quoted && *at != '"')
 		return NULL;
-	g_strstrip(memcpy(word, at, end - at));
-	if (!csv_number(word, csv->point, &label->value))
-		label_from_word(label, word, strlen(word));
-	return *word ? end : NULL;
+	for (end = at; end > start && g_ascii_isspace(end[-1]);)
+		end--;
+	while (start < end && g_ascii_isspace(*start))
+		start++;
+	*cell = (struct cell){ .text = start, .length = end - start };
+	return at + quoted;
 }
 
 /* Returns NULL for a row that is faulty or merely unusual. */
-static const char *parse_plain(const struct csv_layout *csv, const char *at, struct row *row)
+static inline __attribute__((always_inline)) const char *
+parse_plain(const struct reader *reader, const char *at, struct row *row, const char separator)
 {
-	const char separator = csv->separator, point = csv->point;
-	const int *role = csv->roles, *last = role + csv->width - 1;
-	struct entry *entry = row->entries;
+	const struct csv_layout *csv = &reader->csv;
+	const struct csv_column *column = csv->columns, *last = column + csv->width - 1;
+	const char point = csv->point;
+	const bool numbers_first = !*reader->options->missing && point != separator;
+	size_t count = 0;
 
-	for (;; role++, at++) {
-		bool quoted = false;
+	for (;; column++, at++) {
+		struct entry *entry = &row->entries[count];
+		const char *end = NULL;
+		struct cell cell;
 
-		if (__builtin_expect(*at == ' ' || *at == '"', 0)) {
-			at += *at == ' ';
-			quoted = *at == '"';
-			at += quoted;
+		while (G_UNLIKELY(*at == ' ') || (separator == BLANKS && *at == '\t'))
+			at++;
+		if (G_LIKELY(column->kind == FIELD_NUMBER && numbers_first))
+			end = scan_number(at, point, &entry->value);
+		if (G_LIKELY(end && is_boundary(*end, separator))) {
+			entry->index = column->feature;
+			count++;
+		} else {
+			end = find_cell(at, separator, &cell);
+			if (!end || !is_boundary(*end, separator) || (separator == BLANKS && end == at))
+				return NULL;
+			row->count = count;
+			take_cell(reader, column, cell, row);
+			count = row->count;
 		}
-		if (*role >= 0) {
-			entry->index = *role;
-			at = scan_number(at, point, &entry++->value);
-		} else if (*role == COLUMN_LABEL) {
-			at = plain_label(csv, at, &row->label);
-		} else if (*role == COLUMN_IGNORED) {
-			at = skip_word(at, separator);
-		}
-		if (!at || (quoted && *at++ != '"'))
-			return NULL;
-		if (*at != separator || role == last)
+		at = end;
+		if (column == last || is_line_end(*at))
 			break;
 	}
-	if (role != last || !is_line_end(*at))
+	while (*at == separator || is_blank(*at))
+		at++;
+	row->count = count;
+	/* A row of nothing but separators is blank. */
+	return column == last && is_line_end(*at) && (row->label.length || row->nr_pending < count) ?
+		       at :
+		       NULL;
+}
+
+static const char *parse_any(const struct reader *reader, const char *at, struct row *row,
+			     struct fault *fault)
+{
+	const struct csv_layout *csv = &reader->csv;
+	const char *end = line_end(at);
+	size_t filled = 0; /* up to the last cell that is not empty */
+
+	g_clear_pointer(&row->cells, g_ptr_array_unref);
+	row->cells = csv_split(at, end + 1, csv->separator, &at);
+	fault->open_quote = !row->cells;
+	if (!row->cells) {
+		fault_set(fault, "a quoted cell does not end");
 		return NULL;
-	row->count = entry - row->entries;
-	return at;
+	}
+	for (size_t i = 0; i < row->cells->len; i++)
+		filled = csv_cell(row->cells, i).length ? i + 1 : filled;
+	/* Among blanks, nothing tells which cell is absent. */
+	if (filled > csv->width ||
+	    (filled && csv->separator == BLANKS && row->cells->len < csv->width)) {
+		fault_set(fault, "there are %zu cells, where the table has %zu columns", filled,
+			  csv->width);
+		return NULL;
+	}
+	row->skipped = !filled;
+	row->count = row->nr_pending = row->label.length = 0;
+	for (size_t i = 0; filled && i < csv->width; i++)
+		take_cell(reader, &csv->columns[i], csv_cell(row->cells, i), row);
+	return end;
+}
+
+static bool encode(const struct reader *reader, struct pending_cell *pending,
+		   struct profile *profile, struct fault *fault)
+{
+	const struct schema *schema = reader->csv.schema;
+	const struct field *field = &schema->fields[pending->field];
+	struct field_profile *seen = &profile->fields[pending->field];
+	const struct value *value;
+
+	if (csv_is_missing(reader->options, pending->cell)) {
+		pending->entry->value = field->fill;
+		seen->missing++;
+		return true;
+	}
+	if (field->kind == FIELD_NUMBER && schema->complete) {
+		g_autofree char *name = schema_describe(schema, pending->field);
+		g_autofree char *what = g_strconcat("the value in ", name, NULL);
+
+		return fault_number(fault, what, pending->cell.text, pending->cell.length);
+	}
+	pending->cell.key = cell_key(pending->cell);
+	value = values_find(&field->values, pending->cell.key);
+	*pending->entry = (struct entry){ field->feature + (value ? value->index : 0), !!value };
+	seen->words += field->kind == FIELD_NUMBER || key_is_word(pending->cell.key);
+	if (!value)
+		values_add(&seen->values, pending->cell, 1, fault->line);
+	return true;
 }
 
 const char *csv_parse_row(const struct reader *reader, const char *at, struct row *row,
-			  struct fault *fault)
+			  struct profile *profile, struct fault *fault)
 {
-	const char *end = parse_plain(&reader->csv, at, row);
+	char separator = reader->csv.separator;
+	const char *end;
 
-	if (end)
+	row->nr_pending = row->label.length = 0;
+	end = separator == BLANKS ? parse_plain(reader, at, row, BLANKS) :
+				    parse_plain(reader, at, row, separator);
+	end = end ?: parse_any(reader, at, row, fault);
+	if (!end || row->skipped)
 		return end;
-	row->label.name[0] = 0;
-	return parse_any(&reader->csv, at, row, fault) ? at : NULL;
+	if (!row->label.length && !reader->options->unlabelled) {
+		if (!profile->unlabelled++)
+			profile->first_unlabelled = fault->line;
+		row->skipped = true;
+		return end;
+	}
+	if (row->label.length && isnan(row->label.key)) {
+		fault_number(fault, "the label", row->label.text, row->label.length);
+		return NULL;
+	}
+	for (size_t i = 0; i < row->nr_pending; i++)
+		if (!encode(reader, &row->pending[i], profile, fault))
+			return NULL;
+	return end;
 }

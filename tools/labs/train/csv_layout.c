@@ -1,101 +1,146 @@
 // SPDX-License-Identifier: MIT
-/* What a table's first lines say of it: its separator, header, decimal mark and label. */
-#include <stdlib.h>
+/* What a table's first lines say of it: its separator, its header, and where its data begins. */
+#include <math.h>
 
-#include "common/command.h"
-#include "number.h"
-#include "reader.h"
+#include "csv.h"
 
 #define MAX_RECORDS 200
-#define NO_COLUMN SIZE_MAX
-/* This many cells that count 0, 1, 2... are the names that pandas gives to columns. */
-#define COUNTING_HEADER 4
+/* This many evenly spaced numbers are taken for names: pandas' 0, 1, 2, 3, or years. */
+#define EVEN_NUMBERS 4
 
-static const char *const label_names[] = { "label", "target", "class", "y" };
-
-/* The records that are not blank. Those before @first are titles, the header, units and so on. */
+/* The records that are not blank. */
 struct sample {
+	const struct csv_options *options;
+	const struct schema *expected;
 	GPtrArray *records[MAX_RECORDS];
 	const char *starts[MAX_RECORDS];
-	size_t count, first;
+	size_t count;
+	size_t length, filled; /* the commonest count of cells, and of cells that are not empty */
+	size_t regular;	       /* how many records have @length cells */
+	bool *numeric;	       /* for each of @length columns */
 };
-
-static const char *cell_at(const GPtrArray *record, size_t column)
-{
-	static const char none[1 + TEXT_PADDING];
-
-	return column < record->len ? record->pdata[column] : none;
-}
 
 static size_t filled_cells(const GPtrArray *record)
 {
 	size_t count = 0;
 
 	for (size_t i = 0; i < record->len; i++)
-		count += *cell_at(record, i) != 0;
+		count += *(const char *)record->pdata[i] != 0;
 	return count;
 }
 
-static bool any_number(const char *cell, double *value)
+static bool is_number(const GPtrArray *record, size_t column)
 {
-	return csv_number(cell, '.', value) || csv_number(cell, ',', value);
+	return !key_is_word(cell_key(csv_cell(record, column)));
 }
 
 static bool has_number(const GPtrArray *record)
 {
-	double value;
-
 	for (size_t i = 0; i < record->len; i++)
-		if (any_number(cell_at(record, i), &value))
+		if (is_number(record, i))
 			return true;
 	return false;
+}
+
+/* Returns how often the commonest of @numbers occurs. The later wins a tie. */
+static size_t find_mode(const size_t *numbers, size_t count, size_t *mode)
+{
+	size_t most = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		size_t votes = 0;
+
+		for (size_t j = 0; j <= i; j++)
+			votes += numbers[j] == numbers[i];
+		if (votes >= most) {
+			most = votes;
+			*mode = numbers[i];
+		}
+	}
+	return most;
 }
 
 static void take_sample(struct sample *sample, const struct block *head, char separator)
 {
 	const char *at = head->text, *limit = at + head->size;
+	size_t lengths[MAX_RECORDS] = {}, filled[MAX_RECORDS] = {}, count = 0;
 
-	while (at < limit && sample->count < MAX_RECORDS) {
+	while (at < limit && count < MAX_RECORDS) {
 		const char *start = at;
 		g_autoptr(GPtrArray) record = csv_split(at, limit, separator, &at);
 
-		if (record && filled_cells(record)) {
-			sample->starts[sample->count] = start;
-			sample->records[sample->count++] = g_steal_pointer(&record);
-		}
+		filled[count] = record ? filled_cells(record) : 0;
+		if (!filled[count])
+			continue;
+		lengths[count] = record->len;
+		sample->starts[count] = start;
+		sample->records[count++] = g_steal_pointer(&record);
 	}
+	sample->count = count;
+	sample->regular = find_mode(lengths, count, &sample->length);
+	find_mode(filled, count, &sample->filled);
 }
 
 static void drop_sample(struct sample *sample)
 {
 	while (sample->count)
 		g_ptr_array_unref(sample->records[--sample->count]);
+	g_free(sample->numeric);
+}
+
+/* Of the records that a separator parts: how many have a number, and how many the usual length. */
+struct fit {
+	size_t with_number, regular, records;
+};
+
+static struct fit try_separator(const struct block *head, char separator)
+{
+	struct sample sample = {};
+	struct fit fit = {};
+
+	if (separator == BLANKS || memchr(head->text, separator, head->size))
+		take_sample(&sample, head, separator);
+	for (size_t i = 0; i < sample.count; i++)
+		fit.with_number += sample.records[i]->len > 1 && has_number(sample.records[i]);
+	fit.regular = sample.length > 1 ? sample.regular : 0;
+	fit.records = sample.count;
+	drop_sample(&sample);
+	return fit;
 }
 
 /*
- * The first that parts about as many lines into cells, with a number among them, as any does. The
- * comma comes last, since it may be a decimal mark among the others.
+ * The first that does about as well as any: at setting numbers apart or, in a table of words, at
+ * giving rows of one length. The comma is last, since it may be a decimal mark among the others.
  */
 static char find_separator(const struct block *head)
 {
-	static const char separators[] = "\t;|,";
-	size_t rows[sizeof(separators)] = {}, most = 0, i;
-	struct sample sample = {};
+	static const char separators[] = { '\t', ';', '|', ',' };
+	struct fit fits[sizeof(separators)], best = {}, blanks;
+	bool numbers;
+	size_t i;
 
-	for (i = 0; separators[i]; i++) {
-		if (memchr(head->text, separators[i], head->size))
-			take_sample(&sample, head, separators[i]);
-		for (size_t row = 0; row < sample.count; row++)
-			rows[i] += sample.records[row]->len > 1 && has_number(sample.records[row]);
-		most = MAX(most, rows[i]);
-		drop_sample(&sample);
+	for (i = 0; i < sizeof(separators); i++) {
+		fits[i] = try_separator(head, separators[i]);
+		best.with_number = MAX(best.with_number, fits[i].with_number);
+		best.regular = MAX(best.regular, fits[i].regular);
 	}
-	for (i = 0; separators[i + 1] && rows[i] * 4 <= most * 3; i++)
-		;
-	return separators[i];
+	numbers = best.with_number * 2 >= MAX(best.regular, 1);
+	for (i = 0; i + 1 < sizeof(separators); i++)
+		if (numbers ? fits[i].with_number * 4 > best.with_number * 3 :
+			      fits[i].regular * 4 > best.regular * 3)
+			break;
+	if (separators[i] != '\t' && best.regular)
+		return separators[i];
+	/* People line columns up with several tabs, or with tabs and spaces. */
+	blanks = try_separator(head, BLANKS);
+	if (blanks.with_number > fits[i].with_number)
+		blanks.regular += !numbers;
+	return blanks.regular > fits[i].regular && blanks.regular * 2 > blanks.records ?
+		       BLANKS :
+		       separators[i];
 }
 
-static size_t find_name(char *const *names, size_t count, const char *name)
+size_t csv_find_name(char *const *names, size_t count, const char *name)
 {
 	for (size_t i = 0; names && *name && i < count; i++)
 		if (!g_ascii_strcasecmp(names[i], name))
@@ -103,296 +148,295 @@ static size_t find_name(char *const *names, size_t count, const char *name)
 	return NO_COLUMN;
 }
 
-static size_t find_label_name(char *const *names, size_t count)
+static bool is_word(const struct sample *sample, const GPtrArray *record, size_t column)
 {
-	size_t column = NO_COLUMN;
-
-	for (size_t i = 0; i < ARRAY_SIZE(label_names) && column == NO_COLUMN; i++)
-		column = find_name(names, count, label_names[i]);
-	return column;
+	return !csv_is_missing(sample->options, csv_cell(record, column)) &&
+	       !is_number(record, column);
 }
 
-static bool counts_up(const GPtrArray *record)
+/* Judged by the lower half of the sample, which is below any titles. */
+static void find_numeric_columns(struct sample *sample)
 {
-	double value, next = 0;
-	size_t numbers = 0;
+	sample->numeric = g_new0(bool, sample->length);
+	for (size_t column = 0; column < sample->length; column++) {
+		size_t numbers = 0, words = 0;
 
-	for (size_t i = 0; i < record->len; i++) {
-		const char *cell = cell_at(record, i);
-
-		if (!any_number(cell, &value))
-			continue;
-		if (cell[strspn(cell, "0123456789")] || (value != next && (numbers || value != 1)))
-			return false;
-		next = value + 1;
-		numbers++;
+		for (size_t row = sample->count / 2; row < sample->count; row++) {
+			numbers += is_number(sample->records[row], column);
+			words += is_word(sample, sample->records[row], column);
+		}
+		sample->numeric[column] = numbers && numbers >= words;
 	}
-	return numbers >= COUNTING_HEADER;
 }
 
-/* A class may be called "y" or "target" too, but then the word comes again in its column. */
+/* What a record has in the columns of numbers. */
+struct evidence {
+	size_t numbers, words;
+	bool rising, even; /* its numbers */
+};
+
+static struct evidence examine(const struct sample *sample, const GPtrArray *record)
+{
+	struct evidence found = { .rising = true, .even = true };
+	double last = 0, step = 0;
+
+	for (size_t i = 0; i < sample->length; i++) {
+		double number = cell_key(csv_cell(record, i));
+
+		found.words += sample->numeric[i] && is_word(sample, record, i);
+		if (key_is_word(number))
+			continue;
+		found.rising &= !found.numbers || number > last;
+		found.even &= number == rint(number) &&
+			      (found.numbers < 2 || number - last == step);
+		found.numbers++;
+		step = number - last;
+		last = number;
+	}
+	return found;
+}
+
+static bool recurs(const struct sample *sample, size_t row, size_t column)
+{
+	const char *text = csv_cell(sample->records[row], column).text;
+
+	while (*text && ++row < sample->count)
+		if (!g_ascii_strcasecmp(csv_cell(sample->records[row], column).text, text))
+			return true;
+	return false;
+}
+
+/* A class may be called "target" too, but then the word comes again in its column. */
 static bool names_label(const struct sample *sample, size_t row)
 {
+	const char *const names[] = { sample->options->label, "label", "target", "class" };
 	const GPtrArray *record = sample->records[row];
-	size_t column = find_label_name((char **)record->pdata, record->len);
 
-	if (column == NO_COLUMN || strlen(cell_at(record, column)) == 1)
-		return false;
-	while (++row < sample->count)
-		if (!g_ascii_strcasecmp(cell_at(sample->records[row], column),
-					cell_at(record, column)))
+	for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+		size_t column = csv_find_name((char **)record->pdata, record->len, names[i]);
+
+		if (column != NO_COLUMN && !is_number(record, column) &&
+		    !recurs(sample, row, column))
+			return true;
+	}
+	return false;
+}
+
+/* Whether the record's words are all new, and one of them is above a column whose words repeat. */
+static bool stands_out(const struct sample *sample, size_t row)
+{
+	bool above_categories = false;
+
+	for (size_t column = 0; column < sample->length; column++) {
+		if (!is_word(sample, sample->records[row], column))
+			continue;
+		if (recurs(sample, row, column))
 			return false;
+		for (size_t below = row + 1; below < MIN(sample->count, row + 3); below++)
+			above_categories |= recurs(sample, below, column);
+	}
+	return above_categories;
+}
+
+static bool is_full(const struct sample *sample, const GPtrArray *record)
+{
+	size_t cells = filled_cells(record);
+
+	return cells * 2 > sample->filled && cells >= MIN(sample->length, 2);
+}
+
+/* Data may start with # too, as "#1 Pizza" and "#DIV/0!" do. */
+static bool is_comment(const struct sample *sample, const GPtrArray *record)
+{
+	const char *text = csv_cell(record, 0).text;
+
+	return *text == '#' &&
+	       (record->len != sample->length || (sample->numeric[0] && text[1] == ' '));
+}
+
+/* Whether a record above any header could be one, or a title, rather than data. */
+static bool is_heading(const struct sample *sample, size_t row)
+{
+	const GPtrArray *record = sample->records[row];
+	struct evidence found = examine(sample, record);
+
+	if (found.words || is_comment(sample, record) || names_label(sample, row))
+		return true;
+	if (found.numbers >= EVEN_NUMBERS && found.rising && found.even)
+		return true;
+	if (sample->expected || found.numbers == 1 || !found.rising)
+		return false;
+	return stands_out(sample, row) || (sample->count == 1 && !found.numbers);
+}
+
+/* Whether a record below the header is a line of units, or a comment. */
+static bool is_subheading(const struct sample *sample, size_t row)
+{
+	struct evidence found = examine(sample, sample->records[row]);
+
+	return is_comment(sample, sample->records[row]) || (found.words && !found.numbers);
+}
+
+static bool has_expected_names(const struct sample *sample, const GPtrArray *record)
+{
+	const struct schema *schema = sample->expected;
+	g_autoptr(GHashTable) names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+
+	for (size_t i = 0; i < record->len; i++)
+		g_hash_table_add(names, g_ascii_strdown(record->pdata[i], -1));
+	for (size_t i = 0; i < schema->width; i++) {
+		g_autofree char *name = g_ascii_strdown(schema->fields[i].name, -1);
+
+		if (field_is_input(&schema->fields[i]) && !g_hash_table_contains(names, name))
+			return false;
+	}
 	return true;
 }
 
-/*
- * Columns may be named by numbers, but below a full header any number is data. A row with bad or
- * missing cells must be data too, so that it is refused and not skipped.
- */
-static void find_data(struct sample *sample, size_t usual_cells)
+/* The fullest of the headings at the top, preferring one that names the label; or NO_COLUMN. */
+static size_t find_header(const struct sample *sample)
 {
-	bool below_header = false;
+	size_t header = NO_COLUMN, best = 0;
 
-	for (sample->first = 0; sample->first < sample->count; sample->first++) {
-		const GPtrArray *record = sample->records[sample->first];
-		size_t cells = filled_cells(record);
+	if (sample->options->header == HEADER_ABSENT)
+		return NO_COLUMN;
+	for (size_t row = 0; sample->expected && sample->expected->named && row < sample->count;
+	     row++)
+		if (has_expected_names(sample, sample->records[row]))
+			return row;
+	for (size_t row = 0; row < sample->count; row++) {
+		const GPtrArray *record = sample->records[row];
+		size_t score = 2 * filled_cells(record) + names_label(sample, row);
 
-		if (has_number(record) && *cell_at(record, 0) != '#' &&
-		    (below_header || (cells * 2 > usual_cells && !counts_up(record) &&
-				      !names_label(sample, sample->first))))
-			return;
-		/* A column of row numbers has no name. */
-		below_header |= cells + !*cell_at(record, 0) >= MAX(usual_cells, 2);
-	}
-}
-
-/* Of the records above the data: the fullest, and the first such that names a label. */
-static const GPtrArray *find_header(const struct sample *sample, size_t usual_cells)
-{
-	const GPtrArray *header = NULL;
-	size_t best = 0;
-
-	for (size_t i = 0; i < sample->first; i++) {
-		const GPtrArray *record = sample->records[i];
-		size_t cells = filled_cells(record);
-		size_t score = 2 * cells +
-			       (find_label_name((char **)record->pdata, record->len) != NO_COLUMN);
-
-		if (score > best && cells > 1 && cells * 2 > usual_cells) {
-			header = record;
+		if (!is_full(sample, record))
+			continue;
+		if (sample->options->header == HEADER_PRESENT)
+			return row;
+		/* A header has a name for about each column, and below one any number is data. */
+		if (best / 2 + 1 >= sample->filled && best ? !is_subheading(sample, row) :
+							     !is_heading(sample, row))
+			break;
+		if (score > best) {
+			header = row;
 			best = score;
 		}
 	}
 	return header;
 }
 
-static size_t usual_cell_count(const struct sample *sample)
+static bool is_title(const struct sample *sample, size_t row)
 {
-	size_t counts[MAX_RECORDS], votes, most = 0, usual = 0;
+	const GPtrArray *record = sample->records[row];
 
-	for (size_t i = 0; i < sample->count; i++) {
-		counts[i] = filled_cells(sample->records[i]);
-		votes = 0;
-		for (size_t j = 0; j <= i; j++)
-			votes += counts[j] == counts[i];
-		if (votes >= most) {
-			most = votes;
-			usual = counts[i];
-		}
-	}
-	return usual;
+	if (is_comment(sample, record))
+		return true;
+	return !is_full(sample, record) && (examine(sample, record).words || !has_number(record)) &&
+	       !recurs(sample, row, 0);
 }
 
-static bool find_columns(struct csv_layout *csv, struct sample *sample, struct fault *fault)
+static size_t find_data(const struct sample *sample, size_t header)
 {
-	size_t usual = usual_cell_count(sample), shift;
-	const GPtrArray *header;
+	size_t row = header == NO_COLUMN ? 0 : header + 1;
 
-	find_data(sample, usual);
-	if (sample->first == sample->count)
-		return fault_set(fault, "has no rows of numbers");
-	header = find_header(sample, usual);
-	csv->width = MAX(sample->records[sample->first]->len, header ? header->len : 0);
-	csv->roles = g_new0(int, csv->width);
-	if (!header)
-		return true;
-	csv->header_guessed = counts_up(header) &&
-			      find_label_name((char **)header->pdata, header->len) == NO_COLUMN;
+	/* New rows have a prediction each, in order, so none may be passed over as units. */
+	while (row < sample->count &&
+	       (header == NO_COLUMN ? is_title(sample, row) :
+				      is_subheading(sample, row) && !sample->options->unlabelled))
+		row++;
+	return row;
+}
+
+static void take_names(struct csv_layout *csv, const struct sample *sample, const GPtrArray *header)
+{
+	const GPtrArray *first = csv->sample->pdata[0];
+	/* Among blanks, NumPy's "# " before the header is a cell of its own. */
+	size_t skip = csv->separator == BLANKS && !strcmp(csv_cell(header, 0).text, "#");
 	/* R writes no name above the row names. */
-	shift = header->len + 1 == usual && filled_cells(header) == header->len &&
-		!strcmp(cell_at(sample->records[sample->first], 0), "1") &&
-		sample->count > sample->first + 2 &&
-		!strcmp(cell_at(sample->records[sample->first + 2], 0), "3");
+	size_t shift = header->len + 1 == sample->length && filled_cells(first) > header->len &&
+		       (!sample->numeric[0] || !strcmp(csv_cell(first, 0).text, "1"));
+
+	csv->width = MAX(csv->width, header->len - skip);
 	csv->names = g_new0(char *, csv->width + 1);
 	for (size_t i = 0; i < csv->width; i++) {
-		const char *name = i < shift ? "" : cell_at(header, i - shift);
+		const char *name = i < shift ? "" : csv_cell(header, i + skip - shift).text;
 
-		/* NumPy starts its header with "# ". */
-		csv->names[i] = g_strdup(name + (i ? 0 : strspn(name, "# ")));
+		csv->names[i] = g_strdup(name + (i || strlen(name) < 2 ? 0 : strspn(name, "# ")));
 	}
-	return true;
 }
 
-/* 1,234 could be either kind of number. Any other with a comma settles it. */
-static bool find_point(struct csv_layout *csv, const struct sample *sample, struct fault *fault)
+bool csv_is_empty(const struct csv_layout *csv, size_t column)
 {
-	const char *doubtful = NULL;
-	double value;
-
-	for (size_t row = sample->first; row < sample->count; row++)
-		for (size_t i = 0; i < csv->width; i++) {
-			const char *cell = cell_at(sample->records[row], i);
-			const char *digits = cell + strspn(cell, "+-"), *comma = strchr(cell, ',');
-
-			if (csv->roles[i] < COLUMN_LABEL || !comma ||
-			    !csv_number(cell, ',', &value))
-				continue;
-			if (*digits == '0' || comma - digits > 3 || strlen(comma) != 4) {
-				csv->point = ',';
-				return true;
-			}
-			doubtful = cell;
-		}
-	return !doubtful ||
-	       fault_set(fault,
-			 "'%s' is ambiguous: give --decimal-comma, or save without thousands marks",
-			 doubtful);
-}
-
-/* Up to 3. */
-static unsigned int distinct_values(const struct sample *sample, size_t column)
-{
-	const char *seen[3];
-	unsigned int count = 0, i;
-
-	for (size_t row = sample->first; row < sample->count && count < 3; row++) {
-		seen[count] = cell_at(sample->records[row], column);
-		for (i = 0; g_ascii_strcasecmp(seen[i], seen[count]); i++)
-			;
-		count += i == count && *seen[count];
-	}
-	return count;
-}
-
-static bool name_column(const struct csv_layout *csv, const char *name, size_t *column,
-			struct fault *fault)
-{
-	uint64_t number;
-
-	*column = find_name(csv->names, csv->width, name);
-	if (*column == NO_COLUMN &&
-	    g_ascii_string_to_unsigned(name, 10, 1, csv->width, &number, NULL))
-		*column = number - 1;
-	return *column != NO_COLUMN || fault_set(fault, "has no column '%.80s'", name);
-}
-
-static bool leave_out(struct csv_layout *csv, const struct sample *sample, const char *ignore,
-		      struct fault *fault)
-{
-	g_auto(GStrv) names = g_strsplit(ignore, "\n", -1);
-	size_t column;
-
-	for (size_t i = 0; i < csv->width; i++)
-		if (!distinct_values(sample, i) && !(csv->names && *csv->names[i]))
-			csv->roles[i] = COLUMN_EMPTY;
-	/* The row numbers of pandas and R. */
-	if (csv->names && !*csv->names[0])
-		csv->roles[0] = COLUMN_IGNORED;
-	for (char **name = names; *name && **name; name++) {
-		if (!name_column(csv, *name, &column, fault))
+	for (size_t row = 0; row < csv->sample->len; row++)
+		if (csv_cell(csv->sample->pdata[row], column).length)
 			return false;
-		csv->roles[column] = COLUMN_IGNORED;
-	}
 	return true;
 }
 
-/* The first column, unless it cannot be two classes and the last can. */
-static size_t guess_label(const struct csv_layout *csv, const struct sample *sample,
-			  bool two_classes)
+static bool is_padding(const struct csv_layout *csv, size_t column)
 {
-	size_t first = 0, last = csv->width - 1;
-
-	while (first < last && csv->roles[first])
-		first++;
-	while (first < last && csv->roles[last])
-		last--;
-	if (two_classes && distinct_values(sample, first) > 2 && distinct_values(sample, last) <= 2)
-		return last;
-	return first;
+	return csv_is_empty(csv, column) && (!csv->names || !*csv->names[column]);
 }
 
-static bool assign_roles(struct csv_layout *csv, const struct sample *sample,
-			 const struct csv_options *options, struct fault *fault)
+static void note_titles(struct csv_layout *csv, const struct sample *sample, size_t header,
+			size_t first)
 {
-	int features = 0;
+	for (size_t row = 0; row < first; row++) {
+		const char *start = sample->starts[row];
 
-	if (!leave_out(csv, sample, options->ignore, fault))
+		if (row == header)
+			continue;
+		csv->titles++;
+		g_free(csv->last_title);
+		csv->last_title = g_strndup(start, MIN(line_end(start) - start, 40));
+	}
+}
+
+static bool find_columns(struct csv_layout *csv, struct sample *sample, const char **data)
+{
+	size_t header, first;
+
+	find_numeric_columns(sample);
+	header = find_header(sample);
+	first = find_data(sample, header);
+	if (first == sample->count)
 		return false;
-	csv->label = find_label_name(csv->names, csv->width);
-	if (*options->label && !name_column(csv, options->label, &csv->label, fault))
-		return false;
-	csv->label_guessed = csv->label == NO_COLUMN;
-	if (csv->label_guessed)
-		csv->label = guess_label(csv, sample, options->two_classes);
-	csv->roles[csv->label] = COLUMN_LABEL;
-	for (size_t i = 0; i < csv->width; i++)
-		csv->roles[i] = csv->roles[i] ?: ++features;
+	*data = sample->starts[first];
+	note_titles(csv, sample, header, first);
+	csv->sample = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+	for (size_t row = first; row < sample->count; row++)
+		g_ptr_array_add(csv->sample, g_ptr_array_ref(sample->records[row]));
+	csv->width = MAX(sample->length, sample->records[first]->len);
+	if (header != NO_COLUMN) {
+		struct evidence found = examine(sample, sample->records[header]);
+
+		take_names(csv, sample, sample->records[header]);
+		csv->header_guessed = !sample->options->header && !names_label(sample, header) &&
+				      (found.numbers || !found.words);
+	}
+	for (csv->padded_width = csv->width; csv->width > 1 && is_padding(csv, csv->width - 1);)
+		csv->width--;
 	return true;
 }
 
-/* A test file's columns are the training file's: by name if both have names, else by place. */
-static bool match_roles(struct csv_layout *csv, const struct csv_layout *training,
-			struct fault *fault)
+bool csv_find_layout(struct csv_layout *csv, const struct block *head,
+		     const struct csv_options *options, const struct schema *expected,
+		     const char **data, struct fault *fault)
 {
-	g_autoptr(GHashTable)
-		columns = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	bool by_name = csv->names && training->names;
-
-	for (size_t i = 0; i < csv->width; i++) {
-		csv->roles[i] = by_name ? COLUMN_IGNORED : COLUMN_EMPTY;
-		if (by_name)
-			g_hash_table_insert(columns, g_ascii_strdown(csv->names[i], -1),
-					    &csv->roles[i]);
-	}
-	for (size_t i = 0; i < training->width; i++) {
-		int *role = i < csv->width ? &csv->roles[i] : NULL;
-
-		if (by_name && !(role && !g_ascii_strcasecmp(csv->names[i], training->names[i]))) {
-			g_autofree char *name = g_ascii_strdown(training->names[i], -1);
-
-			role = g_hash_table_lookup(columns, name);
-		}
-		if (role && *role < COLUMN_LABEL)
-			*role = training->roles[i];
-		else if (training->roles[i] >= COLUMN_LABEL)
-			return fault_set(fault, "lacks the training file's column %zu %.40s", i + 1,
-					 training->names ? training->names[i] : "");
-	}
-	return true;
-}
-
-bool csv_start(struct reader *reader, const struct block *head, const struct csv_options *options,
-	       const struct csv_layout *training, struct fault *fault)
-{
-	struct csv_layout *csv = &reader->csv;
-	struct sample sample = {};
-	bool ok;
+	struct sample sample = { .options = options, .expected = expected };
+	bool found;
 
 	csv->separator = find_separator(head);
-	csv->point = options->decimal_comma ? ',' : '.';
-	csv->two_classes = options->two_classes;
 	take_sample(&sample, head, csv->separator);
-	ok = find_columns(csv, &sample, fault) &&
-	     (training ? match_roles(csv, training, fault) :
-			 assign_roles(csv, &sample, options, fault)) &&
-	     (options->decimal_comma || find_point(csv, &sample, fault));
-	if (ok) {
-		const char *data = sample.starts[sample.first];
-
-		reader->data_start += data - head->text;
-		for (const char *at = head->text; at < data; at = next_line(at))
-			reader->lines_before++;
-	}
+	found = find_columns(csv, &sample, data);
 	drop_sample(&sample);
-	return ok;
+	return found || fault_set(fault, "has no rows");
+}
+
+void csv_layout_clear(struct csv_layout *csv)
+{
+	g_clear_pointer(&csv->sample, g_ptr_array_unref);
+	g_strfreev(csv->names);
+	g_free(csv->last_title);
+	g_free(csv->columns);
+	*csv = (struct csv_layout){};
 }

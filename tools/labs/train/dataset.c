@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* The master's look at an input file, before any worker reads it. */
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,6 +7,7 @@
 #include <unistd.h>
 
 #include "common/command.h"
+#include "label.h"
 #include "train.h"
 
 void dataset_refuse(const struct dataset *dataset, uint64_t lines_before, const struct fault *fault)
@@ -18,64 +18,62 @@ void dataset_refuse(const struct dataset *dataset, uint64_t lines_before, const 
 	     dataset->reader.lines_before + lines_before + fault->line, fault->text);
 }
 
-/* Returns a seekable descriptor, or -1. What has no name of its own, workers reach through ours. */
-static int open_for_workers(const char *name, struct input_file *file, struct fault *fault)
+bool dataset_retry(struct dataset *dataset, const struct fault *fault)
 {
-	bool is_stdin = !strcmp(name, "-");
-	int fd = is_stdin ? dup(STDIN_FILENO) : open(name, O_RDONLY | O_CLOEXEC);
-	struct stat status;
+	bool retry = fault->open_quote && !dataset->file.multiline;
 
-	if (fd < 0 || fstat(fd, &status)) {
-		fault_errno(fault);
-		return -1;
-	}
-	/* Standard input may be a file of which the shell has read a part. */
-	if (!S_ISREG(status.st_mode) || lseek(fd, 0, SEEK_CUR) > 0) {
-		fd = source_spool(fd, NULL, fault);
-		if (fd < 0)
-			return -1;
-		fstat(fd, &status);
-	}
-	file->size = status.st_size;
-	if (is_stdin || !status.st_nlink || !realpath(name, file->path))
-		snprintf(file->path, sizeof(file->path), "/proc/%d/fd/%d", getpid(), dup(fd));
-	return fd;
+	dataset->file.multiline |= retry;
+	return retry;
 }
 
-static void explain_guesses(const struct dataset *dataset)
+/* Workers reach a nameless file through our descriptor. Remote ones make their own copy. */
+static void locate_for_workers(struct dataset *dataset, bool remote)
 {
-	const struct csv_layout *csv = &dataset->reader.csv;
+	const struct source *source = &dataset->reader.source;
+	struct input_file *file = &dataset->file;
+	struct stat status;
 
-	if (csv->header_guessed)
-		complain(
-			"%s: the row that counts 1, 2, 3... is taken as the header; if it is data, "
-			"put a header above it",
-			dataset->name);
-	if (csv->label_guessed && csv->names)
-		complain("the label is column %zu (%s); --label names another", csv->label + 1,
-			 csv->names[csv->label]);
-	else if (csv->label_guessed)
-		complain("the label is column %zu; --label names another", csv->label + 1);
+	if (!strcmp(dataset->name, "-") || (source->copied && !remote) ||
+	    !realpath(dataset->name, file->path) ||
+	    !g_file_test(file->path, G_FILE_TEST_IS_REGULAR))
+		snprintf(file->path, sizeof(file->path), "/proc/%d/fd/%d", getpid(), source->fd);
+	file->size = stat(file->path, &status) ? 0 : status.st_size;
+}
+
+static bool read_columns(struct dataset *dataset, const struct dataset *training,
+			 struct fault *fault)
+{
+	struct reader *reader = &dataset->reader;
+	struct schema *schema = &dataset->schema;
+
+	csv_announce(&reader->csv, dataset->name);
+	if (training)
+		return csv_bind(&reader->csv, reader->options, &training->schema, fault);
+	if (!csv_make_schema(&reader->csv, reader->options, schema, fault))
+		return false;
+	label_choose(reader, schema);
+	return schema_number_features(schema) || fault_set(fault, "has no features");
 }
 
 void dataset_open(struct dataset *dataset, const struct csv_options *csv,
-		  const struct dataset *training)
+		  const struct dataset *training, bool remote)
 {
 	g_autofree char *base = g_path_get_basename(dataset->name);
 	struct reader *reader = &dataset->reader;
 	struct fault fault = {};
-	int fd = open_for_workers(dataset->name, &dataset->file, &fault);
 
 	g_strlcpy(dataset->file.name, base, sizeof(dataset->file.name));
-	if (fd < 0 || !source_adopt(&reader->source, fd, &fault) ||
-	    !reader_start(reader, dataset->file.name, csv, training ? &training->reader : NULL,
+	if (!source_open(&reader->source, dataset->name, &fault) ||
+	    !reader_start(reader, dataset->file.name, csv, training ? &training->schema : NULL,
 			  &fault))
 		dataset_refuse(dataset, 0, &fault);
-	if (training && reader->parse != training->reader.parse)
-		fail(EXIT_USAGE, "%s and %s must both be LIBSVM, or both CSV", training->name,
+	locate_for_workers(dataset, remote);
+	if (training && !reader->csv.width != !training->reader.csv.width)
+		fail(EXIT_USAGE, "%s and %s must both be LIBSVM, or both tables", training->name,
 		     dataset->name);
-	if (!reader->csv.width && (*csv->label || *csv->ignore))
-		fail(EXIT_USAGE, "%s is LIBSVM, and --label and --ignore are for CSV",
+	if (!reader->csv.width && (*csv->label || *csv->ignore || *csv->text))
+		fail(EXIT_USAGE, "%s is LIBSVM, and --label, --ignore and --text are for tables",
 		     dataset->name);
-	explain_guesses(dataset);
+	if (reader->csv.width && !read_columns(dataset, training, &fault))
+		dataset_refuse(dataset, 0, &fault);
 }

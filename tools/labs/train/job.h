@@ -1,12 +1,14 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * What the master and its workers say to each other. A run is four remote calls to each worker:
+ * What the master and its workers say to each other. A run is these remote calls to each worker:
  *
  *	call		arguments			value
  *	load		struct input			struct loaded
  *	prepare		struct preparation		none
  *	fit		struct job, and channels	struct fitted, if the worker keeps the weights
  *	score		struct scoring			struct scored
+ *
+ * Load is repeated until a table's schema is complete, and fit for each vector of weights.
  */
 #ifndef TRAIN_JOB_H
 #define TRAIN_JOB_H
@@ -15,6 +17,7 @@
 
 #include "descent.h"
 #include "meter.h"
+#include "model.h"
 
 #define MAX_WORKERS 1024
 #define MAX_FEATURES (1U << 26) /* in use */
@@ -23,19 +26,24 @@ struct input_file {
 	char path[PATH_MAX]; /* as workers can open it */
 	char name[NAME_MAX + 1];
 	uint64_t size;
+	bool multiline;
 };
 
 struct input {
 	struct input_file file;
 	struct csv_options csv;
 	unsigned int part, parts;
+	bool schema_complete;
+	char schema[];
 };
 
+/* The columns are followed by the packed profile. */
 struct loaded {
 	bool ok;
 	struct fault fault;
 	uint64_t machine; /* equal for workers that can share memory */
 	struct shard_summary summary;
+	size_t nr_columns;
 	struct column_total columns[];
 };
 
@@ -76,6 +84,7 @@ enum topology {
 
 struct job {
 	enum mode_kind mode;
+	double positive; /* the key of the class to tell from the rest */
 	struct goal goal;
 	bool plain_descent;
 	enum topology topology;
@@ -83,7 +92,7 @@ struct job {
 	double straggler; /* the last worker's passes take this many times as long */
 	unsigned int workers, machines;
 	uint16_t machine_of[MAX_WORKERS]; /* numbered in the order of their first workers */
-	char name[40];			  /* unique to the run */
+	char name[40];			  /* unique to the fit */
 };
 
 struct progress {
@@ -96,16 +105,22 @@ struct fitted {
 	double point[];
 };
 
+/* The weights are followed by the schema. */
 struct scoring {
 	struct input_file test; /* of size 0 to score the training rows */
-	struct classes classes;
+	size_t nr_weights;
 	double weights[];
 };
+
+/* Spreads @weights, as score_shard() has them, over the features that the file numbers. */
+void model_expand(struct model *model, const struct preparation *preparation,
+		  const struct schema *schema, const double *weights);
 
 struct scored {
 	bool ok;
 	struct fault fault;
 	struct score score;
+	uint64_t unlabelled;
 	struct usage usage;
 };
 

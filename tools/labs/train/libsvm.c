@@ -95,14 +95,19 @@ const char *libsvm_parse(const struct reader *reader, const char *at, struct row
 	const char *end;
 
 	at = skip_blanks(at);
-	row->blank = ends_row(*at);
-	if (row->blank)
+	row->skipped = ends_row(*at);
+	if (row->skipped)
 		return at;
-	end = scan_number(at, '.', &row->label.value);
+	end = scan_number(at, '.', &row->label.key);
 	if (!end || !ends_word(*end)) {
-		fault_number(fault, "the label", at, strcspn(at, WORD_ENDS));
-		return NULL;
+		if (!reader->options->unlabelled) {
+			fault_number(fault, "the label", at, strcspn(at, WORD_ENDS));
+			return NULL;
+		}
+		end = at;
 	}
+	row->label.text = at;
+	row->label.length = end - at;
 	at = skip_blanks(end);
 	if (*at == 'q' && !strncmp(at, "qid:", 4))
 		at = skip_blanks(at + strcspn(at, WORD_ENDS));

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "loss.h"
+#include "model.h"
 #include "vector.h"
 
 /* Rows whose margins are found together, so that their latencies overlap. They stay in L1. */
@@ -143,20 +144,32 @@ double loss_gap(const struct problem *problem, const double *gradient)
 		    objective);
 }
 
-void score_add(struct score *score, const struct problem *problem, double margin, double label)
+void score_add(struct score *score, const struct values *classes, const double *margins,
+	       double label)
 {
+	size_t count = values_count(classes),
+	       choice = model_choose(margins, weight_vectors(classes));
+
 	score->rows++;
-	score->right += (margin > 0) == (label == problem->positive);
-	if (problem->loss == LOSS_SQUARED)
-		score->squared_error += (margin - label) * (margin - label);
+	if (count)
+		score->right += values_at(classes, class_in_other_order(choice, count))->key ==
+				label;
+	else
+		score->squared_error += (*margins - label) * (*margins - label);
 }
 
-void score_shard(struct score *score, const struct problem *problem, const struct shard *shard,
-		 const double *weights)
+FOR_EACH_ISA void score_shard(struct score *score, const struct problem *problem,
+			      const struct shard *shard, const struct values *classes,
+			      const double *weights)
 {
-	double offset = problem->bias * weights[problem->size - 1];
+	size_t vectors = weight_vectors(classes), size = problem->size;
+	g_autofree double *margins = vector_new(vectors);
 	const struct packed_row *row;
 
-	shard_for_each(row, shard)
-		score_add(score, problem, offset + row_dot(row, weights), row->label);
+	shard_for_each(row, shard) {
+		for (size_t i = 0; i < vectors; i++)
+			margins[i] = problem->bias * weights[i * size + size - 1] +
+				     row_dot(row, weights + i * size);
+		score_add(score, classes, margins, row->label);
+	}
 }

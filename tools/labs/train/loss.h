@@ -51,8 +51,17 @@ struct score {
 	double squared_error;
 };
 
-void score_add(struct score *score, const struct problem *problem, double margin, double label);
+/* @classes is empty for least squares. */
+void score_add(struct score *score, const struct values *classes, const double *margins,
+	       double label);
+/* @weights has one vector of the problem's size after another. */
 void score_shard(struct score *score, const struct problem *problem, const struct shard *shard,
-		 const double *weights);
+		 const struct values *classes, const double *weights);
+
+/* How many are fitted: one for each class against the rest, if there are more than two. */
+static inline size_t weight_vectors(const struct values *classes)
+{
+	return values_count(classes) > 2 ? values_count(classes) : 1;
+}
 
 #endif

@@ -43,8 +43,11 @@ static int call(struct master *master, struct worker_handle *worker, const char 
 
 static int call_load(struct master *master, struct worker_handle *worker)
 {
-	master->input.part = worker - master->workers;
-	return call(master, worker, "load", SLUICE_BYTES(&master->input, sizeof(master->input)));
+	struct input *input = master->input;
+
+	input->part = worker - master->workers;
+	return call(master, worker, "load",
+		    SLUICE_BYTES(input, sizeof(*input) + strlen(input->schema) + 1));
 }
 
 static int call_fit(struct master *master, struct worker_handle *worker)
@@ -121,13 +124,11 @@ void master_call(struct master *master, const char *function, const void *data, 
 	}
 }
 
-void master_start(struct master *master, sluice_pool *pool, const struct job *job,
-		  const struct input *input)
+void master_start(struct master *master, sluice_pool *pool, const struct job *job)
 {
 	int first;
 
-	*master = (struct master){ .pool = pool, .job = *job, .input = *input };
-	master->input.parts = job->workers;
+	*master = (struct master){ .pool = pool, .job = *job };
 	master->workers = g_new0(struct worker_handle, job->workers);
 	first = add_workers(master, job->workers);
 	for (unsigned int i = 0; i < job->workers; i++) {
@@ -135,6 +136,18 @@ void master_start(struct master *master, sluice_pool *pool, const struct job *jo
 		master->workers[i].links =
 			g_ptr_array_new_with_free_func((void *)sluice_rchan_free);
 	}
+}
+
+void master_load(struct master *master, const struct input *input, const struct schema *schema)
+{
+	g_autofree char *json = schema_to_json(schema);
+	size_t size = strlen(json) + 1;
+
+	master->input = g_realloc(master->input, sizeof(*input) + size);
+	*master->input = *input;
+	master->input->parts = master->job.workers;
+	master->input->schema_complete = schema->complete;
+	memcpy(master->input->schema, json, size);
 	master_call(master, "load", NULL, 0);
 }
 
@@ -157,7 +170,7 @@ static void link_workers(struct master *master, struct worker_handle *a, struct 
 	g_ptr_array_add(b->links, sluice_rchan_keep(to_b));
 }
 
-void master_fit(struct master *master)
+static void make_channels(struct master *master)
 {
 	const struct job *job = &master->job;
 	const struct mode *mode = &modes[job->mode];
@@ -167,6 +180,15 @@ void master_fit(struct master *master)
 		for (unsigned int b = a + 1; b < job->workers; b++)
 			if (mode->linked(job, a, b))
 				link_workers(master, &master->workers[a], &master->workers[b]);
+}
+
+void master_fit(struct master *master)
+{
+	g_autofree char *name = g_uuid_string_random();
+
+	g_strlcpy(master->job.name, name, sizeof(master->job.name));
+	if (!master->inbox)
+		make_channels(master);
 	master_call(master, "fit", NULL, 0);
 }
 
@@ -285,4 +307,5 @@ void master_finish(struct master *master)
 	for (unsigned int i = 0; i < master->job.workers; i++)
 		sluice_pool_remove(master->pool, master->workers[i].id, 0);
 	g_free(master->workers);
+	g_free(master->input);
 }

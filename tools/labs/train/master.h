@@ -18,21 +18,22 @@ struct master {
 	struct job job;
 	struct worker_handle *workers;
 	sluice_rchan *inbox;
+	uint64_t requests; /* that a server has sent, in all fits */
 	/* Kept to bring a dead worker's replacement up to the current call. */
-	struct input input;
+	struct input *input;
 	const struct preparation *preparation;
 	const char *function;
 	struct sluice_args args;
 };
 
-/* Adds the job's workers to the pool, and has them load their shards. */
-void master_start(struct master *master, sluice_pool *pool, const struct job *job,
-		  const struct input *input);
+/* Adds the job's workers to the pool. */
+void master_start(struct master *master, sluice_pool *pool, const struct job *job);
 /* Removes them. */
 void master_finish(struct master *master);
 
 /* Each makes a call to every worker, and does not wait. Its argument must last as long. */
 void master_call(struct master *master, const char *function, const void *data, size_t size);
+void master_load(struct master *master, const struct input *input, const struct schema *schema);
 void master_prepare(struct master *master, const struct preparation *preparation);
 void master_fit(struct master *master);
 

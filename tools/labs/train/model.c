@@ -1,75 +1,170 @@
 // SPDX-License-Identifier: MIT
-/* Models, in LIBLINEAR's format. */
-#include <errno.h>
-#include <stdio.h>
+#include "model.h"
+
+#include <math.h>
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-#include "common/output.h"
-#include "train.h"
+/* liblinear-predict stops reading after the weights. */
+#define SCHEMA_MARK "#sluice"
 
-static bool is_model(const char *path, FILE *file)
+/* Adds up in the order that liblinear-predict does, to agree with it on a margin near zero. */
+void model_margins(const struct model *model, const struct row *row, double *margins)
 {
-	char word[16];
+	size_t vectors = model->vectors;
+	const double *bias = model->weights + model->features * vectors;
 
-	return fscanf(file, "%15s", word) == 1 && !strcmp(word, "solver_type");
+	memset(margins, 0, vectors * sizeof(*margins));
+	for (size_t i = 0; i < row->count; i++) {
+		uint32_t feature = row->entries[i].index - model->first_index;
+
+		for (size_t j = 0; feature < model->features && j < vectors; j++)
+			margins[j] += model->weights[feature * vectors + j] * row->entries[i].value;
+	}
+	for (size_t j = 0; model->bias >= 0 && j < vectors; j++)
+		margins[j] += bias[j] * model->bias;
 }
 
-const struct output_kind model_kind = { "a model", is_model, .replaced_by_rename = true };
-
-/* The format's labels are integers, so words become 0 and 1. */
-static int class_number(const struct classes *classes, unsigned int which)
+size_t model_choose(const double *margins, size_t vectors)
 {
-	return classes->labels[which].name[0] ? (int)which : (int)classes->labels[which].value;
+	size_t best = 0;
+
+	if (vectors == 1)
+		return !(margins[0] > 0);
+	for (size_t i = 1; i < vectors; i++)
+		best = margins[i] > margins[best] ? i : best;
+	return best;
 }
 
-static GString *model_text(const struct model *model)
+static size_t weight_count(const struct model *model)
 {
-	const struct problem *problem = &model->preparation->problem;
-	const uint32_t *indices = preparation_indices(model->preparation);
+	return ((size_t)model->features + (model->bias >= 0)) * model->vectors;
+}
+
+GString *model_format(const struct model *model, const struct schema *schema)
+{
 	GString *text = g_string_new(NULL);
-	uint32_t next = model->first_index;
 	char number[32];
 
-	g_string_append_printf(text, "solver_type %s\nnr_class 2\n",
-			       losses[problem->loss].liblinear_solver);
-	if (problem->loss == LOSS_LOGISTIC)
-		g_string_append_printf(text, "label %d %d\n", class_number(&model->classes, 1),
-				       class_number(&model->classes, 0));
-	g_string_append_printf(text, "nr_feature %u\nbias %d\nw\n", model->features,
-			       problem->bias ? 1 : -1);
-	for (size_t i = 0; i < problem->size - 1; i++) {
-		if (indices[i] < next)
-			continue;
-		for (; next < indices[i]; next++)
-			g_string_append_len(text, "0\n", 2);
-		g_string_append_len(text, number,
-				    snprintf(number, sizeof(number), "%.17g\n", model->weights[i]));
-		next++;
+	g_string_append_printf(text, "solver_type %s\nnr_class %zu\n", model->solver,
+			       MAX(model->classes, 2));
+	for (size_t i = 0; i < model->classes; i++)
+		g_string_append_printf(text, "%s %d%s", i ? "" : "label", model->labels[i],
+				       i + 1 < model->classes ? "" : "\n");
+	g_string_append_printf(text, "nr_feature %u\nbias %g\nw\n", model->features, model->bias);
+	for (size_t i = 0, count = weight_count(model); i < count; i++) {
+		if (model->weights[i])
+			g_string_append_len(text, number,
+					    snprintf(number, sizeof(number), "%.17g",
+						     model->weights[i]));
+		else
+			g_string_append_c(text, '0');
+		g_string_append_c(text, (i + 1) % model->vectors ? ' ' : '\n');
 	}
-	if (problem->bias)
-		g_string_append_printf(text, "%.17g\n", model->weights[problem->size - 1]);
 	return text;
 }
 
-/* A file is replaced by a rename, so it is whole or as it was. A pipe or a device is written to. */
-void model_write(const struct model *model, const char *path)
+/* A word that is too long for @word comes as two, and so is refused by what follows. */
+static bool read_word(FILE *file, char word[static 64])
 {
-	g_autoptr(GString) text = model_text(model);
-	g_autofree char *target = realpath(path, NULL);
-	g_autoptr(GError) error = NULL;
-	struct stat status;
-	bool exists = !stat(path, &status);
+	return fscanf(file, "%63s", word) == 1;
+}
 
-	if (exists && !S_ISREG(status.st_mode)) {
-		FILE *out = fopen(path, "we");
+static bool read_number(FILE *file, double min, double max, double *number)
+{
+	char word[64], *end;
 
-		if (!out || fputs(text->str, out) < 0 || fclose(out))
-			fail(EXIT_FAILURE, "cannot write %s: %s", path, strerror(errno));
-	} else if (!g_file_set_contents_full(target ?: path, text->str, text->len,
-					     G_FILE_SET_CONTENTS_CONSISTENT,
-					     exists ? status.st_mode & 0777 : 0666, &error)) {
-		fail(EXIT_FAILURE, "cannot write %s: %s", path, error->message);
+	if (!read_word(file, word))
+		return false;
+	*number = g_ascii_strtod(word, &end);
+	return !*end && *number >= min && *number <= max;
+}
+
+static bool read_labels(struct model *model, FILE *file, size_t count)
+{
+	double label;
+
+	if (model->labels)
+		return false;
+	model->labels = g_new(int, count);
+	while (model->classes < count && read_number(file, INT_MIN, INT_MAX, &label))
+		model->labels[model->classes++] = label;
+	return count && model->classes == count;
+}
+
+static bool read_header(struct model *model, FILE *file)
+{
+	double classes = 0, features = -1;
+	char word[64];
+	bool ok = true;
+
+	model->bias = -1;
+	while (ok && read_word(file, word) && strcmp(word, "w")) {
+		if (!strcmp(word, "nr_class"))
+			ok = read_number(file, 2, MAX_VALUES, &classes);
+		else if (!strcmp(word, "nr_feature"))
+			ok = read_number(file, 0, MAX_INDEX + 1.0, &features);
+		else if (!strcmp(word, "bias"))
+			ok = read_number(file, -G_MAXDOUBLE, G_MAXDOUBLE, &model->bias);
+		else
+			ok = !strcmp(word, "label") && read_labels(model, file, classes);
 	}
+	model->features = ok ? MAX(features, 0) : 0;
+	/* Crammer and Singer's method has a vector for each class, even of two. */
+	model->vectors = model->classes > 2 || !strcmp(model->solver, "MCSVM_CS") ? model->classes : 1;
+	return ok && !feof(file) && features >= 0 &&
+	       !model->classes == !!strstr(model->solver, "SVR");
+}
+
+/* The array grows as the file bears the header out. */
+static bool read_weights(struct model *model, FILE *file)
+{
+	GArray *weights = g_array_new(true, false, sizeof(double));
+	size_t count = weight_count(model);
+	double weight;
+	bool whole;
+
+	while (weights->len < count && read_number(file, -G_MAXDOUBLE, G_MAXDOUBLE, &weight))
+		g_array_append_val(weights, weight);
+	whole = weights->len == count;
+	model->weights = (double *)g_array_free(weights, false);
+	return whole;
+}
+
+static bool read_schema(struct model *model, struct schema *schema, FILE *file, struct fault *fault)
+{
+	g_autofree char *line = NULL;
+	size_t room = 0;
+	char word[64];
+
+	if (!read_word(file, word))
+		return true;
+	if (strcmp(word, SCHEMA_MARK) || getline(&line, &room, file) < 0)
+		return fault_set(fault, "is damaged: there is more after its weights");
+	if (!schema_from_json(schema, line, fault))
+		return false;
+	return (values_count(&schema->classes) == model->classes &&
+		(!schema->width || schema_number_features(schema) == model->features)) ||
+	       fault_set(fault, "is damaged: its columns do not fit its weights");
+}
+
+bool model_read(struct model *model, struct schema *schema, FILE *file, struct fault *fault)
+{
+	if (fscanf(file, " solver_type %31s", model->solver) != 1)
+		return fault_set(fault, "is not a model of `sluice train` or LIBLINEAR");
+	if (!read_header(model, file))
+		return fault_set(fault, "has a header that is damaged, or of another kind of model");
+	if (!read_weights(model, file))
+		return fault_set(fault, "is cut off or damaged: it should have %zu weights",
+				 weight_count(model));
+	if (!read_schema(model, schema, file, fault))
+		return false;
+	model->first_index = !schema->zero_based;
+	return true;
+}
+
+void model_clear(struct model *model)
+{
+	g_free(model->labels);
+	g_free(model->weights);
+	*model = (struct model){};
 }

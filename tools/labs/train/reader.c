@@ -41,64 +41,58 @@ bool fault_number(struct fault *fault, const char *what, const char *text, size_
 	return fault_set(fault, "%s, '%.*s', %s", what, SHOWN_BYTES, copy, reason);
 }
 
-void label_from_word(struct label *label, const char *word, size_t length)
+static bool starts_entry(const char *word)
 {
-	uint64_t hash = 0xcbf29ce484222325; /* FNV-1a */
+	size_t digits = g_str_has_prefix(word, "qid") ? 3 : strspn(word, "0123456789");
 
-	for (size_t i = 0; i < length; i++)
-		hash = (hash ^ (uint8_t)g_ascii_tolower(word[i])) * 0x100000001b3;
-	label->value = hash >> 11;
-	length = MIN(length, sizeof(label->name) - 1);
-	memcpy(label->name, word, length);
-	label->name[length] = 0;
+	return digits && word[digits] == ':';
 }
 
-const char *label_text(const struct label *label, char room[LABEL_NAME_SIZE])
-{
-	return *label->name ? label->name :
-			      g_ascii_formatd(room, LABEL_NAME_SIZE, "%.15g", label->value);
-}
-
-static bool looks_like_libsvm(const char *name, const struct block *head)
+/* A table may have a time of day, as in "2030-01-01 12:30,", but has its separator beside it. */
+static bool looks_like_libsvm(const struct reader *reader, const char *name,
+			      const struct block *head, bool table_expected)
 {
 	g_autofree char *folded = g_ascii_strdown(name, -1);
-	const char *at = head->text, *end = at + head->size;
-	bool separated = false;
+	bool named_csv = strstr(folded, ".csv"), several_cells = false;
 
-	for (; at < end; at = next_line(at)) {
-		const char *word = at + strspn(at, " \t");
+	for (const char *at = head->text; at < head->text + head->size; at = next_line(at)) {
+		const char *first = at + strspn(at, " \t"), *second;
+		bool separated = strchr(",;|", first[strcspn(first, ",;|#\r\n")] ?: '#');
 
-		if (*word == '#')
+		if (*first == '#')
 			continue;
-		separated |= !is_line_end(word[strcspn(word, ",;|\t\r\n")]);
-		word += strcspn(word, " \t\r\n\";");
-		word += strspn(word, " \t");
-		word += strncmp(word, "qid", 3) ? strspn(word, "0123456789") : 3;
-		/* A table may have a time of day: "2030-01-01 12:30,". */
-		if (*word == ':' && !(g_str_has_suffix(folded, ".csv") && separated))
+		second = first + strcspn(first, " \t\r\n\";");
+		second += strspn(second, " \t");
+		if (separated && named_csv)
+			return false;
+		if (!separated && reader->options->unlabelled && starts_entry(first))
 			return true;
+		if (starts_entry(second) && !g_ascii_isalpha(*first) && !several_cells)
+			return true;
+		several_cells |= separated || !strchr("#\r\n", *second);
 	}
-	return !separated;
+	return !several_cells && !table_expected;
 }
 
 bool reader_start(struct reader *reader, const char *name, const struct csv_options *options,
-		  const struct reader *training, struct fault *fault)
+		  const struct schema *expected, struct fault *fault)
 {
 	const struct source *source = &reader->source;
 	struct block head = { .offset = source->start };
 	uint64_t end = source->start + HEAD_BYTES;
+	const char *data;
 	bool ok;
 
 	for (int i = 0; i < HEAD_LINES; i++)
 		end = source_line_start(source, end + 1);
-	reader->data_start = source->start;
-	reader->parse = libsvm_parse;
+	reader->options = options;
 	ok = source_read(source, &head, end, MAX_LINE_BYTES, fault);
-	if (ok && !looks_like_libsvm(name, &head)) {
-		reader->parse = csv_parse_row;
-		ok = csv_start(reader, &head, options,
-			       training && training->csv.width ? &training->csv : NULL, fault);
-	}
+	data = head.text;
+	if (ok && !looks_like_libsvm(reader, name, &head, expected && expected->width))
+		ok = csv_find_layout(&reader->csv, &head, options, expected, &data, fault);
+	reader->data_start = source->start + (data - head.text);
+	for (const char *at = head.text; at < data; at = next_line(at))
+		reader->lines_before++;
 	g_free(head.text);
 	return ok;
 }
@@ -106,9 +100,8 @@ bool reader_start(struct reader *reader, const char *name, const struct csv_opti
 void reader_close(struct reader *reader)
 {
 	source_close(&reader->source);
-	g_free(reader->csv.roles);
-	g_strfreev(reader->csv.names);
-	reader->csv = (struct csv_layout){};
+	csv_layout_clear(&reader->csv);
+	*reader = (struct reader){ .source.fd = -1 };
 }
 
 static uint64_t part_start(const struct reader *reader, unsigned int part, unsigned int parts)
@@ -119,44 +112,54 @@ static uint64_t part_start(const struct reader *reader, unsigned int part, unsig
 }
 
 static bool scan_block(const struct reader *reader, const struct block *block, struct row *row,
-		       row_fn *take, void *context, struct fault *fault)
+		       const struct scan *scan, struct fault *fault)
 {
 	const char *end = block->text + block->size;
 
 	for (const char *at = block->text; at < end; at = next_line(at)) {
+		const char *start = at;
+
 		fault->line++;
 		row->count = 0;
-		row->blank = false;
-		row->label.name[0] = 0;
-		at = reader->parse(reader, at, row, fault);
-		if (!at || (!row->blank && !take(context, row, fault)))
+		row->skipped = false;
+		at = reader->csv.width ? csv_parse_row(reader, at, row, scan->profile, fault) :
+					 libsvm_parse(reader, at, row, fault);
+		if (!at || (!row->skipped && !scan->take(scan->context, row, fault)))
 			return false;
+		if (!row->skipped && reader->options->classes && !reader->options->unlabelled)
+			values_add(&scan->profile->classes, row->label, 1, fault->line);
+		for (; reader->multiline && start < at; start++)
+			fault->line += *start == JOINED_LINE;
 	}
 	return true;
 }
 
-bool reader_scan(const struct reader *reader, unsigned int part, unsigned int parts, row_fn *take,
-		 void *context, struct fault *fault)
+bool reader_scan(const struct reader *reader, const struct scan *scan, struct fault *fault)
 {
-	struct block block = { .offset = part_start(reader, part, parts) };
-	uint64_t end = part_start(reader, part + 1, parts);
-	struct row row = {};
+	uint64_t start = part_start(reader, scan->part, scan->parts);
+	uint64_t end = part_start(reader, scan->part + 1, scan->parts), size = reader->source.size;
+	bool join = reader->multiline && reader->csv.width, ok = true;
+	struct block block = { .offset = join ? reader->data_start : start };
+	struct row row = { .pending = g_new(struct pending_cell, reader->csv.width) };
 	size_t room = 0;
-	bool ok = true;
 
-	fault->line = 0;
+	*fault = (struct fault){};
 	while (ok && block.offset < end) {
-		ok = source_read(&reader->source, &block, end, BLOCK_BYTES, fault);
-		if (!ok)
-			break;
-		/* Each entry takes at least two bytes. Only the longest row's are ever touched. */
-		if (room < block.room / 2) {
-			room = block.room / 2;
+		bool ours = block.offset >= start;
+
+		ok = source_read(&reader->source, &block, join ? size : end, BLOCK_BYTES, fault);
+		if (ok && join)
+			csv_join_lines(&block, reader->csv.separator, block.offset == size);
+		/* An entry of LIBSVM takes several bytes. Only the longest row's are ever touched. */
+		if (room < (reader->csv.width ?: block.room / 2)) {
+			room = reader->csv.width ?: block.room / 2;
 			g_free(row.entries);
 			row.entries = g_new(struct entry, room);
 		}
-		ok = scan_block(reader, &block, &row, take, context, fault);
+		ok = ok && (!ours || scan_block(reader, &block, &row, scan, fault));
 	}
+	g_clear_pointer(&row.cells, g_ptr_array_unref);
+	g_free(row.pending);
 	g_free(row.entries);
 	g_free(block.text);
 	return ok;

@@ -32,6 +32,83 @@ static const struct column run_columns[] = {
 	{ "speed_up", "speed-up", COLUMN_NUMBER, 2 },
 };
 
+static const struct column field_columns[] = {
+	{ "column", "column", COLUMN_NUMBER, 0 },
+	{ "name", "name", COLUMN_TEXT, 0 },
+	{ "kind", NULL, COLUMN_TEXT, 0 },
+	{ "first_feature", NULL, COLUMN_NUMBER, 0 },
+	{ "features", "features", COLUMN_NUMBER, 0 },
+	{ "missing", "missing", COLUMN_NUMBER, 0 },
+	{ "treatment", "treatment", COLUMN_TEXT, 0 },
+};
+
+/* The first few, for g_free(). */
+static char *list_values(const struct values *values)
+{
+	GString *text = g_string_new(NULL);
+
+	for (size_t i = 0; i < values_count(values) && text->len < 40; i++) {
+		g_string_append_printf(text, "%s%.40s", i ? ", " : "", values_at(values, i)->text);
+		if (text->len >= 40 && i + 1 < values_count(values))
+			g_string_append(text, "...");
+	}
+	return g_string_free(text, false);
+}
+
+static char *treatment(const struct field *field, uint64_t missing)
+{
+	g_autofree char *values = list_values(&field->values);
+
+	if (field->kind == FIELD_TEXT)
+		return g_strdup_printf("one feature each: %s%s", values,
+				       missing ? "; none if missing" : "");
+	if (field->kind == FIELD_NUMBER && missing)
+		return g_strdup_printf("number; the mean, %g, if missing", field->fill);
+	return g_strconcat(field->kind > FIELD_LABEL ? "left out: " : "", field_kinds[field->kind],
+			   NULL);
+}
+
+static bool is_plain(const struct run *run, size_t field)
+{
+	return field < run->schema->width && run->schema->fields[field].kind == FIELD_NUMBER &&
+	       !run->profile.fields[field].missing;
+}
+
+/* Unless @each is asked for, a long stretch of plain numbers is one row. */
+static struct table *field_table(const struct run *run, bool each)
+{
+	struct table *table = table_new(field_columns, ARRAY_SIZE(field_columns));
+
+	for (size_t i = 0, count; i < run->schema->width; i += count) {
+		const struct field *field = &run->schema->fields[i];
+		uint64_t missing = run->profile.fields[i].missing;
+		g_autofree char *text = NULL;
+
+		for (count = 0; !each && is_plain(run, i + count);)
+			count++;
+		count = count > 8 ? count : 1;
+		text = count > 1 ? g_strdup_printf("numbers, up to column %zu", i + count) :
+				   treatment(field, missing);
+		table_integer(table, i + 1);
+		table_text(table, *field->name ? field->name : NULL);
+		table_text(table, field_kinds[field->kind]);
+		table_real(table, field_is_input(field) ? (double)field->feature : NAN);
+		table_integer(table, count * field_features(field));
+		table_real(table, field_is_input(field) ? (double)missing : NAN);
+		table_text(table, text);
+	}
+	return table;
+}
+
+static json_object *classes_json(const struct values *classes)
+{
+	json_object *array = json_object_new_array();
+
+	for (size_t i = 0; i < values_count(classes); i++)
+		json_object_array_add(array, json_text(values_at(classes, i)->text));
+	return array;
+}
+
 static double run_seconds(const struct run *run)
 {
 	return run->read_seconds + run->fit_seconds;
@@ -165,13 +242,15 @@ static json_object *score_json(const struct score *score, enum loss_kind loss)
 static void print_json(const struct run *runs, size_t count)
 {
 	const struct run *run = &runs[count - 1];
-	const struct problem *problem = &run->model.preparation->problem;
+	const struct problem *problem = &run->preparation->problem;
 	json_object *object = json_object_new_object();
 
 	add_real(object, "objective", run->outcome.objective);
 	add_quality(object, run->test.rows ? &run->test : &run->training, problem->loss);
 	add_integer(object, "rows", problem->rows);
-	add_integer(object, "features", run->model.features);
+	add_integer(object, "features", run->features);
+	add_integer(object, "rows_left_out", run->profile.unlabelled);
+	json_object_object_add(object, "classes", classes_json(&run->schema->classes));
 	json_object_object_add(object, "loss", json_text(losses[problem->loss].name));
 	add_real(object, "l2", problem->l2);
 	json_object_object_add(object, "mode", json_text(modes[run->job.mode].name));
@@ -189,6 +268,7 @@ static void print_json(const struct run *runs, size_t count)
 	json_object_object_add(object, "training", score_json(&run->training, problem->loss));
 	if (run->test.rows)
 		json_object_object_add(object, "test", score_json(&run->test, problem->loss));
+	add_table(object, "columns", field_table(run, true));
 	add_table(object, "time", usage_table(run, true));
 	add_table(object, "runs", run_table(runs, count));
 	json_print(object);
@@ -204,29 +284,35 @@ static void print_score(const char *name, const struct score *score, enum loss_k
 		       score->squared_error / score->rows, score->rows);
 }
 
-static void print_problem(const struct model *model)
+static void print_problem(const struct run *run)
 {
-	const struct problem *problem = &model->preparation->problem;
-	char room[LABEL_NAME_SIZE];
+	const struct problem *problem = &run->preparation->problem;
+	const struct values *classes = &run->schema->classes;
+	g_autofree char *list = list_values(classes);
+	g_autofree char *names =
+		text_printable(values_count(classes) == 2 ? values_at(classes, 1)->text : list);
 
-	printf("data       %" PRIu64 " rows, %u features%s\n", problem->rows, model->features,
-	       model->first_index ? "" : " (index 0 is the model's feature 1)");
+	if (run->schema->width) {
+		table_finish(field_table(run, false), NULL, false);
+		putchar('\n');
+	}
+	printf("data       %" PRIu64 " rows, %u features%s\n", problem->rows, run->features,
+	       run->schema->zero_based ? " (index 0 is the model's feature 1)" : "");
 	printf("model      %s loss, l2 %g%s", losses[problem->loss].name, problem->l2,
 	       problem->bias ? ", with a bias" : "");
-	if (problem->loss == LOSS_LOGISTIC) {
-		g_autofree char *name = text_printable(label_text(&model->classes.labels[1], room));
-
-		printf("; the positive class is %s", name);
-	}
+	if (values_count(classes) == 2)
+		printf("; the positive class is %s", names);
+	else if (values_count(classes))
+		printf("; %zu classes, each against the rest: %s", values_count(classes), names);
 	putchar('\n');
 }
 
 static void print_text(const struct run *runs, size_t count)
 {
 	const struct run *run = &runs[count - 1];
-	enum loss_kind loss = run->model.preparation->problem.loss;
+	enum loss_kind loss = run->preparation->problem.loss;
 
-	print_problem(&run->model);
+	print_problem(run);
 	printf("objective  %.10g, %s %" PRIu64 " passes\n", run->outcome.objective,
 	       run->outcome.converged ? "converged in" : "NOT converged after",
 	       run->outcome.passes);

@@ -58,7 +58,7 @@ void server_request(struct server *server, unsigned int worker)
 	int error;
 
 	server->busy += !client->request;
-	client->request = ++server->requests;
+	client->request = ++server->master->requests;
 	server->point[server->size + TAIL_REQUEST] = client->request;
 	error = metered_put(server->master->workers[worker].inbox, server->point,
 			    server->size + TAIL);

@@ -15,9 +15,8 @@ struct server {
 	size_t size;
 	struct client *clients;
 	unsigned int busy; /* clients that owe an answer */
-	uint64_t requests;
-	double *point;	  /* what server_request() sends */
-	double *replaced; /* the gradient that the last answer took the place of */
+	double *point;	   /* what server_request() sends */
+	double *replaced;  /* the gradient that the last answer took the place of */
 };
 
 void server_init(struct server *server, struct master *master, size_t size);

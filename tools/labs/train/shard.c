@@ -5,19 +5,6 @@
 #include "common/huge_page.h"
 #include "shard.h"
 
-void classes_note(struct classes *classes, const struct label *label, uint64_t line)
-{
-	unsigned int count = classes->count;
-
-	if (count == G_N_ELEMENTS(classes->labels) ||
-	    ((count > 0) & (classes->labels[0].value == label->value)) |
-		    ((count > 1) & (classes->labels[1].value == label->value)))
-		return;
-	classes->labels[count] = *label;
-	classes->lines[count] = line;
-	classes->count++;
-}
-
 /* The kernel moves page tables to grow a mapping, so rows are never copied or held twice. */
 static bool make_room(struct shard *shard, size_t more)
 {
@@ -56,7 +43,7 @@ static void pack(struct packed_row *packed, const struct row *row)
 	size_t count = row->count, span;
 	uint32_t *indices;
 
-	*packed = (struct packed_row){ row->label.value, count, ROW_ONES };
+	*packed = (struct packed_row){ row->label.key, count, ROW_ONES };
 	if (!all_ones(row)) {
 		span = entries[count - 1].index - entries[0].index + 1;
 		if (2 * span <= 3 * count) {
@@ -89,14 +76,13 @@ static bool add_row(void *context, const struct row *row, struct fault *fault)
 	if (row->count)
 		summary->index_limit = MAX(summary->index_limit,
 					   row->entries[row->count - 1].index + 1);
-	classes_note(&summary->classes, &row->label, fault->line);
 	return true;
 }
 
 bool shard_load(struct shard *shard, const struct reader *reader, unsigned int part,
-		unsigned int parts, struct fault *fault)
+		unsigned int parts, struct profile *profile, struct fault *fault)
 {
-	return reader_scan(reader, part, parts, add_row, shard, fault);
+	return reader_scan(reader, &(struct scan){ part, parts, add_row, shard, profile }, fault);
 }
 
 void shard_free(struct shard *shard)
@@ -133,7 +119,8 @@ GArray *shard_columns(const struct shard *shard)
 	g_autofree struct moments *moments = g_new0(struct moments, shard->summary.index_limit);
 	const struct packed_row *row;
 
-	shard_for_each(row, shard) add_values(moments, row);
+	shard_for_each(row, shard)
+		add_values(moments, row);
 	for (size_t i = 0; i < shard->summary.index_limit; i++)
 		if (moments[i].squares)
 			g_array_append_vals(columns, &(struct column_total){ i, moments[i] }, 1);
@@ -147,8 +134,7 @@ void shard_renumber(struct shard *shard, const uint32_t *indices, size_t count)
 
 	for (size_t i = 0; i < count; i++)
 		places[indices[i]] = i;
-	shard_for_each(row, shard)
-	{
+	shard_for_each(row, shard) {
 		uint32_t *own = row_indices(row);
 
 		if (row->first < ROW_ONES)

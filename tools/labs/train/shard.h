@@ -38,19 +38,9 @@ static inline struct packed_row *row_advance(const struct packed_row *row)
 	return next;
 }
 
-/* The labels in order of appearance, as far as one too many for two classes. */
-struct classes {
-	unsigned int count;
-	struct label labels[3];
-	uint64_t lines[3];
-};
-
-void classes_note(struct classes *classes, const struct label *label, uint64_t line);
-
 struct shard_summary {
 	uint64_t rows, entries;
 	uint32_t index_limit; /* one more than the highest index */
-	struct classes classes;
 };
 
 struct shard {
@@ -64,7 +54,7 @@ struct shard {
 
 /* Adds @part of @parts of the file to @shard, which starts as zeros. */
 bool shard_load(struct shard *shard, const struct reader *reader, unsigned int part,
-		unsigned int parts, struct fault *fault);
+		unsigned int parts, struct profile *profile, struct fault *fault);
 void shard_free(struct shard *shard);
 
 /* Of a feature's values. @squares is 0 only if no row holds the feature. */

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include <archive.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <glib.h>
@@ -7,26 +8,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/command.h"
 #include "source.h"
 
-#define SNIFF_BYTES 512
 #define COPY_BYTES 65536
+#define UTF8_MARK "\xef\xbb\xbf"
 
-/* What a file's first bytes say: its encoding, or why it cannot be read. */
-static const struct signature {
-	const char *bytes, *encoding, *refusal;
-} signatures[] = {
-	{ "\xef\xbb\xbf", NULL, NULL },
-	{ "\xff\xfe", "UTF-16LE", NULL },
-	{ "\xfe\xff", "UTF-16BE", NULL },
-	{ "\x1f\x8b", NULL, "is compressed: pipe it through zcat, and give - as the file" },
-	{ "BZh9", NULL, "is compressed: pipe it through bzcat, and give - as the file" },
-	{ "\3757zXZ", NULL, "is compressed: pipe it through xzcat, and give - as the file" },
-	{ "\x28\xb5\x2f\xfd", NULL,
-	  "is compressed: pipe it through zstdcat, and give - as the file" },
-	{ "PK\3\4", NULL, "is a workbook or a zip archive: save the table as CSV" },
-};
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
 
 bool fault_set(struct fault *fault, const char *format, ...)
 {
@@ -43,99 +30,121 @@ bool fault_errno(struct fault *fault)
 	return fault_set(fault, "%s", strerror(errno));
 }
 
-static const struct signature *sniff(const char *head, size_t size)
+static bool is_utf16(const char *head, size_t size)
 {
-	static const struct signature plain = { "", NULL, NULL };
-	static const struct signature binary = { "", NULL, "is not text: it has NUL bytes" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(signatures); i++) {
-		size_t length = strlen(signatures[i].bytes);
-
-		if (size >= length && !memcmp(head, signatures[i].bytes, length))
-			return &signatures[i];
-	}
-	return memchr(head, 0, MIN(size, SNIFF_BYTES)) ? &binary : &plain;
+	return size >= 2 && (!memcmp(head, "\xff\xfe", 2) || !memcmp(head, "\xfe\xff", 2));
 }
 
-static bool copy_text(GIOChannel *from, FILE *to, struct fault *fault)
+static bool check_text(const char *head, size_t size, struct fault *fault)
+{
+	return is_utf16(head, size) || !memchr(head, 0, MIN(size, 512)) ||
+	       fault_set(fault, "is not text; if it is a workbook, save the table as CSV");
+}
+
+typedef ssize_t read_fn(void *from, char *bytes, struct fault *fault);
+
+static ssize_t read_archive(void *archive, char *bytes, struct fault *fault)
+{
+	ssize_t size = archive_read_data(archive, bytes, COPY_BYTES);
+
+	if (size < 0)
+		fault_set(fault, "cannot be read: %s", archive_error_string(archive) ?: "damaged");
+	return size;
+}
+
+static ssize_t read_channel(void *channel, char *bytes, struct fault *fault)
 {
 	g_autoptr(GError) error = NULL;
-	char bytes[COPY_BYTES];
-	GIOStatus status;
 	size_t size;
 
-	for (bool first = true; !ferror(to); first = false) {
-		status = g_io_channel_read_chars(from, bytes, sizeof(bytes), &size, &error);
-		if (status == G_IO_STATUS_EOF)
-			break;
-		if (status != G_IO_STATUS_NORMAL)
-			return fault_set(fault, "cannot be read: %s",
-					 error ? error->message : strerror(EAGAIN));
-		/* /dev/zero must not fill the disk first. */
-		if (first && sniff(bytes, size)->refusal)
-			return fault_set(fault, "%s", sniff(bytes, size)->refusal);
-		fwrite(bytes, 1, size, to);
-	}
-	return !(ferror(to) || fflush(to)) ||
-	       fault_set(fault, "cannot be copied to %s: %s", g_get_tmp_dir(), strerror(errno));
+	g_io_channel_read_chars(channel, bytes, COPY_BYTES, &size, &error);
+	if (error)
+		fault_set(fault, "cannot be read: %s", error->message);
+	return error ? -1 : (ssize_t)size;
 }
 
-int source_spool(int from, const char *encoding, struct fault *fault)
+/* Workers need to seek, so a nameless file with all that @read gives takes the source's place. */
+static bool replace_by_copy(struct source *source, read_fn *read, void *from, struct fault *fault)
 {
-	g_autoptr(GIOChannel) in = g_io_channel_unix_new(from);
-	g_autoptr(GError) error = NULL;
-	g_autofree char *path = NULL;
-	int fd = -1;
-	FILE *out;
-
-	g_io_channel_set_close_on_unref(in, true);
-	g_io_channel_set_buffer_size(in, COPY_BYTES);
-	if (g_io_channel_set_encoding(in, encoding, &error) == G_IO_STATUS_NORMAL)
-		fd = g_file_open_tmp("sluice-train-XXXXXX", &path, &error);
-	if (fd < 0) {
-		fault_set(fault, "%s", error->message);
-		return -1;
-	}
-	unlink(path);
-	g_io_channel_set_buffered(in, encoding != NULL);
-	out = fdopen(fd, "w");
-	fd = (out ? copy_text(in, out, fault) : fault_errno(fault)) ? dup(fd) : -1;
-	if (out)
-		fclose(out);
-	return fd;
-}
-
-static bool examine(struct source *source, struct fault *fault)
-{
-	const struct signature *signature;
-	char head[SNIFF_BYTES];
-	struct stat status;
+	g_autofree char *path = g_build_filename(g_get_tmp_dir(), "sluice-XXXXXX", NULL);
+	int fd = g_mkstemp_full(path, O_RDWR | O_CLOEXEC, 0600);
+	g_autoptr(FILE) copy = fd < 0 || unlink(path) ? NULL : fdopen(fd, "w");
+	char bytes[COPY_BYTES];
 	ssize_t size;
 
-	if (fstat(source->fd, &status))
-		return fault_errno(fault);
-	size = pread(source->fd, head, sizeof(head), 0);
+	while (copy && !ferror(copy) && (size = read(from, bytes, fault))) {
+		/* /dev/zero must not fill the disk first. */
+		if (size < 0 || (!ftello(copy) && !check_text(bytes, size, fault)))
+			return false;
+		fwrite(bytes, 1, size, copy);
+	}
+	if (!copy || ferror(copy) || fflush(copy) || dup2(fd, source->fd) < 0)
+		return fault_set(fault, "cannot be copied to %s: %s", g_get_tmp_dir(),
+				 strerror(errno));
+	source->copied = true;
+	return true;
+}
+
+/* Leaves a plain file where it is. */
+static bool unpack(struct source *source, struct fault *fault)
+{
+	bool seekable = !lseek(source->fd, 0, SEEK_CUR);
+	struct archive *archive = archive_read_new();
+	struct archive_entry *entry;
+	struct stat status;
+	int result;
+	bool ok;
+
+	seekable &= !fstat(source->fd, &status) && S_ISREG(status.st_mode);
+	archive_read_support_filter_gzip(archive);
+	archive_read_support_filter_bzip2(archive);
+	archive_read_support_filter_xz(archive);
+	archive_read_support_filter_zstd(archive);
+	archive_read_support_format_raw(archive);
+	archive_read_support_format_empty(archive);
+	result = archive_read_open_fd(archive, source->fd, COPY_BYTES) ?:
+			 archive_read_next_header(archive, &entry);
+	if (result == ARCHIVE_EOF)
+		ok = fault_set(fault, "is empty");
+	else if (result)
+		ok = fault_set(fault, "cannot be read: %s",
+			       archive_error_string(archive) ?: "damaged");
+	else
+		ok = (seekable && archive_filter_count(archive) == 1) ||
+		     replace_by_copy(source, read_archive, archive, fault);
+	archive_read_free(archive);
+	return ok;
+}
+
+static bool convert_utf16(struct source *source, struct fault *fault)
+{
+	g_autoptr(GIOChannel) channel = g_io_channel_unix_new(source->fd);
+
+	lseek(source->fd, 0, SEEK_SET);
+	g_io_channel_set_encoding(channel, "UTF-16", NULL);
+	return replace_by_copy(source, read_channel, channel, fault);
+}
+
+static bool find_text(struct source *source, struct fault *fault)
+{
+	char head[512] = {};
+	ssize_t size = pread(source->fd, head, sizeof(head), 0);
+
 	if (size < 0)
 		return fault_errno(fault);
-	signature = sniff(head, size);
-	if (signature->refusal)
-		return fault_set(fault, "%s", signature->refusal);
-	source->start = strlen(signature->bytes);
-	source->size = status.st_size;
+	if (is_utf16(head, size))
+		return convert_utf16(source, fault) && find_text(source, fault);
+	source->start = g_str_has_prefix(head, UTF8_MARK) ? strlen(UTF8_MARK) : 0;
+	source->size = lseek(source->fd, 0, SEEK_END);
 	if (source->size <= source->start)
 		return fault_set(fault, "is empty");
-	if (!signature->encoding)
-		return true;
-	/* Lines cannot be found from the middle of UTF-16, so a copy in UTF-8 takes its place. */
-	lseek(source->fd, 0, SEEK_SET);
-	source->fd = source_spool(source->fd, signature->encoding, fault);
-	return source->fd >= 0 && examine(source, fault);
+	return check_text(head, size, fault);
 }
 
 bool source_adopt(struct source *source, int fd, struct fault *fault)
 {
-	source->fd = fd;
-	if (examine(source, fault))
+	*source = (struct source){ .fd = fd };
+	if (unpack(source, fault) && find_text(source, fault))
 		return true;
 	source_close(source);
 	return false;
@@ -143,8 +152,11 @@ bool source_adopt(struct source *source, int fd, struct fault *fault)
 
 bool source_open(struct source *source, const char *path, struct fault *fault)
 {
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	int fd;
 
+	if (g_file_test(path, G_FILE_TEST_IS_DIR))
+		return fault_set(fault, "%s", strerror(EISDIR));
+	fd = strcmp(path, "-") ? open(path, O_RDONLY | O_CLOEXEC) : dup(STDIN_FILENO);
 	return fd < 0 ? fault_errno(fault) : source_adopt(source, fd, fault);
 }
 

@@ -14,7 +14,8 @@
 /* What is wrong with the input. Lines count from 1; 0 is the file as a whole. */
 struct fault {
 	uint64_t line;
-	char text[320];
+	char text[1024];
+	bool open_quote; /* a quoted cell did not end on its line */
 };
 
 /* Both return false, for the caller to pass on. */
@@ -25,18 +26,14 @@ bool fault_errno(struct fault *fault);
 struct source {
 	int fd;
 	uint64_t start, size;
+	bool copied; /* from a pipe, a compressed file or UTF-16, to a nameless file */
 };
 
-/* Takes over @fd, which must be seekable. */
+/* Takes over @fd. */
 bool source_adopt(struct source *source, int fd, struct fault *fault);
+/* "-" is standard input. */
 bool source_open(struct source *source, const char *path, struct fault *fault);
 void source_close(struct source *source);
-
-/*
- * Copies the rest of @from into a nameless temporary file, as UTF-8 if it has an @encoding. Closes
- * @from, and returns the copy's descriptor or -1.
- */
-int source_spool(int from, const char *encoding, struct fault *fault);
 
 /* The first offset from @offset on at which a line starts, or the file's size. */
 uint64_t source_line_start(const struct source *source, uint64_t offset);

@@ -19,9 +19,6 @@ enum {
 	OPTION_L2,
 	OPTION_BIAS,
 	OPTION_TEST,
-	OPTION_LABEL,
-	OPTION_IGNORE,
-	OPTION_DECIMAL_COMMA,
 	OPTION_TOLERANCE,
 	OPTION_MAX_PASSES,
 	OPTION_SOLVER,
@@ -38,12 +35,7 @@ static const struct argp_option options[] = {
 	  "add LAMBDA/2 * |w|^2 to the mean loss (default: 1/rows, as LIBLINEAR's C of 1)", 0 },
 	{ "bias", OPTION_BIAS, NULL, 0, "add a feature that is 1 in every row", 0 },
 	{ "test", OPTION_TEST, "FILE", 0, "score the model on FILE too", 0 },
-	{ "output", 'o', "MODEL", 0, "write the model, in LIBLINEAR's format", 0 },
-	{ NULL, 0, NULL, 0, "CSV files (a COLUMN is a name, or a number from 1):", 2 },
-	{ "label", OPTION_LABEL, "COLUMN", 0,
-	  "what to predict (default: label, target, class or y; else the first column)", 0 },
-	{ "ignore", OPTION_IGNORE, "COLUMN", 0, "leave a column out; may be repeated", 0 },
-	{ "decimal-comma", OPTION_DECIMAL_COMMA, NULL, 0, "read 1,234 as 1.234", 0 },
+	{ "output", 'o', "MODEL", 0, "write the model, for sluice predict or LIBLINEAR", 0 },
 	{ NULL, 0, NULL, 0, "The work:", 3 },
 	{ "workers", 'n', "WORKERS", 0,
 	  "default: one a CPU, or fewer for a small file; under mpirun, one a rank", 0 },
@@ -95,12 +87,6 @@ void fail_errno(const char *what, int error)
 	fail(EXIT_FAILURE, "%s: %s", what, sluice_strerror(error));
 }
 
-static void append_text(char *text, size_t size, const char *more)
-{
-	if (g_strlcat(text, more, size) >= size)
-		die(EXIT_USAGE, "the names of columns may take at most %zu bytes", size - 1);
-}
-
 static error_t parse_job_option(int key, const char *arg, struct job *job)
 {
 	switch (key) {
@@ -134,9 +120,11 @@ static error_t parse_job_option(int key, const char *arg, struct job *job)
 static error_t parse_option(int key, char *arg, struct argp_state *state)
 {
 	struct settings *settings = state->input;
-	struct csv_options *csv = &settings->csv;
 
 	switch (key) {
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = &settings->csv;
+		break;
 	case ARGP_KEY_ARG:
 		if (settings->training.name)
 			argp_error(state, "give one file to train on; --test names another");
@@ -165,17 +153,6 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 	case 'o':
 		settings->model_path = arg;
 		break;
-	case OPTION_LABEL:
-		csv->label[0] = 0;
-		append_text(csv->label, sizeof(csv->label), arg);
-		break;
-	case OPTION_IGNORE:
-		append_text(csv->ignore, sizeof(csv->ignore), arg);
-		append_text(csv->ignore, sizeof(csv->ignore), "\n");
-		break;
-	case OPTION_DECIMAL_COMMA:
-		csv->decimal_comma = true;
-		break;
 	case OPTION_SCALING:
 		settings->scaling = true;
 		break;
@@ -189,16 +166,19 @@ static const struct argp argp = {
 	.options = options,
 	.parser = parse_option,
 	.args_doc = "FILE",
-	.children = json_and_plot_options,
-	.doc = "Fit logistic regression or least squares to a LIBSVM or CSV file (- for standard "
-	       "input), with worker processes. Under mpirun they span machines.\v"
+	.children =
+		(const struct argp_child[]){
+			{ .argp = &csv_argp }, { .argp = &json_argp }, { .argp = &plot_argp }, {} },
+	.doc = "Fit logistic regression or least squares to a table or a LIBSVM file (- for "
+	       "standard input), with worker processes. Under mpirun they span machines.\v"
 	       "Example:\n  sluice train heart_scale --l2 0.01 -o heart.model\n"
+	       "  sluice train titanic.csv --label survived --ignore alive,deck --bias -o m\n"
 	       "  sluice train big.svm --mode all --straggler 4 --plot loss.svg",
 };
 
 static unsigned int default_workers(const struct settings *settings)
 {
-	uint64_t useful = settings->training.file.size / BYTES_PER_WORKER + 1;
+	uint64_t useful = settings->training.reader.source.size / BYTES_PER_WORKER + 1;
 
 	if (sluice_pool_ranks(pool) > 1)
 		return MIN(sluice_pool_ranks(pool), MAX_WORKERS);
@@ -237,10 +217,12 @@ static void check_output(const char *path, const struct output_kind *kind)
 
 static void check_files(struct settings *settings)
 {
-	settings->csv.two_classes = settings->loss == LOSS_LOGISTIC;
-	dataset_open(&settings->training, &settings->csv, NULL);
+	bool remote = sluice_pool_ranks(pool) > 1;
+
+	settings->csv.classes = settings->loss == LOSS_LOGISTIC;
+	dataset_open(&settings->training, &settings->csv, NULL, remote);
 	if (settings->test.name)
-		dataset_open(&settings->test, &settings->csv, &settings->training);
+		dataset_open(&settings->test, &settings->csv, &settings->training, remote);
 	check_output(settings->model_path, &model_kind);
 	check_output(output_options.plot, &plot_kind);
 }

@@ -10,6 +10,7 @@ struct dataset {
 	const char *name; /* as the user gave it; NULL for none */
 	struct input_file file;
 	struct reader reader;
+	struct schema schema; /* of the training file; the first run completes it */
 };
 
 struct settings {
@@ -22,18 +23,15 @@ struct settings {
 	const char *model_path;
 };
 
-struct model {
-	struct preparation *preparation;
-	struct classes classes;		/* the negative one, then the positive one */
-	uint32_t first_index, features; /* the file's indices, which start at 0 or 1 */
-	double *weights;		/* of the features in use, then the bias */
-};
-
 /* One fit, from the file to the weights. */
 struct run {
 	struct job job;
-	struct model model;
-	struct outcome outcome;
+	const struct schema *schema;
+	struct profile profile;
+	struct preparation *preparation;
+	uint32_t features;	/* as the model numbers them */
+	double *weights;	/* as score_shard() has them */
+	struct outcome outcome; /* the sum over the vectors of weights */
 	struct score training, test;
 	double read_seconds, fit_seconds;
 	unsigned int deaths;
@@ -41,21 +39,31 @@ struct run {
 	GArray *progress;
 };
 
+/* If @remote, workers on other machines must be able to open it. @training is NULL for that file. */
 void dataset_open(struct dataset *dataset, const struct csv_options *csv,
-		  const struct dataset *training);
+		  const struct dataset *training, bool remote);
+/* Whether to read the file again, now that @fault has shown it to have cells of several lines. */
+bool dataset_retry(struct dataset *dataset, const struct fault *fault);
 /* Fails with the place and cause of @fault, whose line counts from that after @lines_before. */
 _Noreturn void dataset_refuse(const struct dataset *dataset, uint64_t lines_before,
 			      const struct fault *fault);
 
-/* Finds the classes, the features and their scales from what the workers have loaded. */
-void problem_define(struct master *master, const struct settings *settings, struct model *model);
+/* Has the workers load their shards, and finds the classes, the features and their scales. */
+void problem_define(struct master *master, struct settings *settings, struct run *run);
+
+/*
+ * Decides what to do with each column of a table, from a load with an incomplete schema. @moments
+ * are by feature. Returns whether the rows must be loaded again.
+ */
+bool columns_decide(struct dataset *dataset, const struct profile *profile,
+		    const struct moments *moments, uint64_t rows);
 
 /* Fits as @run->job says. If @final, it also writes the model and scores the test file. */
-void run_fit(struct run *run, sluice_pool *pool, const struct settings *settings, bool final);
+void run_fit(struct run *run, sluice_pool *pool, struct settings *settings, bool final);
 void run_free(struct run *run);
 
 extern const struct output_kind model_kind;
-void model_write(const struct model *model, const char *path);
+void model_save(const struct run *run, const char *path);
 
 /* Takes the line of progress off the terminal. */
 void progress_clear(void);

@@ -12,26 +12,27 @@
 
 /* What a worker keeps from call to call. */
 static struct input input;
-static struct reader reader;
 static struct shard shard;
 static bool loaded;
 static struct preparation *preparation;
 static sluice_rchan *progress_chan;
 static int64_t fit_start;
 
-static bool open_input(struct reader *opened, const struct input_file *file,
-		       const struct reader *training, struct fault *fault)
+static bool open_input(struct reader *reader, const struct input_file *file,
+		       const struct schema *schema, bool training, struct fault *fault)
 {
 	struct stat status;
 
+	*reader = (struct reader){ .source.fd = -1, .multiline = file->multiline };
 	if (stat(file->path, &status) || (uint64_t)status.st_size != file->size)
 		return fault_set(
 			fault,
 			"is missing or different on %s: it must be on a shared file system, "
 			"and stay as it is",
 			g_get_host_name());
-	return source_open(&opened->source, file->path, fault) &&
-	       reader_start(opened, file->name, &input.csv, training, fault);
+	return source_open(&reader->source, file->path, fault) &&
+	       reader_start(reader, file->name, &input.csv, training ? NULL : schema, fault) &&
+	       (!reader->csv.width || csv_bind(&reader->csv, &input.csv, schema, fault));
 }
 
 /* A group's name is known within one network namespace of one kernel. */
@@ -46,27 +47,49 @@ static uint64_t machine_id(void)
 	       network.st_ino;
 }
 
+static GBytes *load_shard(const struct input *given, struct fault *fault)
+{
+	static struct reader reader = { .source.fd = -1 };
+	static struct schema schema;
+	struct profile profile;
+	GBytes *packed;
+
+	shard_free(&shard);
+	reader_close(&reader);
+	schema_clear(&schema);
+	input = *given;
+	loaded = schema_from_json(&schema, given->schema, fault);
+	schema.complete = input.schema_complete;
+	profile_init(&profile, schema.width);
+	loaded = loaded && open_input(&reader, &input.file, &schema, true, fault) &&
+		 shard_load(&shard, &reader, input.part, input.parts, &profile, fault);
+	packed = profile_pack(&profile);
+	profile_clear(&profile);
+	return packed;
+}
+
 static int load(struct sluice_call *call)
 {
 	g_autoptr(GArray) columns = NULL;
+	g_autoptr(GBytes) profile = NULL;
 	struct fault fault = {};
 	struct loaded *value;
-	size_t bytes = 0;
+	size_t bytes;
 
-	meter_start(READING);
-	input = *(const struct input *)call->args.data;
-	loaded = open_input(&reader, &input.file, NULL, &fault) &&
-		 shard_load(&shard, &reader, input.part, input.parts, &fault);
-	if (loaded) {
-		columns = shard_columns(&shard);
-		bytes = columns->len * sizeof(value->columns[0]);
-	}
-	value = sluice_return_space(call, sizeof(*value) + bytes);
+	if (!input.parts)
+		meter_start(READING);
+	meter_enter(READING);
+	profile = load_shard(call->args.data, &fault);
+	columns = shard_columns(&shard);
+	bytes = columns->len * sizeof(value->columns[0]);
+	value = sluice_return_space(call, sizeof(*value) + bytes + g_bytes_get_size(profile));
 	if (!value)
 		return -errno;
-	*value = (struct loaded){ loaded, fault, machine_id(), shard.summary };
+	*value = (struct loaded){ loaded, fault, machine_id(), shard.summary, columns->len };
 	if (bytes)
 		memcpy(value->columns, columns->data, bytes);
+	memcpy(value->columns + columns->len, g_bytes_get_data(profile, NULL),
+	       g_bytes_get_size(profile));
 	meter_enter(WAITING);
 	return 0;
 }
@@ -158,7 +181,8 @@ static int fit(struct sluice_call *call)
 	if (!preparation)
 		return -ENODATA;
 	meter_enter(COMPUTING);
-	fit_start = sluice_now();
+	fit_start = fit_start ?: sluice_now();
+	preparation->problem.positive = job->positive;
 	worker.problem = &preparation->problem;
 	worker.to_master = *chan++;
 	worker.from_master = *chan++;
@@ -173,66 +197,63 @@ static int fit(struct sluice_call *call)
 }
 
 struct scorer {
-	const struct classes *classes;
-	double *weights; /* by the index in the file */
-	size_t limit;
-	double offset;
+	const struct values *classes;
+	struct model model;
+	double *margins;
 	struct score *score;
 };
 
-/* Adds up in the order that liblinear-predict does, to agree with it on a margin near zero. */
 static bool score_row(void *context, const struct row *row, struct fault *fault)
 {
 	const struct scorer *scorer = context;
-	const struct label *labels = scorer->classes->labels;
-	char text[LABEL_NAME_SIZE];
-	double margin = 0;
+	size_t classes = scorer->model.classes;
 
-	if (preparation->problem.loss == LOSS_LOGISTIC && row->label.value != labels[0].value &&
-	    row->label.value != labels[1].value)
-		return fault_set(fault, "the label '%s' is neither of the training file's two",
-				 label_text(&row->label, text));
-	for (size_t i = 0; i < row->count; i++)
-		if (row->entries[i].index < scorer->limit)
-			margin += scorer->weights[row->entries[i].index] * row->entries[i].value;
-	score_add(scorer->score, &preparation->problem, margin + scorer->offset, row->label.value);
+	if (classes && !values_find(scorer->classes, row->label.key))
+		return fault_set(fault, "the label '%.*s' is %s of the training file's %zu classes",
+				 (int)MIN(row->label.length, 40), row->label.text,
+				 classes == 2 ? "neither" : "none", classes);
+	model_margins(&scorer->model, row, scorer->margins);
+	score_add(scorer->score, scorer->classes, scorer->margins, row->label.key);
 	return true;
 }
 
-static bool score_file(const struct scoring *scoring, struct scored *value)
+static bool score_file(const struct scoring *scoring, const struct schema *schema,
+		       struct scored *value)
 {
-	const uint32_t *indices = preparation_indices(preparation);
-	size_t features = preparation->problem.size - 1;
-	struct scorer scorer = {
-		.classes = &scoring->classes,
-		.limit = features ? indices[features - 1] + 1 : 0,
-		.offset = preparation->problem.bias * scoring->weights[features],
-		.score = &value->score,
-	};
-	struct reader test = { .source.fd = -1 };
+	g_autofree double *margins = vector_new(weight_vectors(&schema->classes));
+	struct scorer scorer = { &schema->classes, .margins = margins, .score = &value->score };
+	struct profile profile;
+	struct scan scan = { input.part, input.parts, score_row, &scorer, &profile };
+	struct reader test;
 	bool ok;
 
-	scorer.weights = vector_new(scorer.limit);
-	for (size_t i = 0; i < features; i++)
-		scorer.weights[indices[i]] = scoring->weights[i];
-	ok = open_input(&test, &scoring->test, &reader, &value->fault) &&
-	     reader_scan(&test, input.part, input.parts, score_row, &scorer, &value->fault);
+	model_expand(&scorer.model, preparation, schema, scoring->weights);
+	profile_init(&profile, schema->width);
+	ok = open_input(&test, &scoring->test, schema, false, &value->fault) &&
+	     reader_scan(&test, &scan, &value->fault);
+	value->unlabelled = profile.unlabelled;
 	reader_close(&test);
-	g_free(scorer.weights);
+	profile_clear(&profile);
+	model_clear(&scorer.model);
 	return ok;
 }
 
 static int score(struct sluice_call *call)
 {
 	const struct scoring *scoring = call->args.data;
-	struct scored value = { .ok = true, .usage = meter_read() };
+	struct scored value = { .usage = meter_read() };
+	struct schema schema = {};
 
 	if (!preparation)
 		return -ENODATA;
-	if (scoring->test.size)
-		value.ok = score_file(scoring, &value);
-	else
-		score_shard(&value.score, &preparation->problem, &shard, scoring->weights);
+	value.ok = schema_from_json(&schema, (const char *)(scoring->weights + scoring->nr_weights),
+				    &value.fault);
+	if (value.ok && scoring->test.size)
+		value.ok = score_file(scoring, &schema, &value);
+	else if (value.ok)
+		score_shard(&value.score, &preparation->problem, &shard, &schema.classes,
+			    scoring->weights);
+	schema_clear(&schema);
 	return sluice_return(call, &value, sizeof(value));
 }
 

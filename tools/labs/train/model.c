@@ -60,6 +60,11 @@ GString *model_format(const struct model *model, const struct schema *schema)
 			g_string_append_c(text, '0');
 		g_string_append_c(text, (i + 1) % model->vectors ? ' ' : '\n');
 	}
+	if (schema->width || schema->zero_based) {
+		g_autofree char *json = schema_to_json(schema);
+
+		g_string_append_printf(text, SCHEMA_MARK " %s\n", json);
+	}
 	return text;
 }
 

@@ -3,7 +3,7 @@
 # A script may start `sluice` thousands of times, so it is small and static. The subcommands that
 # need heavy libraries are programs of their own in libexec, which it executes.
 
-LIBEXEC := bench cache doctor model trace train
+LIBEXEC := bench cache doctor model predict trace train
 
 PACKAGES_build += libjson-c-dev libunistring-dev libglib2.0-dev
 ALL += $(LIBEXEC:%=$(B)/libexec/sluice-%)

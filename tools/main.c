@@ -34,6 +34,7 @@ static const struct command *const commands[] = {
 	LIBEXEC("model", "predict what each allreduce algorithm costs"),
 	LIBEXEC("cache", "measure this machine's memory, or simulate another's"),
 	LIBEXEC("train", "fit a linear model with parallel workers"),
+	LIBEXEC("predict", "apply such a model to new rows"),
 	LIBEXEC("doctor", "say what works on this machine, and how to mend the rest"),
 };
 

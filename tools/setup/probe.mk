@@ -11,7 +11,8 @@ NEEDS_sluice-cache := $(NEEDS_LIBEXEC) hwloc.pc
 NEEDS_sluice-doctor := $(NEEDS_LIBEXEC) libbpf.pc liburing.h
 NEEDS_sluice-model := $(NEEDS_LIBEXEC)
 NEEDS_sluice-trace = $(NEEDS_LIBEXEC) $(TRACE_PKGS:%=%.pc) $(CLANG) $(or $(BPFTOOL),bpftool) protoc-c
-NEEDS_sluice-train := $(NEEDS_LIBEXEC) csv.h
+NEEDS_sluice-train := $(NEEDS_LIBEXEC) csv.h archive.h
+NEEDS_sluice-predict := $(NEEDS_sluice-train)
 NEEDS_sluice.ko = $(if $(filter running,$(KERNEL)),$(RUNNING_KDIR).kernel)
 NEEDS_man1 := $(NEEDS_sluice) help2man
 NEEDS_man3 := doxygen doxygen2man

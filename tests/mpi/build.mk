@@ -1,13 +1,14 @@
 # SPDX-License-Identifier: MIT
 
 PACKAGES_test += openmpi-bin mpich gfortran python3-mpi4py hpcc
-MPI_CLIENTS := $(addprefix $(B)/tests/mpi/,client client-mpich)
+MPI_CLIENTS := $(addprefix $(B)/tests/mpi/,client client-mpich moves moves-mpich)
 TEST_PROGRAMS += $(MPI_CLIENTS) $(addprefix $(B)/tests/mpi/,late client.so client-mpich.so \
 	yield.so stubs.so fortran-openmpi fortran-mpich)
 
 $(B)/obj/tests/mpi/%: FLAGS += -fPIC
 $(B)/obj/tests/mpi/client%: FLAGS += $(mpi_cflags)
-$(B)/obj/tests/mpi/client.o: | need-mpi
+$(B)/obj/tests/mpi/moves%: FLAGS += $(mpi_cflags)
+$(B)/obj/tests/mpi/client.o $(B)/obj/tests/mpi/moves.o: | need-mpi
 $(MPI_CLIENTS) $(B)/tests/mpi/client.so: private LIBS += $(mpi_libs)
 
 $(B)/tests/mpi/client-mpich.so: private LIBS += $(call mpi_flags,mpich,libs)
@@ -48,5 +49,5 @@ $(B)/tests/%-abi: tests/%.c
 $(B)/tests/%-abi.so: tests/%.c
 	$(call compile_for,$(MPICH5),-shared -fPIC -DMPI_ABI -lmpi_abi)
 
-TEST_PROGRAMS += $(call other_builds,$(B)/tests/mpi/client) \
+TEST_PROGRAMS += $(foreach p,client moves,$(call other_builds,$(B)/tests/mpi/$p)) \
 	$(if $(OPENMPI5),$(B)/tests/mpi/client-openmpi5.so) $(if $(MPICH5),$(B)/tests/mpi/client-abi.so)

@@ -3,32 +3,18 @@
 #include <complex.h>
 #include <dirent.h>
 #include <malloc.h>
-#include <mpi.h>
+#include <math.h>
 #include <pthread.h>
-#include <stdbool.h>
-#include <stdint.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
-#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
-#define WORLD MPI_COMM_WORLD
-#define LARGE 70001
-#define MOST_RANKS 8
+#include "check.h"
 
-#define CHECK(condition)                                                        \
-	do {                                                                    \
-		if (!(condition)) {                                             \
-			fprintf(stderr, "line %d: %s\n", __LINE__, #condition); \
-			abort();                                                \
-		}                                                               \
-	} while (0)
+#define LARGE 70001
 
 static int rank, ranks;
 static char *program;
-static int in[MOST_RANKS * LARGE], out[MOST_RANKS * LARGE], expected[MOST_RANKS * LARGE];
+static int in[4 * LARGE], out[4 * LARGE], expected[4 * LARGE];
 
 static void fill(int *values)
 {
@@ -60,6 +46,16 @@ static void each_collective(int n)
 	SAME(n + 1, Bcast, result, n, MPI_INT, root, WORLD);
 	SAME(n + 1, Reduce_scatter_block, in, result, n, MPI_INT, MPI_BXOR, WORLD);
 	SAME(n, Reduce_scatter, MPI_IN_PLACE, result, counts, MPI_INT, MPI_SUM, WORLD);
+	counts[0] = n / 2;
+	SAME(counts[rank] + 1, Reduce_scatter, in, result, counts, MPI_INT, MPI_SUM, WORLD);
+	/* MPICH's own aborts on these counts in place. */
+	memcpy(out, in, sizeof(in));
+	MPI_Reduce_scatter(MPI_IN_PLACE, out, counts, MPI_INT, MPI_SUM, WORLD);
+	CHECK(!memcmp(out, expected, counts[rank] * sizeof(int)));
+	SAME(n + 1, Scan, in, result, n, MPI_INT, MPI_SUM, WORLD);
+	SAME(n + 1, Scan, MPI_IN_PLACE, result, n, MPI_INT, MPI_MIN, WORLD);
+	SAME(rank ? n + 1 : 0, Exscan, in, result, n, MPI_INT, MPI_SUM, WORLD);
+	SAME(n + 1, Exscan, MPI_IN_PLACE, result, n, MPI_INT, MPI_BOR, WORLD);
 	SAME(n * ranks, Allgather, in, n, MPI_INT, result, n, MPI_INT, WORLD);
 	SAME(n * ranks, Allgather, MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, result, n, MPI_INT, WORLD);
 #if MPI_VERSION >= 4
@@ -94,12 +90,112 @@ static void each_type(void)
 	CHECK(z == ranks * (ranks - 1) / 2.0 + 2.0 * ranks * I);
 }
 
+/* With values that every MPI orders alike, and sums that are exact. */
+static void each_integer_operation(void)
+{
+	const MPI_Datatype types[] = { MPI_SIGNED_CHAR, MPI_UNSIGNED_CHAR,
+				       MPI_SHORT,	MPI_UNSIGNED_SHORT,
+				       MPI_INT,		MPI_UNSIGNED,
+				       MPI_LONG,	MPI_UNSIGNED_LONG,
+				       MPI_LONG_LONG,	MPI_UNSIGNED_LONG_LONG,
+				       MPI_INT8_T,	MPI_UINT8_T,
+				       MPI_INT16_T,	MPI_UINT16_T,
+				       MPI_INT32_T,	MPI_UINT32_T,
+				       MPI_INT64_T,	MPI_UINT64_T };
+	const MPI_Op ops[] = { MPI_SUM, MPI_PROD, MPI_MIN,  MPI_MAX, MPI_BAND,
+			       MPI_BOR, MPI_BXOR, MPI_LAND, MPI_LOR, MPI_LXOR };
+	bool truths[] = { false, true, rank == 1, rank != 1 };
+	uint8_t bytes[64];
+
+	for (size_t i = 0; i < sizeof(bytes); i++)
+		bytes[i] = (i / 8 + i % 3 + rank) % 4 * (i / 8 != (size_t)rank);
+	for (size_t op = 0; op < ARRAY_SIZE(ops); op++)
+		for (size_t type = 0; type < ARRAY_SIZE(types); type++) {
+			int ours[17] = {}, theirs[17] = {};
+
+			MPI_Allreduce(bytes, ours, 8, types[type], ops[op], WORLD);
+			PMPI_Allreduce(bytes, theirs, 8, types[type], ops[op], WORLD);
+			CHECK(!memcmp(ours, theirs, sizeof(ours)));
+		}
+	SAME(2, Allreduce, truths, result, 4, MPI_C_BOOL, MPI_LAND, WORLD);
+	SAME(2, Allreduce, truths, result, 4, MPI_CXX_BOOL, MPI_LXOR, WORLD);
+}
+
+/* Ranks 1 and up tie. The bytes after each index, or before it, are the program's own. */
+#define LOCATE(type, datatype)                                                      \
+	do {                                                                        \
+		struct {                                                            \
+			type value;                                                 \
+			int index;                                                  \
+		} pairs[100], best[100], wanted[100];                               \
+                                                                                    \
+		memset(pairs, 1, sizeof(pairs));                                    \
+		memset(best, 2, sizeof(best));                                      \
+		memset(wanted, 2, sizeof(wanted));                                  \
+		for (int i = 0; i < 100; i++) {                                     \
+			pairs[i].value = (type)(rank ? i - 50 : -99);               \
+			pairs[i].index = 10 - rank;                                 \
+			wanted[i].value = (type)(i - 50);                           \
+			wanted[i].index = 11 - ranks;                               \
+		}                                                                   \
+		MPI_Allreduce(pairs, best, 100, datatype, MPI_MAXLOC, WORLD);       \
+		CHECK(!memcmp((char *)best, (char *)wanted, sizeof(best)));         \
+		MPI_Allreduce(MPI_IN_PLACE, pairs, 1, datatype, MPI_MINLOC, WORLD); \
+		CHECK(pairs[0].value == -99 && pairs[0].index == 10);               \
+	} while (0)
+
+static void each_pair(void)
+{
+	LOCATE(float, MPI_FLOAT_INT);
+	LOCATE(double, MPI_DOUBLE_INT);
+	LOCATE(long, MPI_LONG_INT);
+	LOCATE(int, MPI_2INT);
+	LOCATE(short, MPI_SHORT_INT);
+}
+
+/* MPIs differ on these, so a call that was passed on would show. */
+static void alike_at_every_count(void)
+{
+	static unsigned long numbers[4096], least[4096];
+	static double reals[4096], most[4096];
+
+	for (int count = 1; count <= 4096; count *= 8) {
+		for (int i = 0; i < count; i++) {
+			numbers[i] = rank ? -1UL : 0;
+			reals[i] = rank == i % ranks ? NAN : 1;
+		}
+		MPI_Reduce(numbers, least, count, MPI_UNSIGNED_LONG, MPI_MIN, 0, WORLD);
+		MPI_Reduce(reals, most, count, MPI_DOUBLE, MPI_MAX, 0, WORLD);
+		for (int i = 0; i < count && !rank; i++)
+			CHECK(least[i] == 0 && isnan(most[i]));
+	}
+}
+
+/* Wrong, but Open MPI lets it pass: the receivers name more room than the senders fill. */
+static void too_much_room(void)
+{
+	for (int sent = 1; sent < LARGE; sent *= 40) {
+		memset(out, 0, sizeof(out));
+		out[sent - 1] = rank ? 0 : 7;
+		MPI_Bcast(out, rank ? LARGE : sent, MPI_INT, 0, WORLD);
+		CHECK(out[sent - 1] == 7 && !out[sent]);
+		MPI_Gather(in, sent, MPI_INT, out, LARGE, MPI_INT, 0, WORLD);
+		CHECK(rank || (out[LARGE] == -700 && !out[LARGE + sent]));
+		MPI_Scatter(in, sent, MPI_INT, out, LARGE, MPI_INT, 0, WORLD);
+		CHECK(out[0] == sent * rank % 1009 - 700);
+	}
+}
+
 static void results(void)
 {
 	each_collective(1);
 	each_collective(1000);
 	each_collective(LARGE);
 	each_type();
+	each_integer_operation();
+	each_pair();
+	alike_at_every_count();
+	too_much_room();
 }
 
 static void subtract(void *a, void *b, int *count, MPI_Datatype *datatype)
@@ -124,23 +220,14 @@ static void other_communicators(void)
 
 static void passed_on(void)
 {
-	int uneven[MOST_RANKS] = { 1, 2, 3, 4, 5, 6, 7, 8 }, n = LARGE / 2;
-	MPI_Datatype gaps;
+	long double wide = rank;
 	MPI_Op op;
 
 	MPI_Op_create(subtract, false, &op);
-	MPI_Type_vector(n, 1, 2, MPI_INT, &gaps);
-	MPI_Type_commit(&gaps);
 	SAME(5, Allreduce, in, result, 5, MPI_INT, op, WORLD);
-	SAME(4, Allreduce, in, result, 2, MPI_2INT, MPI_MAXLOC, WORLD);
-	SAME(rank + 1, Reduce_scatter, in, result, uneven, MPI_INT, MPI_SUM, WORLD);
-	/* One rank alone has a derived type, which is allowed. */
-	SAME(LARGE, Bcast, result, rank == 1 ? 1 : n, rank == 1 ? gaps : MPI_INT, 0, WORLD);
-	SAME(n * ranks, Allgather, in, rank ? n : 1, rank ? MPI_INT : gaps, result, n, MPI_INT,
-	     WORLD);
+	MPI_Allreduce(MPI_IN_PLACE, &wide, 1, MPI_LONG_DOUBLE, MPI_MAX, WORLD);
+	CHECK(wide == ranks - 1);
 	SAME(1, Allreduce, in, result, 0, MPI_INT, MPI_SUM, WORLD);
-	SAME(LARGE, Bcast, result, n, MPI_INT, 0, WORLD);
-	MPI_Type_free(&gaps);
 	MPI_Op_free(&op);
 	other_communicators();
 }
@@ -283,6 +370,11 @@ static void disagreement(void)
 	MPI_Comm_dup(WORLD, &comm);
 	MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
 	CHECK(MPI_Allreduce(in, out, 5 + rank, MPI_INT, MPI_SUM, comm) == MPI_ERR_ARG);
+	MPI_Comm_free(&comm);
+	/* A receiver has too little room. The root may find out only in its next call. */
+	MPI_Comm_dup(WORLD, &comm);
+	MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+	CHECK(MPI_Bcast(out, rank ? 1 : LARGE, MPI_INT, 0, comm) || MPI_Barrier(comm));
 }
 
 /* The order of a sum shows in its bits. It must be the same on every call, in any communicator. */
@@ -319,6 +411,28 @@ static void one_buffer(void)
 		JUDGED_ALIKE(Allgather, out + rank * n, n, MPI_INT, out, n, MPI_INT, WORLD);
 	}
 	count_ranks(WORLD, 1, 1);
+}
+
+/* Rank 0 waits in both collectives, and then in a receive, while rank 1 sleeps. */
+static void waiting(void)
+{
+	MPI_Op op;
+
+	MPI_Op_create(subtract, false, &op);
+	MPI_Barrier(WORLD);
+	for (int i = 0; i < 3; i++) {
+		if (rank) {
+			PMPI_Recv(out, 0, MPI_INT, 0, 1, WORLD, MPI_STATUS_IGNORE);
+			usleep(150000);
+		} else {
+			PMPI_Send(in, 0, MPI_INT, 1, 1, WORLD);
+		}
+		if (i < 2)
+			MPI_Allreduce(in, out, 1, MPI_INT, i ? op : MPI_SUM, WORLD);
+	}
+	CHECK(!(rank ? MPI_Send(in, 1, MPI_INT, 0, 0, WORLD) :
+		       MPI_Recv(out, 1, MPI_INT, 1, 0, WORLD, MPI_STATUS_IGNORE)));
+	MPI_Op_free(&op);
 }
 
 /* The child does not inherit the drop-in. */
@@ -373,7 +487,7 @@ static const struct {
 	{ "results", results },	      { "passed-on", passed_on }, { "progress", progress },
 	{ "leaks", leaks },	      { "threads", threads },	  { "disagreement", disagreement },
 	{ "last-words", last_words }, { "same-bits", same_bits }, { "one-buffer", one_buffer },
-	{ "spawn", spawn },
+	{ "spawn", spawn },	      { "waiting", waiting },
 };
 
 int main(int argc, char **argv)
@@ -386,7 +500,7 @@ int main(int argc, char **argv)
 	MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &provided);
 	MPI_Comm_rank(WORLD, &rank);
 	MPI_Comm_size(WORLD, &ranks);
-	CHECK(provided == MPI_THREAD_MULTIPLE && ranks > 1 && ranks <= MOST_RANKS);
+	CHECK(provided == MPI_THREAD_MULTIPLE && ranks > 1 && ranks <= 4);
 	fill(in);
 	for (int i = 1; i < argc; i++) {
 		size_t found = 0;

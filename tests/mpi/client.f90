@@ -1,12 +1,13 @@
 ! SPDX-License-Identifier: MIT
-! Each collective once through the mpi module, and some through mpi_f08.
+! Collectives through the mpi module, and some through mpi_f08.
 
 subroutine classic(rank, ranks)
   use mpi
   implicit none
   integer, parameter :: n = 20000
   integer, intent(in) :: rank, ranks
-  integer :: error, total, counts(ranks), all(ranks)
+  integer :: error, total, counts(ranks), all(ranks), places(ranks), types(ranks), other(ranks), i
+  logical :: truth
   double precision :: x(n), y(n)
 
   x = rank + 1
@@ -22,6 +23,20 @@ subroutine classic(rank, ranks)
   if (total /= rank * ranks) error stop 'allgather and reduce-scatter'
   call MPI_Reduce_scatter_block(all, total, 1, MPI_INTEGER, MPI_MIN, MPI_COMM_WORLD, error)
   if (total /= rank) error stop 'reduce-scatter-block'
+  call MPI_Scan(1, total, 1, MPI_INTEGER, MPI_SUM, MPI_COMM_WORLD, error)
+  if (total /= rank + 1) error stop 'scan'
+  call MPI_Exscan(1, total, 1, MPI_INTEGER, MPI_SUM, MPI_COMM_WORLD, error)
+  if (rank > 0 .and. total /= rank) error stop 'exscan'
+  call MPI_Allreduce(rank == 1, truth, 1, MPI_LOGICAL, MPI_LOR, MPI_COMM_WORLD, error)
+  if (.not. truth) error stop 'logical'
+  places = [(4 * (ranks - i), i = 1, ranks)]
+  types = MPI_INTEGER
+  all = rank
+  call MPI_Alltoallw(all, counts, places, types, other, counts, places, types, MPI_COMM_WORLD, error)
+  if (any(other /= places / 4)) error stop 'alltoallw'
+  call MPI_Sendrecv(rank, 1, MPI_INTEGER, 1 - rank, 0, total, 1, MPI_INTEGER, 1 - rank, 0, &
+                    MPI_COMM_WORLD, MPI_STATUS_IGNORE, error)
+  if (total /= 1 - rank) error stop 'sendrecv'
   call MPI_Barrier(MPI_COMM_WORLD, error)
 end subroutine
 

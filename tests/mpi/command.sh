@@ -28,6 +28,12 @@ test_an_unknown_mpi_runs_as_it_would_alone() {
 	matches "$err" '^sluice: [^ ]*/stubs.so is not an MPI that sluice knows[^:]*$'
 }
 
+test_the_drop_in_needs_only_libc() {
+	[[ -z ${SLUICE_SANITIZER-} ]] || skip 'a sanitizer has a library of its own'
+	equal "$(objdump -p "$build/libsluice-mpi.so" | awk '/NEEDED/ && !/ld-linux/ { print $2 }')" \
+		libc.so.6
+}
+
 test_a_slurm_step_is_not_an_mpi_launch() {
 	SLURM_PROCID=1 SLURM_STEP_NUM_TASKS=4 exits 0 sluice map -- echo <<<one
 	equal "$out$err" one

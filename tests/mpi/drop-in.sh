@@ -19,7 +19,7 @@ job() {
 took_each_collective() {
 	local name
 
-	for name in Allreduce Reduce Bcast Reduce_scatter Allgather Barrier; do
+	for name in Allreduce Reduce Bcast Reduce_scatter Scan Exscan Allgather Barrier; do
 		matches "$err" "MPI_$name: took"
 	done
 }
@@ -30,6 +30,7 @@ test_results_equal_those_of_mpi() {
 	for ranks in 2 3; do
 		job "$ranks" "$client" results last-words
 		took_each_collective
+		[[ $(grep -v MPI_Comm_ <<<"$err") != *passed* ]] || fail "$err"
 	done
 }
 
@@ -40,10 +41,31 @@ test_what_cannot_be_done_exactly_is_passed_on() {
 	matches "$err" 'MPI_Allreduce: passed on 1 call: an intercommunicator'
 	matches "$err" 'MPI_Allreduce: passed on 1 call: a single rank'
 	matches "$err" 'MPI_Allreduce: took 1 call, 20 bytes'
-	matches "$err" 'MPI_Bcast: passed on 1 call: a derived'
-	matches "$err" 'MPI_Bcast: took 1 call'
-	matches "$err" 'MPI_Allgather: passed on 1 call: a derived'
-	matches "$err" 'MPI_Reduce_scatter: passed on 1 call: blocks of different sizes'
+}
+
+test_data_of_any_type_moves() {
+	local ranks name
+
+	for ranks in 2 3; do
+		job "$ranks" "$(built_for "$MPI" "$build/tests/mpi/moves")" $((150 * ${SLUICE_SOAK:-1}))
+		for name in Bcast {Allgather,Gather,Scatter,Alltoall}{,v} Alltoallw; do
+			matches "$err" "MPI_$name: took"
+		done
+		[[ $err != *passed* ]] || fail "$err"
+	done
+}
+
+# Each figure is at least 100 ms, since the other rank sleeps for longer than that.
+test_statistics_tell_waiting_from_work() {
+	local long='[1-9][0-9]{2,}\.[0-9] ms'
+
+	job 2 "$client" waiting
+	matches "$err" "MPI_Allreduce: took 1 call, 4 bytes; $long, $long of it waiting"
+	matches "$err" "MPI_Allreduce: passed on 1 call: a user[^;]*; $long, $long of it waiting"
+	matches "$err" "MPI_Recv: passed on 1 call: not a call that sluice takes; $long"
+	matches "$err" "in all: $long in MPI, [0-9.]+% of the run; at least $long of it waiting"
+	SLUICE_MPI_STATS='' exits 0 launch "$MPI" 2 sluice mpi --stats --pass-on -- "$client" progress
+	matches "$err" 'MPI_Allreduce: passed on 1 call: SLUICE_MPI_TAKE is 0'
 }
 
 test_progress_threads_and_disagreement() {
@@ -52,7 +74,7 @@ test_progress_threads_and_disagreement() {
 	for ranks in 2 3; do
 		job "$ranks" "$client" progress threads disagreement
 		matches "$err" 'MPI_Allreduce: took 602 calls'
-		matches "$err" 'the ranks disagree'
+		matches "$err" 'ranks disagree'
 	done
 }
 
@@ -89,7 +111,8 @@ test_fortran() {
 	[[ $MPI == openmpi || $MPI == mpich ]] || skip "it is built with Debian's bindings"
 	job 2 "$build/tests/mpi/fortran-$MPI"
 	took_each_collective
-	matches "$err" 'MPI_Barrier: took 2 calls.*MPI_Allreduce: took 2 calls'
+	matches "$err" 'MPI_Barrier: took 2 calls.*MPI_Allreduce: took 3 calls.*MPI_Alltoallw: took'
+	matches "$err" 'MPI_Sendrecv: passed on 1 call'
 }
 
 # Beside a library with stubs of the same names, which must go on reaching its own.

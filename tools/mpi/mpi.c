@@ -19,7 +19,10 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 	case 'm':
 		return 0;
 	case 's':
-		setenv("SLUICE_MPI_STATS", "1", 0);
+		setenv("SLUICE_MPI_STATS", arg ?: "1", 1);
+		return 0;
+	case 'p':
+		setenv("SLUICE_MPI_TAKE", "0", 1);
 		return 0;
 	case ARGP_KEY_ARGS:
 		*command = state->argv + state->next;
@@ -34,8 +37,11 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 static const struct argp argp = {
 	.options =
 		(const struct argp_option[]){
-			{ "stats", 's', NULL, 0,
-			  "At its exit, rank 0 says what became of each kind of call", 0 },
+			{ "stats", 's', "all", OPTION_ARG_OPTIONAL,
+			  "At its exit, rank 0 (or every rank) gives the time in each kind of MPI call",
+			  0 },
+			{ "pass-on", 'p', NULL, 0, "Take no call, so that --stats times MPI itself",
+			  0 },
 			/* Scripts may still name the MPI, which the drop-in finds by itself. */
 			{ "mpi", 'm', "FAMILY", OPTION_HIDDEN, NULL, 0 },
 			{},

@@ -13,6 +13,7 @@
 #include "sluice/chan.h"  /* channels, conditions, timers and select */
 #include "sluice/co.h"	  /* coroutines */
 #include "sluice/coll.h"  /* groups and their collectives */
+#include "sluice/mpi.h"	  /* the launcher's MPI, for a program that links none */
 #include "sluice/pool.h"  /* pools of workers, futures and remote channels */
 #include "sluice/queue.h" /* task queues */
 

@@ -19,6 +19,7 @@ static const struct mpi constants[NR_ABIS] = {
 			   .any_source = -1,
 			   .comm_type_shared = 0,
 			   .thread_funneled = 1,
+			   .order_c = 0,
 			   .err_arg = 13,
 			   .err_other = 16 },
 	[ABI_MPICH] = { .handle_mask = UINT32_MAX,
@@ -27,6 +28,7 @@ static const struct mpi constants[NR_ABIS] = {
 			.any_source = -2,
 			.comm_type_shared = 1,
 			.thread_funneled = 1,
+			.order_c = 56,
 			.err_arg = 12,
 			.err_other = 15 },
 	[ABI_STANDARD] = { .handle_mask = UINT64_MAX,
@@ -34,6 +36,7 @@ static const struct mpi constants[NR_ABIS] = {
 			   .any_source = -1,
 			   .comm_type_shared = 221,
 			   .thread_funneled = 1024,
+			   .order_c = 12,
 			   .err_arg = 13,
 			   .err_other = 16 },
 };
@@ -43,7 +46,6 @@ static const struct {
 	struct predefined value;
 } handles[] = {
 	{ &mpi.comm_world, { "comm_world", 0x44000000, 0x101 } },
-	{ &mpi.comm_self, { "comm_self", 0x44000001, 0x102 } },
 	{ &mpi.comm_null, { "comm_null", 0x04000000, 0x100 } },
 	{ &mpi.info_null, { "info_null", 0x1c000000, 0x130 } },
 	{ &mpi.errors_return, { "errors_return", 0x54000001, 0x143 } },
@@ -88,6 +90,8 @@ mpi_handle abi_handle(const struct predefined *predefined)
 {
 	char symbol[64];
 
+	if (!predefined->open_mpi)
+		return 0;
 	if (mpi.abi != ABI_OPEN_MPI)
 		return mpi.abi == ABI_MPICH ? predefined->mpich : predefined->standard;
 	snprintf(symbol, sizeof(symbol), "ompi_mpi_%s", predefined->open_mpi);

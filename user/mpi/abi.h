@@ -72,11 +72,23 @@ typedef int delete_attribute_fn(mpi_handle object, int key, void *attribute, voi
 	X(Irecv, int, (void *, int, mpi_handle, int, int, mpi_handle, mpi_handle *))            \
 	X(Isend, int, (const void *, int, mpi_handle, int, int, mpi_handle, mpi_handle *))      \
 	X(Op_f2c, mpi_handle, (int))                                                            \
+	X(Pack, int, (const void *, int, mpi_handle, void *, int, int *, mpi_handle))           \
 	X(Session_finalize, int, (mpi_handle *))                                                \
 	X(Session_init, int, (mpi_handle, mpi_handle, mpi_handle *))                            \
 	X(Test, int, (mpi_handle *, int *, void *))                                             \
+	X(Type_create_keyval, int, (copy_attribute_fn *, delete_attribute_fn *, int *, void *)) \
 	X(Type_f2c, mpi_handle, (int))                                                          \
+	X(Type_free, int, (mpi_handle *))                                                       \
+	X(Type_get_attr, int, (mpi_handle, int, void *, int *))                                 \
+	X(Type_get_contents, int, (mpi_handle, int, int, int, int *, int64_t *, void *))        \
+	X(Type_get_envelope, int, (mpi_handle, int *, int *, int *, int *))                     \
+	X(Type_get_envelope_c, int,                                                             \
+	  (mpi_handle, int64_t *, int64_t *, int64_t *, int64_t *, int *))                      \
+	X(Type_get_extent_x, int, (mpi_handle, int64_t *, int64_t *))                           \
+	X(Type_get_true_extent_x, int, (mpi_handle, int64_t *, int64_t *))                      \
+	X(Type_set_attr, int, (mpi_handle, int, void *))                                        \
 	X(Type_size_x, int, (mpi_handle, int64_t *))                                            \
+	X(Unpack, int, (const void *, int, int *, void *, int, mpi_handle, mpi_handle))         \
 	X(Wait, int, (mpi_handle *, void *))
 
 #define MPI_FUNCTION(name, result, parameters) result(*name) parameters;
@@ -85,10 +97,10 @@ struct mpi {
 	enum abi abi;
 	mpi_word handle_mask;
 	void *in_place, *status_ignore;
-	int any_source, comm_type_shared, thread_funneled, err_arg, err_other;
+	int any_source, comm_type_shared, thread_funneled, order_c, err_arg, err_other;
 
 	void *library; /* from dlopen(); NULL until the rest is valid */
-	mpi_handle comm_world, comm_self, comm_null, info_null, errors_return;
+	mpi_handle comm_world, comm_null, info_null, errors_return;
 	mpi_handle type_null, type_byte, type_int, type_integer, op_max;
 	/* NULL where this MPI lacks one, such as the sessions of MPI 4. */
 	MPI_FUNCTIONS(MPI_FUNCTION)
@@ -98,8 +110,16 @@ extern struct mpi mpi;
 
 /* Makes @library the MPI to use, unless it is unknown or another is in use. Returns whether it is. */
 bool abi_bind(void *library);
-/* 0 if this MPI lacks it. */
+/* 0 if this MPI lacks it, or if @predefined is empty. */
 mpi_handle abi_handle(const struct predefined *predefined);
+
+/* An item of an array of handles. */
+static inline mpi_handle abi_handle_at(const void *array, int index)
+{
+	return mpi.abi == ABI_MPICH ? ((const uint32_t *)array)[index] :
+				      ((const mpi_handle *)array)[index];
+}
+
 /* Whether MPI_COMM_WORLD exists now. A program that uses only sessions has none. */
 bool abi_has_world(void);
 /* False if MPI was built for Fortran integers of 8 bytes. */

@@ -19,11 +19,13 @@ $(B)/obj/%-mpich.o: %.c | need-build need-mpi
 	$(call say,CC,'$< (MPICH)')
 	$(Q)$(CC) $(compile_flags) -MMD -MP -c -o $@ $<
 
-# It needs no libsluice.so, and exports none of its names. A pool has no MPI of its own and loads
-# one, so the drop-in gets the run path of each mpicc. `sluice mpi` looks in libexec.
-$(DROP_IN): private LINK := -shared -Wl,--exclude-libs,ALL,-z,nodelete
+# It needs only libc: it has the parts of libsluice that it uses, and those never reach io_uring.
+# A pool has no MPI of its own and loads one, so the drop-in gets the run path of each mpicc.
+# `sluice mpi` looks in libexec.
+$(DROP_IN): private LINK := -shared -Wl,--version-script=user/mpi/exports.map,-z,nodelete
 $(DROP_IN): private LIBS += $(call mpi_flags,openmpi,rpath) $(call mpi_flags,mpich,rpath)
-$(DROP_IN): $(call objects,$(wildcard user/mpi/*.c)) $(B)/libsluice.a
+$(DROP_IN): $(call objects,$(wildcard user/mpi/*.c user/*/no_uring.c)) $(B)/libsluice.a \
+		user/mpi/exports.map
 	$(link)
 	$(Q)mkdir -p $(B)/libexec && ln -sf ../$(@F) $(B)/libexec/
 	$(Q)for name in $(DROP_IN_LINKS); do ln -sf $(@F) $(B)/$$name; done

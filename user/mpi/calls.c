@@ -1,145 +1,125 @@
 // SPDX-License-Identifier: MIT
 /*
- * The collectives that the drop-in stands in for. Each decides by what MPI requires to be alike on
- * every rank. The one thing that need not be, the layout of data that is only moved, is settled in
- * the group.
+ * Either every rank takes a call or none does, and they do not confer. So a verdict rests only on
+ * what MPI requires to be alike on every rank, and never on a count or a layout. The exception is
+ * an argument that MPI refuses before it involves another rank.
  */
-#include <errno.h>
-#include <string.h>
-
 #include "calls.h"
 
-#include "alias.h"
-#include "os/util.h"
-#include "comm.h"
-#include "report.h"
-#include "types.h"
+#include <errno.h>
+#include <string.h>
+#include <sys/param.h>
 
-/* With a root, MPI lets a sender of little data go on without waiting: on two ranks, and on more. */
-static const size_t least_bytes[NR_ENTRIES][2] = {
-	[ENTRY_Reduce] = { 512, 4096 },
-	[ENTRY_Bcast] = { 512, 32768 },
+#include "comm.h"
+#include "moves.h"
+#include "reductions.h"
+#include "report.h"
+
+static int run_barrier(struct mpi_call *call, struct sluice_group_call *request)
+{
+	return sluice_barrier(call->state->group->local, SLUICE_FOREVER);
+}
+
+static const struct collective {
+	/* Returns 0 or -errno, or sets another verdict. */
+	int (*run)(struct mpi_call *call, struct sluice_group_call *request);
+	enum sluice_call_kind kind;
+	bool synchronizing; /* no rank leaves before all have come */
+} collectives[] = {
+	[ENTRY_Barrier] = { run_barrier, SLUICE_CALL_BARRIER, true },
+	[ENTRY_Allreduce] = { run_reduction, SLUICE_CALL_ALLREDUCE, true },
+	[ENTRY_Reduce] = { run_reduction, SLUICE_CALL_REDUCE, false },
+	[ENTRY_Reduce_scatter] = { run_reduction, SLUICE_CALL_REDUCE_SCATTER, true },
+	[ENTRY_Reduce_scatter_block] = { run_reduction, SLUICE_CALL_REDUCE_SCATTER, true },
+	[ENTRY_Scan] = { run_reduction, SLUICE_CALL_SCAN, false },
+	[ENTRY_Exscan] = { run_reduction, SLUICE_CALL_EXSCAN, false },
+	[ENTRY_Bcast] = { run_move, SLUICE_CALL_BROADCAST, false },
+	[ENTRY_Allgather] = { run_move, SLUICE_CALL_ALLGATHER, true },
+	[ENTRY_Allgatherv] = { run_move, SLUICE_CALL_ALLGATHER, true },
+	[ENTRY_Gather] = { run_move, SLUICE_CALL_GATHER, false },
+	[ENTRY_Gatherv] = { run_move, SLUICE_CALL_GATHER, false },
+	[ENTRY_Scatter] = { run_move, SLUICE_CALL_SCATTER, false },
+	[ENTRY_Scatterv] = { run_move, SLUICE_CALL_SCATTER, false },
+	[ENTRY_Alltoall] = { run_move, SLUICE_CALL_ALLTOALL, true },
+	[ENTRY_Alltoallv] = { run_move, SLUICE_CALL_ALLTOALL, true },
+	[ENTRY_Alltoallw] = { run_move, SLUICE_CALL_ALLTOALL, true },
 };
 
-static bool reject_if(struct mpi_call *call, bool condition, enum verdict reason)
+static const char *explain(const struct group *group, int error)
 {
-	if (unlikely(condition) && call->verdict == TAKEN)
-		call->verdict = reason;
-	return call->verdict != TAKEN;
+	if (error == -EMSGSIZE)
+		return "this rank sends itself more than it receives";
+	if (error == -EOVERFLOW)
+		return "one item of this type has over 2 GiB: run with SLUICE_MPI_TAKE=0";
+	return (group ? sluice_group_error(group->local) : NULL) ?: strerror(-error);
 }
 
-static int reduce(struct mpi_call *call, const struct comm *comm)
+static int fail(const struct mpi_call *call, int error)
 {
-	char *recv = call->recv.base, *send = call->send.base;
-	sluice_group *group = comm->group->local;
-	int64_t count = call->recv.count;
-	struct arithmetic how;
+	struct group *group = call->state ? call->state->group : NULL;
+	int code = error == -EINVAL || error == -EMSGSIZE ? mpi.err_arg : mpi.err_other;
 
-	call->verdict = types_arithmetic(call->recv.type, call->op, &how);
-	for (int i = 0; call->recv.counts && i < comm->size; i++) {
-		count = call_integer(call, call->recv.counts, 0);
-		reject_if(call, call_integer(call, call->recv.counts, i) != count, PASS_UNEVEN);
+	report("%s: %s", signatures[call->entry].names[FORM_C], explain(group, error));
+	if (group) {
+		/* The other ranks must not wait for this one. */
+		sluice_group_abort(group->local);
+		group->failed = true;
 	}
-	call->bytes = count * how.size;
-	if (reject_if(call, count <= 0, PASS_ARGUMENTS) ||
-	    reject_if(call, call->bytes < least_bytes[call->entry][comm->size > 2], PASS_SIZE) ||
-	    reject_if(call,
-		      send == recv && (call->entry != ENTRY_Reduce || call->root == comm->rank) &&
-			      alias_is_refused(call, count),
-		      PASS_ARGUMENTS))
-		return 0;
-	send = send == mpi.in_place ? recv : send;
-	count *= how.parts;
-	if (comm->group->span)
-		return span_allreduce(comm->group->span,
-				      &(struct reduction){ send, recv, count, how.type, how.op });
-	if (call->entry == ENTRY_Allreduce)
-		return sluice_allreduce(group, send, recv, count, how.type, how.op, SLUICE_FOREVER);
-	if (call->entry == ENTRY_Reduce)
-		return sluice_reduce(group, send, recv, count, how.type, how.op, call->root,
-				     SLUICE_FOREVER);
-	return sluice_reduce_scatter(group, send, recv, count, how.type, how.op, SLUICE_FOREVER);
-}
-
-/* Gives -ENOTSUP on every rank unless the data of all is plain. */
-static int all_plain(sluice_group *group, bool plain)
-{
-	int error = sluice_allreduce(group, &plain, &plain, 1, SLUICE_U8, SLUICE_AND,
-				     SLUICE_FOREVER);
-
-	return error ?: plain ? 0 : -ENOTSUP;
-}
-
-static int move(struct mpi_call *call, const struct comm *comm)
-{
-	char *recv = call->recv.base, *send = call->send.base, *own;
-	int64_t size = types_plain_size(call->recv.type);
-	sluice_group *group = comm->group->local;
-	bool plain = size;
-
-	if (!plain && call->recv.type != mpi.type_null)
-		mpi.Type_size_x(call->recv.type, &size);
-	call->bytes = call->recv.count * size;
-	if (reject_if(call, call->recv.count <= 0 || !size, PASS_ARGUMENTS) ||
-	    reject_if(call, call->bytes < least_bytes[call->entry][comm->size > 2], PASS_SIZE))
-		return 0;
-	if (call->entry == ENTRY_Bcast)
-		return all_plain(group, plain) ?:
-			       sluice_broadcast(group, recv, call->bytes, call->root,
-						SLUICE_FOREVER);
-	own = recv + comm->rank * call->bytes;
-	if (reject_if(call,
-		      send == own && call->send.type == call->recv.type &&
-			      alias_is_refused(call, call->recv.count),
-		      PASS_ARGUMENTS))
-		return 0;
-	if (send == mpi.in_place)
-		send = own;
-	else if (call->send.count * (size_t)types_plain_size(call->send.type) != call->bytes)
-		plain = false;
-	return all_plain(group, plain) ?:
-		       sluice_allgather(group, send, recv, call->bytes, SLUICE_FOREVER);
-}
-
-static int fail(const struct mpi_call *call, struct comm *comm, int error)
-{
-	int code = error == -EINVAL ? mpi.err_arg : mpi.err_other;
-
-	report("%s: %s", signatures[call->entry].names[FORM_C],
-	       error == -EINVAL ? "the ranks disagree on the call, count, type, operation or root, "
-				  "or a buffer is null" :
-	       error == -EOWNERDEAD ? "a rank has died, or has freed the communicator" :
-				      strerror(-error));
-	comm->group->failed = true;
-	mpi.Comm_call_errhandler(comm->handle, code);
+	mpi.Comm_call_errhandler(call->comm, code);
 	return code;
 }
 
 int call_run(struct mpi_call *call)
 {
+	const struct collective *collective = &collectives[call->entry];
 	struct comm *comm = comm_of(call->comm);
+	struct sluice_group_call request = { .size = sizeof(request),
+					     .kind = collective->kind,
+					     .root = call->root };
+	int64_t waited = 0;
 	int error;
 
-	call->verdict = comm ? comm->verdict : PASS_ARGUMENTS;
+	call->state = comm;
+	if (unlikely(!comm) && errno == ENOMEM)
+		return fail(call, -ENOMEM);
+	call->verdict = comm && request.root < (unsigned int)comm->size ? comm->verdict :
+									  PASS_ARGUMENTS;
 	/* Across machines, allreduce alone is taken. */
-	if (unlikely(call->verdict == PASS_REMOTE) && comm->group->span &&
+	if (unlikely(call->verdict == PASS_REMOTE) && comm->group->cluster &&
 	    call->entry == ENTRY_Allreduce)
 		call->verdict = TAKEN;
-	if (call->verdict != TAKEN ||
-	    reject_if(call, call->root < 0 || call->root >= comm->size, PASS_ARGUMENTS))
+	if (unlikely(call->verdict != TAKEN))
 		return PASS_ON;
-	if (call->entry == ENTRY_Barrier)
-		error = sluice_barrier(comm->group->local, SLUICE_FOREVER);
-	else if (call->entry == ENTRY_Bcast || call->entry == ENTRY_Allgather)
-		error = move(call, comm);
-	else
-		error = reduce(call, comm);
-	if (reject_if(call, error == -ENOTSUP, PASS_TYPE))
+	if (unlikely(stats_wanted))
+		waited = sluice_group_waited(comm->group->local);
+	error = collective->run(call, &request);
+	if (unlikely(call->verdict != TAKEN))
 		return PASS_ON;
-	return unlikely(error) ? fail(call, comm, error) : MPI_SUCCESS;
+	if (unlikely(stats_wanted))
+		call->waited = sluice_group_waited(comm->group->local) - waited + comm->waited;
+	return unlikely(error) ? fail(call, error) : MPI_SUCCESS;
+}
+
+/* MPI ran the call. The ranks share a clock, so afterwards they can see when the last one came. */
+static int64_t wait_for_last_arrival(const struct mpi_call *call)
+{
+	const struct comm *comm = call->state;
+	int64_t last;
+
+	if (!comm || !comm->measured || !comm->group || !comm->group->whole ||
+	    !collectives[call->entry].synchronizing || call->verdict == PASS_ARGUMENTS ||
+	    sluice_allreduce(comm->group->local, &call->start, &last, 1, SLUICE_I64, SLUICE_MAX,
+			     SLUICE_FOREVER))
+		return NOT_MEASURED;
+	return last - call->start;
 }
 
 void call_account(const struct mpi_call *call)
 {
-	stats_count(call->entry, call->verdict, call->bytes);
+	int64_t took = sluice_now() - call->start;
+	int64_t waited = call->verdict == TAKEN ? call->waited : wait_for_last_arrival(call);
+
+	if (call->state)
+		call->state->waited = 0;
+	stats_count(call->entry, call->verdict, call->bytes, took, MIN(waited, took));
 }

@@ -27,7 +27,8 @@ struct mpi_call {
 	/* For the statistics. */
 	enum verdict verdict;
 	size_t bytes;
-	int64_t start;
+	int64_t start, waited;
+	struct comm *state; /* of @comm, once a collective has looked it up */
 };
 
 static inline int64_t call_integer(const struct mpi_call *call, const void *array, int rank)

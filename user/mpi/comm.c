@@ -2,12 +2,13 @@
 /* Whatever one rank finds out about a communicator is put to a vote, so that all act alike. */
 #include "comm.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "layout.h"
 #include "loader.h"
-#include "report.h"
 
 #define UNCACHED_LOOK_UPS 10000
 
@@ -53,6 +54,7 @@ void comm_count_sessions(int change)
 	/* A first session may also follow the end of the world. */
 	if (change > 0 && !lifetime.sessions && !abi_has_world()) {
 		lifetime.has_key = false;
+		layout_forget_key();
 		groups_forget_idle();
 	}
 	lifetime.sessions += change;
@@ -72,10 +74,10 @@ static int attribute_key(void)
 	return lifetime.key;
 }
 
-/* Finds each member's rank among the processes that were launched along with this one. */
+/* Finds each member's rank among the processes that were launched along with this one. @members has room for twice their number. */
 static bool find_in_launch(const struct comm *comm, int *members)
 {
-	int *ranks = must_allocate(comm->size * sizeof(*ranks));
+	int *ranks = members + comm->size;
 	mpi_handle session = 0, launch = 0, group = 0;
 	bool has_world = abi_has_world(), all = true;
 
@@ -95,7 +97,6 @@ static bool find_in_launch(const struct comm *comm, int *members)
 	mpi.Group_free(&launch);
 	if (!has_world)
 		mpi.Session_finalize(&session);
-	free(ranks);
 	return all;
 }
 
@@ -112,12 +113,15 @@ static void decide(struct comm *comm, const int *members)
 	int serial = idle ? idle->serial : 0;
 	/* Each becomes the highest of all ranks' values. */
 	struct {
-		int verdict, measured, serial, negated_serial;
-	} vote = { objection(idle), stats_wanted, serial, -serial };
+		int verdict, asked_to_pass, unmeasured, serial, negated_serial;
+	} vote = { objection(idle), !strcmp(getenv("SLUICE_MPI_TAKE") ?: "", "0"), !stats_wanted,
+		   serial, -serial };
 
+	comm->waited = -sluice_now();
 	mpi.Allreduce(mpi.in_place, &vote, sizeof(vote) / sizeof(int), mpi.type_int, mpi.op_max,
 		      comm->handle);
-	comm->measured = vote.measured;
+	comm->waited += sluice_now();
+	comm->measured = !vote.unmeasured;
 	if (vote.verdict == TAKEN && vote.serial && vote.serial == -vote.negated_serial) {
 		comm->group = idle;
 	} else {
@@ -129,18 +133,27 @@ static void decide(struct comm *comm, const int *members)
 	}
 	if (comm->group && !comm->group->whole)
 		comm->verdict = PASS_REMOTE;
+	if (vote.asked_to_pass)
+		comm->verdict = PASS_ASKED;
 }
 
 static struct comm *describe(mpi_handle communicator, int key)
 {
-	struct comm *comm = must_allocate(sizeof(*comm));
-	int inter, *members;
+	struct comm *comm = calloc(1, sizeof(*comm));
+	int inter, size, *members;
 
+	mpi.Comm_size(communicator, &size);
+	members = calloc(2UL * size, sizeof(*members));
+	if (!comm || !members) {
+		free(members);
+		free(comm);
+		errno = ENOMEM;
+		return NULL;
+	}
 	comm->handle = communicator;
+	comm->size = size;
 	mpi.Comm_test_inter(communicator, &inter);
 	mpi.Comm_rank(communicator, &comm->rank);
-	mpi.Comm_size(communicator, &comm->size);
-	members = must_allocate(comm->size * sizeof(*members));
 	/* Another launch may have no drop-in, and would take a vote for the program's own call. */
 	if (inter || comm->size == 1)
 		comm->verdict = inter ? PASS_INTERCOMM : PASS_ALONE;
@@ -157,15 +170,17 @@ struct comm *comm_look_up(mpi_handle communicator)
 {
 	unsigned long generation = sluice_load(&comm_generation);
 	struct comm *comm;
-	int key, found;
+	int found;
 
-	if (!communicator || communicator == mpi.comm_null)
+	if (!communicator || communicator == mpi.comm_null ||
+	    mpi.Comm_get_attr(communicator, attribute_key(), &comm, &found)) {
+		errno = EINVAL;
 		return NULL;
-	key = attribute_key();
-	if (mpi.Comm_get_attr(communicator, key, &comm, &found))
-		return NULL;
+	}
 	if (!found)
-		comm = describe(communicator, key);
+		comm = describe(communicator, attribute_key());
+	if (!comm)
+		return NULL;
 	if (communicator == freed.handle && freed.look_ups) {
 		freed.look_ups--;
 		generation = 0;

@@ -7,14 +7,15 @@
 #include "os/os.h"
 
 /*
- * An attribute of the communicator, made at its first collective. Nothing in it changes after
+ * An attribute of the communicator, made at its first collective. The verdict never changes after
  * that, so one call always gets the same treatment and the same bits.
  */
 struct comm {
 	mpi_handle handle;
 	int rank, size;
 	enum verdict verdict; /* alike on every rank */
-	bool measured;	      /* some rank keeps statistics; alike on every rank */
+	bool measured;	      /* every rank keeps statistics */
+	int64_t waited;	      /* ns for the others to come and vote, until a call reports it */
 	struct group *group;  /* or NULL */
 };
 
@@ -30,7 +31,7 @@ extern unsigned long comm_generation;
 
 struct comm *comm_look_up(mpi_handle communicator);
 
-/* Collective on its first use. NULL if @communicator is none. */
+/* Collective on its first use. NULL and errno if @communicator is none, or memory is short. */
 static inline struct comm *comm_of(mpi_handle communicator)
 {
 	if (likely(comm_recent.handle == communicator &&

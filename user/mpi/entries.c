@@ -99,7 +99,9 @@ static __always_inline int enter(enum entry entry, enum form form, const void *r
 {
 	struct caller *caller = loader_caller(return_address);
 	const struct target *target = loader_target(caller, entry, form);
-	struct mpi_call call = { .entry = entry, .form = form, .verdict = PASS_NEVER };
+	struct mpi_call call = {
+		.entry = entry, .form = form, .verdict = PASS_NEVER, .waited = NOT_MEASURED
+	};
 	int code = PASS_ON;
 
 	if (unlikely(!target->known) || (form >= FORM_FORTRAN && !bypasses_c(entry, form)))

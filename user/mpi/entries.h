@@ -13,19 +13,67 @@
  * A reduction's count and type are listed as those of its result.
  */
 /* clang-format off */
-#define MPI_ENTRIES(X)									\
-	X(COLLECTIVE, Barrier, barrier, 1, COMM)					\
+#define MPI_ENTRIES(X) \
+	X(COLLECTIVE, Barrier, barrier, 1, COMM) \
 	X(COUNTED, Allreduce, allreduce, 6, SEND, RECV, RECV_COUNT, RECV_TYPE, OP, COMM) \
 	X(COUNTED, Reduce, reduce, 7, SEND, RECV, RECV_COUNT, RECV_TYPE, OP, ROOT, COMM) \
-	X(COUNTED, Reduce_scatter, reduce_scatter, 6,					\
-	  SEND, RECV, RECV_COUNTS, RECV_TYPE, OP, COMM)					\
-	X(COUNTED, Reduce_scatter_block, reduce_scatter_block, 6,			\
-	  SEND, RECV, RECV_COUNT, RECV_TYPE, OP, COMM)					\
-	X(COUNTED, Bcast, bcast, 5, RECV, RECV_COUNT, RECV_TYPE, ROOT, COMM)		\
-	X(COUNTED, Allgather, allgather, 7,						\
-	  SEND, SEND_COUNT, SEND_TYPE, RECV, RECV_COUNT, RECV_TYPE, COMM)		\
-	X(OBSERVED, Session_init, session_init, 3)					\
+	X(COUNTED, Reduce_scatter, reduce_scatter, 6, \
+	  SEND, RECV, RECV_COUNTS, RECV_TYPE, OP, COMM) \
+	X(COUNTED, Reduce_scatter_block, reduce_scatter_block, 6, \
+	  SEND, RECV, RECV_COUNT, RECV_TYPE, OP, COMM) \
+	X(COUNTED, Scan, scan, 6, SEND, RECV, RECV_COUNT, RECV_TYPE, OP, COMM) \
+	X(COUNTED, Exscan, exscan, 6, SEND, RECV, RECV_COUNT, RECV_TYPE, OP, COMM) \
+	X(COUNTED, Bcast, bcast, 5, RECV, RECV_COUNT, RECV_TYPE, ROOT, COMM) \
+	X(COUNTED, Allgather, allgather, 7, SEND_ALIKE, RECV_ALIKE, COMM) \
+	X(COUNTED, Allgatherv, allgatherv, 8, SEND_ALIKE, RECV_VARIED, RECV_TYPE, COMM) \
+	X(COUNTED, Gather, gather, 8, SEND_ALIKE, RECV_ALIKE, ROOT, COMM) \
+	X(COUNTED, Gatherv, gatherv, 9, SEND_ALIKE, RECV_VARIED, RECV_TYPE, ROOT, COMM) \
+	X(COUNTED, Scatter, scatter, 8, SEND_ALIKE, RECV_ALIKE, ROOT, COMM) \
+	X(COUNTED, Scatterv, scatterv, 9, SEND_VARIED, SEND_TYPE, RECV_ALIKE, ROOT, COMM) \
+	X(COUNTED, Alltoall, alltoall, 7, SEND_ALIKE, RECV_ALIKE, COMM) \
+	X(COUNTED, Alltoallv, alltoallv, 9, SEND_VARIED, SEND_TYPE, RECV_VARIED, RECV_TYPE, COMM) \
+	X(COUNTED, Alltoallw, alltoallw, 9, SEND_VARIED, SEND_TYPES, RECV_VARIED, RECV_TYPES, COMM) \
+	X(OBSERVED, Send, send, 6) \
+	X(OBSERVED, Ssend, ssend, 6) \
+	X(OBSERVED, Rsend, rsend, 6) \
+	X(OBSERVED, Recv, recv, 7) \
+	X(OBSERVED, Sendrecv, sendrecv, 12) \
+	X(OBSERVED, Sendrecv_replace, sendrecv_replace, 9) \
+	X(OBSERVED, Isend, isend, 7) \
+	X(OBSERVED, Issend, issend, 7) \
+	X(OBSERVED, Irecv, irecv, 7) \
+	X(OBSERVED, Start, start, 1) \
+	X(OBSERVED, Startall, startall, 2) \
+	X(OBSERVED, Probe, probe, 4) \
+	X(OBSERVED, Iprobe, iprobe, 5) \
+	X(OBSERVED, Mprobe, mprobe, 5) \
+	X(OBSERVED, Mrecv, mrecv, 5) \
+	X(OBSERVED, Wait, wait, 2) \
+	X(OBSERVED, Waitall, waitall, 3) \
+	X(OBSERVED, Waitany, waitany, 4) \
+	X(OBSERVED, Waitsome, waitsome, 5) \
+	X(OBSERVED, Test, test, 3) \
+	X(OBSERVED, Testall, testall, 4) \
+	X(OBSERVED, Testany, testany, 5) \
+	X(OBSERVED, Testsome, testsome, 5) \
+	X(OBSERVED, Ibarrier, ibarrier, 2) \
+	X(OBSERVED, Ibcast, ibcast, 6) \
+	X(OBSERVED, Iallreduce, iallreduce, 7) \
+	X(OBSERVED, Ialltoall, ialltoall, 8) \
+	X(OBSERVED, Ialltoallv, ialltoallv, 10) \
+	X(OBSERVED, Neighbor_alltoallv, neighbor_alltoallv, 9) \
+	X(OBSERVED, Win_fence, win_fence, 2) \
+	X(OBSERVED, Win_flush, win_flush, 2) \
+	X(OBSERVED, Win_unlock, win_unlock, 2) \
+	X(OBSERVED, Comm_dup, comm_dup, 2) \
+	X(OBSERVED, Comm_split, comm_split, 4) \
+	X(OBSERVED, Session_init, session_init, 3) \
 	X(OBSERVED, Session_finalize, session_finalize, 1)
+
+#define SEND_ALIKE SEND, SEND_COUNT, SEND_TYPE
+#define RECV_ALIKE RECV, RECV_COUNT, RECV_TYPE
+#define SEND_VARIED SEND, SEND_COUNTS, SEND_DISPLS
+#define RECV_VARIED RECV, RECV_COUNTS, RECV_DISPLS
 /* clang-format on */
 
 #define MAX_PARAMETERS 13

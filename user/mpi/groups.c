@@ -11,14 +11,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "os/util.h"
 #include "comm.h"
-#include "report.h"
 
 #define MAX_IDLE 16
 /* Each group holds a descriptor, and most of those must be left to the program. */
 #define MAX_GROUPS 256
 #define DESCRIPTORS_PER_GROUP 4
+#define MAX_LANES 8
 #define JOIN_NS 10000000000
 #define HIGHEST_TAG 32767 /* that every MPI allows */
 
@@ -63,6 +62,9 @@ static int highest(mpi_handle comm, int value)
 /* A group's members find each other on an abstract socket, and must have one user. */
 static enum verdict join(struct group *group, mpi_handle machine)
 {
+	const struct sluice_group_options options = { .size = sizeof(options),
+						      .flags = SLUICE_GROUP_EAGER,
+						      .progress = progress };
 	struct invitation {
 		char name[64];
 		ino_t network;
@@ -86,20 +88,44 @@ static enum verdict join(struct group *group, mpi_handle machine)
 		joins_fail = true;
 		return PASS_NO_GROUP;
 	}
-	sluice_group_configure(group->local,
-			       &(struct sluice_group_options){ sizeof(struct sluice_group_options),
-							       .progress = progress });
+	sluice_group_configure(group->local, &options);
 	group->whole = size == group->size;
 	return TAKEN;
 }
 
+/* The first ranks of each machine share its traffic. Two levels gain nothing for lone ranks. */
+static void link_machines(struct group *group, mpi_handle comm, mpi_handle machine)
+{
+	int size = sluice_group_size(group->local), fewest = -highest(comm, -size), first;
+	struct sluice_network description;
+	mpi_handle peers = 0;
+
+	if (highest(comm, size) == 1)
+		return;
+	/* Every lane must have the machines in one order: that of their first ranks. */
+	mpi.Comm_rank(comm, &first);
+	mpi.Bcast(&first, 1, mpi.type_int, 0, machine);
+	if (mpi.Comm_split(comm, sluice_group_rank(group->local), first, &peers))
+		return;
+	group->network = network_create(peers, MIN(fewest, MAX_LANES), &description);
+	if (highest(comm, !group->network || sluice_cluster_create(group->local, &description,
+								   &group->cluster))) {
+		sluice_cluster_free(group->cluster);
+		group->cluster = NULL;
+	}
+}
+
 enum verdict group_create(mpi_handle comm, const int *members, int size, struct group **out)
 {
-	struct group *group = must_allocate(sizeof(*group) + size * sizeof(*members));
+	struct group *group = calloc(1, sizeof(*group) + size * sizeof(*members));
 	enum verdict verdict = PASS_NO_GROUP;
 	mpi_handle machine = 0;
 	int rank;
 
+	if (highest(comm, !group) || !group) {
+		free(group);
+		return PASS_NO_GROUP;
+	}
 	nr_groups++;
 	group->size = size;
 	memcpy(group->members, members, size * sizeof(*members));
@@ -109,7 +135,7 @@ enum verdict group_create(mpi_handle comm, const int *members, int size, struct 
 	if (!mpi.Comm_split_type(comm, mpi.comm_type_shared, rank, mpi.info_null, &machine)) {
 		verdict = highest(comm, join(group, machine));
 		if (verdict == TAKEN && !group->whole)
-			group->span = span_create(comm, machine, group->local);
+			link_machines(group, comm, machine);
 		mpi.Comm_free(&machine);
 	}
 	if (verdict == TAKEN)
@@ -123,7 +149,8 @@ void group_destroy(struct group *group)
 {
 	if (!group)
 		return;
-	span_free(group->span);
+	sluice_cluster_free(group->cluster);
+	network_free(group->network);
 	sluice_group_free(group->local);
 	free(group);
 	nr_groups--;
@@ -154,8 +181,8 @@ struct group *group_take_idle(const int *members, int size)
 
 void group_release(struct group *group)
 {
-	/* A span's own communicator must not outlive the session that it came from. */
-	if (group && !group->failed && (!group->span || abi_has_world())) {
+	/* A network's own communicator must not outlive the session that it came from. */
+	if (group && !group->failed && (!group->network || abi_has_world())) {
 		pthread_mutex_lock(&idle_lock);
 		TAILQ_INSERT_TAIL(&idle_groups, group, idle);
 		group = ++nr_idle > MAX_IDLE ? unlink_idle(TAILQ_FIRST(&idle_groups)) : NULL;
@@ -170,7 +197,8 @@ void groups_forget_idle(void)
 	while (!TAILQ_EMPTY(&idle_groups)) {
 		struct group *group = unlink_idle(TAILQ_FIRST(&idle_groups));
 
-		group->span = NULL;
+		if (group->network)
+			group->network->comm = 0;
 		group_destroy(group);
 	}
 	pthread_mutex_unlock(&idle_lock);

@@ -8,13 +8,15 @@
 
 #include <sys/queue.h>
 
-#include "span.h"
+#include "network.h"
 #include "stats.h"
 
 struct group {
 	sluice_group *local; /* the ranks on this machine */
 	bool whole;	     /* there are no others */
-	struct span *span;   /* if there are, and two levels are worth it */
+	/* If there are, and two levels are worth it. */
+	sluice_cluster *cluster;
+	struct network *network;
 	bool failed;
 	int serial; /* alike on every rank; groups with the same members differ in it */
 	TAILQ_ENTRY(group) idle;

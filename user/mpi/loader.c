@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #include "report.h"
 
@@ -61,8 +62,7 @@ static void *library_of(const void *address)
 static void *defined_in(void *library, const char *name)
 {
 	void *function = library ? dlsym(library, name) : NULL;
-	void *owner = library_of(function),
-	     *table = owner ? dlsym(owner, "sluice_pool_transport") : NULL;
+	void *owner = library_of(function), *table = owner ? dlsym(owner, "sluice_mpi_open") : NULL;
 
 	return table && library_of(table) == owner ? NULL : function;
 }
@@ -97,9 +97,12 @@ static mpi_word fortran_constant(void *library, const char *name)
 
 struct caller *loader_add_caller(const void *address)
 {
+	static struct caller anonymous;
 	struct search search = { .address = (mpi_word)address };
-	struct caller *caller = must_allocate(sizeof(*caller));
+	struct caller *caller = calloc(1, sizeof(*caller));
 
+	if (!caller)
+		return &anonymous;
 	caller->library = open_object(&search);
 	/* Code that was made at run time is in no object. */
 	caller->start = caller->library ? search.start : search.address;
@@ -139,8 +142,11 @@ void loader_resolve(struct caller *caller, enum entry entry, enum form form)
 	struct target *target = &caller->targets[entry][form];
 	void *function = look_up(caller, name) ?: look_up_anywhere(name);
 
-	if (!function)
-		give_up("the program calls %s, but has loaded no MPI that defines it", name);
+	/* As the dynamic loader would for an undefined symbol. */
+	if (!function) {
+		report("the program calls %s, but has loaded no MPI that defines it", name);
+		_exit(127);
+	}
 	target->known = bind_mpi_behind(caller, function, name);
 	if (!target->known)
 		report_unknown(function);

@@ -17,20 +17,6 @@ void report(const char *format, ...)
 	dprintf(STDERR_FILENO, "sluice: %s\n", text);
 }
 
-void report_exit(void)
-{
-	_exit(125);
-}
-
-void *must_allocate(size_t size)
-{
-	void *memory = calloc(1, size ?: 1);
-
-	if (!memory)
-		give_up("out of memory");
-	return memory;
-}
-
 int launcher_rank(void)
 {
 	const char *rank = getenv("PMIX_RANK") ?: getenv("PMI_RANK") ?: getenv("SLURM_PROCID");

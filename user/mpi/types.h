@@ -12,6 +12,7 @@ struct arithmetic {
 	enum sluice_op op;
 	unsigned int size;  /* of one MPI element, with any padding */
 	unsigned int parts; /* sluice's elements in one of MPI's: 2 for a complex number */
+	bool padded;	    /* a value and an index, with bytes that belong to neither */
 };
 
 /* Part of abi_bind(). */

@@ -37,7 +37,7 @@ struct packet {
 
 struct gateway {
 	struct mailbox mailbox;
-	const struct transport *mpi;
+	const struct sluice_mpi *mpi;
 	pthread_t thread;
 	sem_t started;
 	int error;
@@ -45,7 +45,7 @@ struct gateway {
 	struct message_queue leaving, arriving;
 	unsigned int nr_leaving;
 	struct packet packet;
-	struct transfer *next_packet;
+	sluice_mpi_request *next_packet;
 	bool stop_wanted; /* atomic */
 	bool stopping;
 	int nr_stopped; /* other gateways that will send no more */
@@ -125,8 +125,8 @@ static void expect_packet(struct gateway *gateway)
 {
 	gateway->next_packet = NULL;
 	if (gateway->nr_stopped < gateway->mailbox.local->ranks - 1)
-		gateway->next_packet = gateway->mpi->receive(
-			TRANSPORT_ANY_RANK, HEADER_TAG, &gateway->packet, sizeof(struct packet));
+		gateway->next_packet = gateway->mpi->receive(-1, HEADER_TAG, &gateway->packet,
+							     sizeof(struct packet));
 }
 
 static void import(struct gateway *gateway, const struct packet *packet)
@@ -256,7 +256,7 @@ static void destroy(struct gateway *gateway)
 	free(gateway);
 }
 
-int gateway_start(const struct local_rank *local, const struct transport *transport,
+int gateway_start(const struct local_rank *local, const struct sluice_mpi *transport,
 		  struct gateway **out)
 {
 	struct gateway *gateway = calloc(1, sizeof(*gateway));

@@ -7,12 +7,11 @@
 #define SLUICE_POOL_GATEWAY_H
 
 #include "mailbox.h"
-#include "transport.h"
 
 struct gateway;
 
 /* Returns once MPI has started on all ranks. */
-int gateway_start(const struct local_rank *local, const struct transport *transport,
+int gateway_start(const struct local_rank *local, const struct sluice_mpi *transport,
 		  struct gateway **out);
 /* Makes the gateways of all ranks stop. */
 void gateway_stop(struct gateway *gateway);

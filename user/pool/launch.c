@@ -72,21 +72,26 @@ static void *open_library(void)
 	return dlopen("$ORIGIN/" LIBRARY, RTLD_LAZY) ?: dlopen(LIBRARY, RTLD_LAZY);
 }
 
-const struct transport *launch_transport(const struct launch *launch)
+const struct sluice_mpi *sluice_mpi_load(void)
 {
-	const struct transport *transport;
+	const struct sluice_mpi *(*open_table)(const char *family), *table;
+	const char *family = sluice_launcher();
 	void *library;
 
-	if (strcmp(launch->mpi, "openmpi") && strcmp(launch->mpi, "mpich")) {
-		fputs("sluice: " CHOICE " must be openmpi, mpich or off\n", stderr);
+	if (!family || (strcmp(family, "openmpi") && strcmp(family, "mpich"))) {
+		fputs(family ? "sluice: " CHOICE " must be openmpi, mpich or off\n" :
+			       "sluice: neither mpirun nor srun started this process\n",
+		      stderr);
 		return NULL;
 	}
 	library = open_library();
-	transport = library ? dlsym(library, "sluice_pool_transport") : NULL;
-	if (transport && transport->version == TRANSPORT_VERSION && transport->load(launch->mpi))
-		return transport;
-	fprintf(stderr, "sluice: a pool of %d ranks needs " LIBRARY " and %s: %s\n", launch->ranks,
-		launch->mpi,
-		transport ? "it is from another release, or finds no MPI library" : dlerror());
+	open_table = library ? dlsym(library, "sluice_mpi_open") : NULL;
+	table = open_table ? open_table(family) : NULL;
+	if (table && table->size >= sizeof(*table))
+		return table;
+	fprintf(stderr, "sluice: a job of several ranks needs " LIBRARY " and %s: %s\n", family,
+		table	  ? "the library is from an older release" :
+		dlerror() ?:
+			    "that is not a known MPI");
 	return NULL;
 }

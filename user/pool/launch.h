@@ -3,8 +3,6 @@
 #ifndef SLUICE_POOL_LAUNCH_H
 #define SLUICE_POOL_LAUNCH_H
 
-#include "transport.h"
-
 struct launch {
 	int rank, ranks;
 	const char *mpi; /* "openmpi" or "mpich" */
@@ -14,7 +12,5 @@ struct launch {
 struct launch launch_detect(void);
 /* MPI starts once in a job: later pools, and those of programs run from here, stay in the rank. */
 void launch_claim(void);
-/* Says why on standard error if it returns NULL. */
-const struct transport *launch_transport(const struct launch *launch);
 
 #endif

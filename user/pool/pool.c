@@ -12,7 +12,7 @@
 static sluice_pool *spanning;
 
 /* Returns only in rank 0, or with an error. */
-static int span(sluice_pool *pool, const struct transport *transport)
+static int span(sluice_pool *pool, const struct sluice_mpi *transport)
 {
 	int error;
 
@@ -48,9 +48,9 @@ static void end_spanning(void)
 }
 
 /* The fork server is forked before MPI is even loaded, so that no worker has any of its state. */
-static int join_ranks(sluice_pool *pool, const struct launch *launch)
+static int join_ranks(sluice_pool *pool)
 {
-	const struct transport *transport = launch_transport(launch);
+	const struct sluice_mpi *transport = sluice_mpi_load();
 	int error = transport ? span(pool, transport) : -ELIBACC;
 
 	if (!error) {
@@ -93,7 +93,7 @@ int sluice_pool_create(const struct sluice_function *functions, unsigned int fla
 	}
 	mailbox_init(&pool->mailbox, &pool->local, SLUICE_MASTER, pool->local.master_inbox,
 		     MASTER_INDEX);
-	error = (launch.ranks > 1 ? join_ranks(pool, &launch) : 0) ?: service_start(pool);
+	error = (launch.ranks > 1 ? join_ranks(pool) : 0) ?: service_start(pool);
 	if (error) {
 		stop_gateway(pool);
 		forkserver_stop(&pool->server);

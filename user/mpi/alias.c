@@ -59,7 +59,7 @@ static int try_alone(enum entry entry, int count, mpi_handle lone)
 	for (unsigned int i = 0; i < signature->count; i++)
 		arguments[i] = values[signature->parameters[i]];
 	snprintf(name, sizeof(name), "P%s", signature->names[FORM_C]);
-	return entry_call(dlsym(mpi.library, name), arguments);
+	return entry_call(dlsym(mpi.library, name), arguments, signature->count);
 }
 
 bool alias_is_refused(const struct mpi_call *call, int64_t count)

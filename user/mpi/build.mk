@@ -19,6 +19,9 @@ $(B)/obj/%-mpich.o: %.c | need-build need-mpi
 	$(call say,CC,'$< (MPICH)')
 	$(Q)$(CC) $(compile_flags) -MMD -MP -c -o $@ $<
 
+# Vector loads of fields that were just stored one by one would stall every call.
+$(B)/obj/user/mpi/%: FLAGS += -fno-tree-vectorize
+
 # It needs only libc: it has the parts of libsluice that it uses, and those never reach io_uring.
 # A pool has no MPI of its own and loads one, so the drop-in gets the run path of each mpicc.
 # `sluice mpi` looks in libexec.

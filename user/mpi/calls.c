@@ -20,29 +20,34 @@ static int run_barrier(struct mpi_call *call, struct sluice_group_call *request)
 	return sluice_barrier(call->state->group->local, SLUICE_FOREVER);
 }
 
+#define REQUEST(kind_)                                                                \
+	{                                                                             \
+		.size = sizeof(struct sluice_group_call), .kind = SLUICE_CALL_##kind_ \
+	}
+
 static const struct collective {
 	/* Returns 0 or -errno, or sets another verdict. */
 	int (*run)(struct mpi_call *call, struct sluice_group_call *request);
-	enum sluice_call_kind kind;
-	bool synchronizing; /* no rank leaves before all have come */
+	struct sluice_group_call request; /* to start from */
+	bool synchronizing;		  /* no rank leaves before all have come */
 } collectives[] = {
-	[ENTRY_Barrier] = { run_barrier, SLUICE_CALL_BARRIER, true },
-	[ENTRY_Allreduce] = { run_reduction, SLUICE_CALL_ALLREDUCE, true },
-	[ENTRY_Reduce] = { run_reduction, SLUICE_CALL_REDUCE, false },
-	[ENTRY_Reduce_scatter] = { run_reduction, SLUICE_CALL_REDUCE_SCATTER, true },
-	[ENTRY_Reduce_scatter_block] = { run_reduction, SLUICE_CALL_REDUCE_SCATTER, true },
-	[ENTRY_Scan] = { run_reduction, SLUICE_CALL_SCAN, false },
-	[ENTRY_Exscan] = { run_reduction, SLUICE_CALL_EXSCAN, false },
-	[ENTRY_Bcast] = { run_move, SLUICE_CALL_BROADCAST, false },
-	[ENTRY_Allgather] = { run_move, SLUICE_CALL_ALLGATHER, true },
-	[ENTRY_Allgatherv] = { run_move, SLUICE_CALL_ALLGATHER, true },
-	[ENTRY_Gather] = { run_move, SLUICE_CALL_GATHER, false },
-	[ENTRY_Gatherv] = { run_move, SLUICE_CALL_GATHER, false },
-	[ENTRY_Scatter] = { run_move, SLUICE_CALL_SCATTER, false },
-	[ENTRY_Scatterv] = { run_move, SLUICE_CALL_SCATTER, false },
-	[ENTRY_Alltoall] = { run_move, SLUICE_CALL_ALLTOALL, true },
-	[ENTRY_Alltoallv] = { run_move, SLUICE_CALL_ALLTOALL, true },
-	[ENTRY_Alltoallw] = { run_move, SLUICE_CALL_ALLTOALL, true },
+	[ENTRY_Barrier] = { run_barrier, REQUEST(BARRIER), true },
+	[ENTRY_Allreduce] = { run_reduction, REQUEST(ALLREDUCE), true },
+	[ENTRY_Reduce] = { run_reduction, REQUEST(REDUCE), false },
+	[ENTRY_Reduce_scatter] = { run_reduction, REQUEST(REDUCE_SCATTER), true },
+	[ENTRY_Reduce_scatter_block] = { run_reduction, REQUEST(REDUCE_SCATTER), true },
+	[ENTRY_Scan] = { run_reduction, REQUEST(SCAN), false },
+	[ENTRY_Exscan] = { run_reduction, REQUEST(EXSCAN), false },
+	[ENTRY_Bcast] = { run_move, REQUEST(BROADCAST), false },
+	[ENTRY_Allgather] = { run_move, REQUEST(ALLGATHER), true },
+	[ENTRY_Allgatherv] = { run_move, REQUEST(ALLGATHER), true },
+	[ENTRY_Gather] = { run_move, REQUEST(GATHER), false },
+	[ENTRY_Gatherv] = { run_move, REQUEST(GATHER), false },
+	[ENTRY_Scatter] = { run_move, REQUEST(SCATTER), false },
+	[ENTRY_Scatterv] = { run_move, REQUEST(SCATTER), false },
+	[ENTRY_Alltoall] = { run_move, REQUEST(ALLTOALL), true },
+	[ENTRY_Alltoallv] = { run_move, REQUEST(ALLTOALL), true },
+	[ENTRY_Alltoallw] = { run_move, REQUEST(ALLTOALL), true },
 };
 
 static const char *explain(const struct group *group, int error)
@@ -73,17 +78,16 @@ int call_run(struct mpi_call *call)
 {
 	const struct collective *collective = &collectives[call->entry];
 	struct comm *comm = comm_of(call->comm);
-	struct sluice_group_call request = { .size = sizeof(request),
-					     .kind = collective->kind,
-					     .root = call->root };
+	struct sluice_group_call request = collective->request;
 	int64_t waited = 0;
 	int error;
 
 	call->state = comm;
 	if (unlikely(!comm) && errno == ENOMEM)
 		return fail(call, -ENOMEM);
-	call->verdict = comm && request.root < (unsigned int)comm->size ? comm->verdict :
-									  PASS_ARGUMENTS;
+	call->verdict = comm && (unsigned int)call->root < (unsigned int)comm->size ?
+				comm->verdict :
+				PASS_ARGUMENTS;
 	/* Across machines, allreduce alone is taken. */
 	if (unlikely(call->verdict == PASS_REMOTE) && comm->group->cluster &&
 	    call->entry == ENTRY_Allreduce)
@@ -92,6 +96,7 @@ int call_run(struct mpi_call *call)
 		return PASS_ON;
 	if (unlikely(stats_wanted))
 		waited = sluice_group_waited(comm->group->local);
+	request.root = call->root;
 	error = collective->run(call, &request);
 	if (unlikely(call->verdict != TAKEN))
 		return PASS_ON;

@@ -31,6 +31,13 @@ static __thread struct {
 	unsigned int look_ups;
 } freed;
 
+static bool asked_to_pass;
+
+__attribute__((constructor)) static void read_environment(void)
+{
+	asked_to_pass = !strcmp(getenv("SLUICE_MPI_TAKE") ?: "", "0");
+}
+
 static void invalidate_caches(void)
 {
 	__atomic_add_fetch(&comm_generation, 1, __ATOMIC_SEQ_CST); /* pairs with comm_of() */
@@ -114,8 +121,7 @@ static void decide(struct comm *comm, const int *members)
 	/* Each becomes the highest of all ranks' values. */
 	struct {
 		int verdict, asked_to_pass, unmeasured, serial, negated_serial;
-	} vote = { objection(idle), !strcmp(getenv("SLUICE_MPI_TAKE") ?: "", "0"), !stats_wanted,
-		   serial, -serial };
+	} vote = { objection(idle), asked_to_pass, !stats_wanted, serial, -serial };
 
 	comm->waited = -sluice_now();
 	mpi.Allreduce(mpi.in_place, &vote, sizeof(vote) / sizeof(int), mpi.type_int, mpi.op_max,

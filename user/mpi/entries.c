@@ -3,8 +3,6 @@
  * Defines each call of the table in each of its forms. Arguments are received as whole registers,
  * so that a call to an unknown MPI can be passed on without understanding them.
  */
-#include <sys/param.h>
-
 #include "calls.h"
 #include "comm.h"
 #include "loader.h"
@@ -41,29 +39,29 @@ static __always_inline mpi_handle handle_of(mpi_word argument, enum form form,
 				      from_fortran(*(const int *)argument);
 }
 
-static __always_inline void decode(struct mpi_call *call, enum parameter parameter,
+static __always_inline void decode(struct mpi_call *call, enum form form, enum parameter parameter,
 				   mpi_word argument, const struct caller *caller)
 {
 	struct buffer *side = parameter < RECV ? &call->send : &call->recv;
 
 	if (parameter == SEND || parameter == RECV)
-		side->base = buffer_of(argument, call->form, caller);
+		side->base = buffer_of(argument, form, caller);
 	else if (parameter == SEND_COUNT || parameter == RECV_COUNT)
-		side->count = integer_of(argument, call->form);
+		side->count = integer_of(argument, form);
 	else if (parameter == SEND_COUNTS || parameter == RECV_COUNTS)
 		side->counts = (const void *)argument;
 	else if (parameter == SEND_DISPLS || parameter == RECV_DISPLS)
 		side->displacements = (const void *)argument;
 	else if (parameter == SEND_TYPE || parameter == RECV_TYPE)
-		side->type = handle_of(argument, call->form, mpi.Type_f2c);
+		side->type = handle_of(argument, form, mpi.Type_f2c);
 	else if (parameter == SEND_TYPES || parameter == RECV_TYPES)
 		side->types = (const void *)argument;
 	else if (parameter == OP)
-		call->op = handle_of(argument, call->form, mpi.Op_f2c);
+		call->op = handle_of(argument, form, mpi.Op_f2c);
 	else if (parameter == ROOT)
-		call->root = (int)integer_of(argument, call->form);
+		call->root = (int)integer_of(argument, form);
 	else
-		call->comm = handle_of(argument, call->form, mpi.Comm_f2c);
+		call->comm = handle_of(argument, form, mpi.Comm_f2c);
 }
 
 /*
@@ -76,20 +74,34 @@ static __always_inline bool bypasses_c(enum entry entry, enum form form)
 	       (mpi.abi == ABI_MPICH && entry == ENTRY_Barrier && form == FORM_F08);
 }
 
-static __always_inline int run_collective(struct mpi_call *call, const struct caller *caller,
-					  const mpi_word *arguments)
+/* Field by field: gcc clears a struct of this size by an instruction that is slow to start. */
+static __always_inline void begin(struct mpi_call *call, enum entry entry, enum form form)
 {
-	const struct signature *signature = &signatures[call->entry];
+	call->start = unlikely(stats_wanted) ? sluice_now() : 0;
+	call->entry = entry;
+	call->form = form;
+	call->send = (struct buffer){};
+	call->recv = (struct buffer){};
+	call->root = 0;
+	call->verdict = PASS_NEVER;
+	call->bytes = 0;
+	call->state = NULL;
+}
+
+static __always_inline int run_collective(struct mpi_call *call, enum entry entry, enum form form,
+					  const struct caller *caller, const mpi_word *arguments)
+{
+	const struct signature *signature = &signatures[entry];
 	int code;
 
-	if (call->form >= FORM_FORTRAN && !abi_fortran_is_int())
+	if (form >= FORM_FORTRAN && !abi_fortran_is_int())
 		return PASS_ON;
 #pragma GCC unroll 13
-	for (unsigned int i = 0; i < MIN(signature->count, MAX_PARAMETERS); i++)
-		decode(call, signature->parameters[i], arguments[i], caller);
+	for (unsigned int i = 0; i < signature->count; i++)
+		decode(call, form, signature->parameters[i], arguments[i], caller);
 	code = call_run(call);
 	/* mpi_f08 lets the caller leave out the error code. */
-	if (call->form >= FORM_FORTRAN && code != PASS_ON && arguments[signature->count])
+	if (form >= FORM_FORTRAN && code != PASS_ON && arguments[signature->count])
 		*(int *)arguments[signature->count] = code;
 	return code;
 }
@@ -97,22 +109,23 @@ static __always_inline int run_collective(struct mpi_call *call, const struct ca
 static __always_inline int enter(enum entry entry, enum form form, const void *return_address,
 				 const mpi_word *arguments)
 {
+	bool session = entry == ENTRY_Session_init || entry == ENTRY_Session_finalize;
+	unsigned int count = signatures[entry].count + (form >= FORM_FORTRAN);
+	bool observed = signatures[entry].role == OBSERVED;
 	struct caller *caller = loader_caller(return_address);
 	const struct target *target = loader_target(caller, entry, form);
-	struct mpi_call call = {
-		.entry = entry, .form = form, .verdict = PASS_NEVER, .waited = NOT_MEASURED
-	};
+	struct mpi_call call;
 	int code = PASS_ON;
 
-	if (unlikely(!target->known) || (form >= FORM_FORTRAN && !bypasses_c(entry, form)))
-		return entry_call(target->function, arguments);
-	if (unlikely(stats_wanted))
-		call.start = sluice_now();
-	if (signatures[entry].role != OBSERVED)
-		code = run_collective(&call, caller, arguments);
+	if (unlikely(!target->known) || (form >= FORM_FORTRAN && !bypasses_c(entry, form)) ||
+	    (observed && !session && likely(!stats_wanted)))
+		return entry_call(target->function, arguments, count);
+	begin(&call, entry, form);
+	if (!observed)
+		code = run_collective(&call, entry, form, caller, arguments);
 	if (code == PASS_ON)
-		code = entry_call(target->function, arguments);
-	if (entry == ENTRY_Session_init || entry == ENTRY_Session_finalize)
+		code = entry_call(target->function, arguments, count);
+	if (session)
 		comm_count_sessions(entry == ENTRY_Session_init ? 1 : -1);
 	else if (unlikely(stats_wanted))
 		call_account(&call);
@@ -134,12 +147,12 @@ static __always_inline int enter(enum entry entry, enum form form, const void *r
 #define LIST_12(type) LIST_11(type), type a12
 
 /* A Fortran subroutine has no result, and its caller ignores this one. */
-#define DEFINE(symbol, Name, form, parameters, ...)                            \
-	__attribute__((visibility("default"))) int symbol parameters;          \
-	int symbol parameters                                                  \
-	{                                                                      \
-		return enter(ENTRY_##Name, form, __builtin_return_address(0),  \
-			     (const mpi_word[MAX_PARAMETERS]){ __VA_ARGS__ }); \
+#define DEFINE(symbol, Name, form, parameters, ...)                           \
+	__attribute__((visibility("default"))) int symbol parameters;         \
+	int symbol parameters                                                 \
+	{                                                                     \
+		return enter(ENTRY_##Name, form, __builtin_return_address(0), \
+			     (const mpi_word[]){ __VA_ARGS__ });              \
 	}
 
 /* clang-format off */

@@ -127,13 +127,18 @@ struct signature {
 extern const struct signature signatures[NR_ENTRIES];
 
 /* Calls any function of the table. On every 64-bit Linux a callee ignores extra arguments. */
-static inline int entry_call(void *function, const mpi_word a[MAX_PARAMETERS])
+static __always_inline int entry_call(void *function, const mpi_word *arguments, unsigned int count)
 {
-	int (*call)(mpi_word, mpi_word, mpi_word, mpi_word, mpi_word, mpi_word, mpi_word, mpi_word,
+#define AT(i) ((i) < count ? arguments[i] : 0)
+	int (*few)(mpi_word, mpi_word, mpi_word, mpi_word, mpi_word, mpi_word) = function;
+	int (*many)(mpi_word, mpi_word, mpi_word, mpi_word, mpi_word, mpi_word, mpi_word, mpi_word,
 		    mpi_word, mpi_word, mpi_word, mpi_word, mpi_word) = function;
 
-	return call(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11],
-		    a[12]);
+	if (count <= 6)
+		return few(AT(0), AT(1), AT(2), AT(3), AT(4), AT(5));
+	return many(AT(0), AT(1), AT(2), AT(3), AT(4), AT(5), AT(6), AT(7), AT(8), AT(9), AT(10),
+		    AT(11), AT(12));
+#undef AT
 }
 
 #endif

@@ -186,7 +186,20 @@ static int match_gpu_driver(struct dl_phdr_info *object, size_t size, void *unus
 	       strstr(object->dlpi_name, "/libze_intel_gpu.so");
 }
 
+static int count_loads(struct dl_phdr_info *object, size_t size, void *loads)
+{
+	*(unsigned long long *)loads = object->dlpi_adds;
+	return 1;
+}
+
 bool loader_has_gpu(void)
 {
-	return dl_iterate_phdr(match_gpu_driver, NULL);
+	static unsigned long long searched; /* the count of loads when last there was none */
+	unsigned long long loads = 0;
+
+	dl_iterate_phdr(count_loads, &loads);
+	if (loads != sluice_load(&searched) && dl_iterate_phdr(match_gpu_driver, NULL))
+		return true;
+	sluice_store(&searched, loads);
+	return false;
 }

@@ -77,8 +77,8 @@ static mpi_handle type_at(const struct mpi_call *call, const struct buffer *buff
 }
 
 /* -EINVAL if a count or a type is wrong. */
-static inline int describe(struct side *side, const struct mpi_call *call,
-			   const struct buffer *buffer)
+static __always_inline int describe(struct side *side, const struct mpi_call *call,
+				    const struct buffer *buffer)
 {
 	const struct layout *layout = NULL;
 	int64_t size = 0, extent = 0;
@@ -174,13 +174,14 @@ static void end_copies(const struct side *side, bool received, mpi_handle comm)
 		}
 }
 
-/* For MPI_IN_PLACE: all of @other's blocks, or this rank's own among them. */
-static struct side view_of(const struct side *other, int count, int rank)
+/* For MPI_IN_PLACE: makes @side all of @other's blocks, or this rank's own among them. */
+static void borrow_blocks(struct side *side, const struct side *other, int rank)
 {
-	int first = count == other->count ? 0 : rank;
+	int first = side->count == other->count ? 0 : rank;
 
-	return (struct side){ count, other->blocks + first, other->scattered + first,
-			      .has_layouts = other->has_layouts };
+	side->blocks = other->blocks + first;
+	side->scattered = other->scattered + first;
+	side->has_layouts = other->has_layouts;
 }
 
 static size_t own_size(const struct side *side, int rank)
@@ -247,24 +248,9 @@ static int submit(const struct mpi_call *call, struct sluice_group_call *request
 	return sluice_group_run(call->state->group->local, request, SLUICE_FOREVER);
 }
 
-/* One side, in place of its own blocks, names the other's. */
-static int share_blocks(const struct mpi_call *call, struct sluice_group_call *request,
-			struct move *move, const struct side *absent)
-{
-	struct move shared = *move;
-	int rank = call->state->rank;
-
-	if (absent == &move->send)
-		shared.send = view_of(&move->recv, absent->count, rank);
-	else
-		shared.recv = view_of(&move->send, absent->count, rank);
-	request->flags |= call->entry == ENTRY_Bcast ? 0 : SLUICE_CALL_KEEP_OWN;
-	return submit(call, request, &shared);
-}
-
 /* The side that the call does not describe: that of MPI_IN_PLACE, or what a broadcast sends. */
-static const struct side *absent_side(const struct mpi_call *call, enum sluice_call_kind kind,
-				      const struct move *move)
+static struct side *absent_side(const struct mpi_call *call, enum sluice_call_kind kind,
+				struct move *move)
 {
 	if (!move->send.count || !move->recv.count)
 		return NULL;
@@ -275,7 +261,7 @@ static const struct side *absent_side(const struct mpi_call *call, enum sluice_c
 }
 
 static int run_described(const struct mpi_call *call, struct sluice_group_call *request,
-			 struct move *move, const struct side *absent)
+			 struct move *move, struct side *absent)
 {
 	bool receives = call->entry != ENTRY_Bcast || call->root != call->state->rank;
 	int error = 0;
@@ -284,9 +270,12 @@ static int run_described(const struct mpi_call *call, struct sluice_group_call *
 		error = make_copies(&move->send, call->comm);
 	if (unlikely(move->recv.has_opaque))
 		error = make_copies(&move->recv, call->comm) ?: error;
-	if (likely(!error))
-		error = absent ? share_blocks(call, request, move, absent) :
-				 submit(call, request, move);
+	if (absent) {
+		borrow_blocks(absent, absent == &move->send ? &move->recv : &move->send,
+			      call->state->rank);
+		request->flags = call->entry == ENTRY_Bcast ? 0 : SLUICE_CALL_KEEP_OWN;
+	}
+	error = error ?: submit(call, request, move);
 	if (unlikely(move->send.has_opaque))
 		end_copies(&move->send, false, call->comm);
 	if (unlikely(move->recv.has_opaque))
@@ -294,14 +283,14 @@ static int run_described(const struct mpi_call *call, struct sluice_group_call *
 	return error;
 }
 
-int run_move(struct mpi_call *call, struct sluice_group_call *request)
+static int run_by_blocks(struct mpi_call *call, struct sluice_group_call *request)
 {
 	const int ranks = call->state->size, rank = call->state->rank;
 	struct iovec send_blocks[ranks], recv_blocks[ranks];
 	struct scattered send_scattered[ranks], recv_scattered[ranks];
 	struct move move = { { .blocks = send_blocks, .scattered = send_scattered },
 			     { .blocks = recv_blocks, .scattered = recv_scattered } };
-	const struct side *absent;
+	struct side *absent;
 	int error = 0;
 
 	count_blocks(&move, request->kind, call->root == rank, ranks);
@@ -317,4 +306,32 @@ int run_move(struct mpi_call *call, struct sluice_group_call *request)
 	}
 	call->bytes = MAX(move.send.bytes, move.recv.bytes);
 	return error ?: run_described(call, request, &move, absent);
+}
+
+/* The commonest calls need no list of blocks: one predefined type, and one count. */
+static bool is_simple(const struct mpi_call *call)
+{
+	const struct buffer *send = &call->send, *recv = &call->recv;
+
+	if (call->entry == ENTRY_Bcast)
+		return recv->count >= 0;
+	return (call->entry == ENTRY_Alltoall || call->entry == ENTRY_Allgather) &&
+	       recv->count > 0 && send->count == recv->count && send->type == recv->type &&
+	       send->base != mpi.in_place;
+}
+
+int run_move(struct mpi_call *call, struct sluice_group_call *request)
+{
+	size_t size = is_simple(call) ? types_plain_size(call->recv.type) : 0;
+	size_t block = size * call->recv.count;
+	bool broadcast = call->entry == ENTRY_Bcast;
+	size_t bytes = broadcast ? block : block * call->state->size;
+
+	if (!size || (!broadcast && (size_t)(call->send.base - call->recv.base) < bytes))
+		return run_by_blocks(call, request);
+	call->bytes = bytes;
+	request->send = broadcast ? call->recv.base : call->send.base;
+	request->recv = call->recv.base;
+	request->count = block;
+	return sluice_group_run(call->state->group->local, request, SLUICE_FOREVER);
 }

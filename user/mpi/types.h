@@ -9,10 +9,10 @@
 
 struct arithmetic {
 	enum sluice_type type;
-	enum sluice_op op;
 	unsigned int size;  /* of one MPI element, with any padding */
 	unsigned int parts; /* sluice's elements in one of MPI's: 2 for a complex number */
-	bool padded;	    /* a value and an index, with bytes that belong to neither */
+	enum sluice_op op;
+	bool padded; /* a value and an index, with bytes that belong to neither */
 };
 
 /* Part of abi_bind(). */

@@ -22,6 +22,12 @@ test_a_position_needs_a_list_or_a_column() {
 	equal "$(sluice map -X -j 1 echo {2}={1} ::: a b ::: c)" 'c=a c=b'
 }
 
+test_a_missing_column_is_an_error() {
+	exits 2 sluice map --colsep , echo old/{2} <<<$'a,b\n\n \nc;d\ne,f'
+	equal "$out" old/b
+	matches "$err" "input 4 has 1 column, but the command needs 2; the first is 'c;d'"
+}
+
 test_every_list_is_read_as_lines_are() {
 	printf '\xef\xbb\xbfa\r\nb' >list
 	equal "$(sluice map -k echo {1}{2} :::: list list | xargs)" 'aa ab ba bb'

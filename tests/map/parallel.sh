@@ -80,8 +80,8 @@ test_lists() {
 }
 
 test_columns() {
-	printf '%s\n' 'a , b c,d.e' one '' 'e,,' $'x\ty  z' >inputs
-	same --colsep , -- printf '[%s]' {2} {3.} x{4} {}
+	printf '%s\n' 'a , b c,d.e' 'e,,' $',x\ty  z,,,' >inputs
+	same --colsep , -- printf '[%s]' {2} {3.} x{-1} {}
 	same --colsep '\t' --tag -- printf '[%s]\n'
 	same --colsep ' +|,' -- printf '[%s]' {1} {2}
 }

@@ -158,7 +158,7 @@ static void expand_value(struct expansion *e, const struct placeholder *p, const
 	e->style->value(e, p, value);
 }
 
-/* A row that lacks the column gives an empty value, as in GNU parallel. */
+/* The last group of -n may lack the value, which is then empty, as in GNU parallel. */
 static const char *value_at(struct values values, int position)
 {
 	long index = position > 0 ? position - 1 : (long)values_count(values) + position;

@@ -4,11 +4,11 @@
  * read as it comes. The others are needed again and again, so they are loaded at the start.
  */
 #include <errno.h>
+#include <inttypes.h>
 
+#include "columns.h"
 #include "lines.h"
 #include "map.h"
-
-#define BLANKS " \t"
 
 struct list {
 	const struct list_option *option;
@@ -34,36 +34,6 @@ static struct lists *lists_of(struct source *source)
 	return (struct lists *)source;
 }
 
-/* A column loses the blanks around it, as in GNU parallel. */
-static void add_column(struct buffer *to, enum value_mark mark, const char *text, const char *end)
-{
-	while (text < end && strchr(BLANKS, *text))
-		text++;
-	while (text < end && strchr(BLANKS, end[-1]))
-		end--;
-	values_add(to, mark, text, end - text);
-}
-
-static void add_entry(struct buffer *to, const char *text)
-{
-	const regex_t *separator = map_options.column_separator;
-	enum value_mark mark = STARTS_INPUT;
-	const char *end = text + strlen(text);
-	regmatch_t match = { 0, (regoff_t)(end - text) };
-
-	if (!separator) {
-		values_add(to, mark, text, end - text);
-		return;
-	}
-	while (!regexec(separator, text, 1, &match, REG_STARTEND) && match.rm_eo) {
-		add_column(to, mark, text, text + match.rm_so);
-		text += match.rm_eo;
-		match = (regmatch_t){ 0, (regoff_t)(end - text) };
-		mark = CONTINUES_INPUT;
-	}
-	add_column(to, mark, text, end);
-}
-
 /* Adds the next entry to @to, or fails as lines_next() does. */
 static int read_entry(struct list *list, struct buffer *to)
 {
@@ -77,9 +47,9 @@ static int read_entry(struct list *list, struct buffer *to)
 			text = list->option->words[list->next_word++];
 		else
 			error = -EPIPE;
-	} while (!error && !*text && map_options.skips_empty);
+	} while (!error && columns_skip(text));
 	if (!error)
-		add_entry(to, text);
+		columns_add(to, text);
 	return error;
 }
 
@@ -119,6 +89,20 @@ static bool advance(struct lists *lists)
 	return false;
 }
 
+static int check_columns(struct lists *lists)
+{
+	const struct list *first = lists->first;
+	char *why = columns_check(values_of(&lists->input));
+
+	if (!why)
+		return 0;
+	lists->source.error = must_format("input %" PRIu64 " %s",
+					  first->lines ? first->lines->number : first->next_word,
+					  why);
+	free(why);
+	return -EINVAL;
+}
+
 static int next_combination(struct source *source, struct input *out)
 {
 	struct lists *lists = lists_of(source);
@@ -145,7 +129,7 @@ static int next_combination(struct source *source, struct input *out)
 	if (!advance(lists))
 		lists->first_size = 0;
 	*out = (struct input){ .values = values_of(input) };
-	return 0;
+	return check_columns(lists);
 }
 
 static struct sluice_case more_lines(struct source *source)

@@ -3,6 +3,7 @@
 #include "template.h"
 
 #include <paths.h>
+#include <sys/param.h>
 
 /* What a value adds to a script: its variable's assignment, its use, and a check of a number. */
 #define SCRIPT_BYTES_PER_VALUE 48
@@ -137,7 +138,16 @@ static const char *prepare_shell(struct command_template *template)
 
 const char *template_prepare(struct command_template *template)
 {
-	return template->shell ? prepare_shell(template) : prepare_words(template);
+	const char *refusal = template->shell ? prepare_shell(template) : prepare_words(template);
+
+	for (size_t i = 0; i < template->nr_words; i++) {
+		const struct placeholders *all = &template->words[i].placeholders;
+
+		for (size_t j = 0; j < all->count; j++)
+			template->values_needed = MAX(template->values_needed,
+						      (size_t)abs(all->list[j].position));
+	}
+	return refusal;
 }
 
 void template_free(struct command_template *template)

@@ -27,6 +27,7 @@ struct command_template {
 	size_t nr_words;
 	struct template_word *script; /* the one of @words that a shell runs, or NULL */
 	bool unquotable;	      /* as in struct script */
+	size_t values_needed;	      /* the highest position that it names */
 	char *joined;		      /* the given words, as one script */
 };
 

@@ -241,6 +241,11 @@ test_ctrl_z_suspends_the_commands() {
 	equal "$(<seen)" resumed
 }
 
+test_a_prompt_fails_and_does_not_hang() {
+	exits 1 script -qec 'sluice map cat ::: /dev/tty' /dev/null </dev/null
+	matches "$out" 'cat /dev/tty: it wanted the terminal'
+}
+
 test_ctrl_c_on_a_terminal() {
 	seq 5 >inputs
 	exits 130 script -qec "exec sluice map -j 2 -a inputs sh -c 'echo \$\$ >>pids; exec sleep 1000'" \

@@ -128,6 +128,29 @@ test_other_files_are_left_alone() {
 	matches "$err" 'another sluice map is using log'
 }
 
+# The master is stopped, so its workers are on their own until they have run what they were sent.
+test_a_kill_repeats_one_job_a_worker() {
+	local job
+
+	seq 300 >inputs
+	for job in 'echo {} >>ran' 'echo {} >>ran; echo'; do
+		rm -f log ran
+		sluice map -j 2 -a inputs --joblog log sh -c "$job; [ {} != 100 ] || kill -STOP \$(cat pid)" >out &
+		echo $! >pid
+		eventually grep -q ') T ' "/proc/$!/stat"
+		sleep 0.1
+		kill -9 $!
+		wait $! || (($? == 137))
+		(($(wc -l <ran) <= $(tail -n +2 log | wc -l) + 2))
+	done
+}
+
+test_lines_that_ran_together_count_for_nothing() {
+	resume true ::: 12 4
+	sed -i '2{N;s/2\n//}' log
+	equal "$(resume echo ::: 1 12 4 | xargs)" '1 12 4'
+}
+
 test_survives_kill_9_at_any_moment() {
 	local kills=$((15 * ${SLUICE_SOAK:-1})) i
 

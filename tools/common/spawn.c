@@ -21,6 +21,9 @@ static sigset_t altered;
 static sigset_t child_mask;
 static bool child_ignores_children;
 
+/* Where the latest search of our own PATH ended. As in a shell, the next for that name starts there. */
+static char found[PATH_MAX];
+
 /* What a child reads, and writes, of its suspended parent's memory. */
 struct launch {
 	const struct run_spec *spec;
@@ -75,17 +78,20 @@ static int exec_file(const struct launch *launch, char *file, char *const *envp)
 static int exec_command(const struct launch *launch)
 {
 	char *const *envp = launch->spec->envp ?: environ;
-	char *name = launch->spec->argv[0], file[PATH_MAX];
+	char *name = launch->spec->argv[0], scratch[PATH_MAX];
+	char *file = launch->spec->envp ? scratch : found;
 	const char *folder, *end;
 	int verdict = ENOENT;
 
 	if (!*name || strchr(name, '/'))
 		return exec_file(launch, name, envp);
+	if (file == found && !strcmp(basename(found), name))
+		exec_file(launch, found, envp);
 	for (folder = search_path(envp);; folder = end + 1) {
 		int error = ENOENT;
 
 		end = strchrnul(folder, ':');
-		if (end - folder + strlen(name) + 2 <= sizeof(file)) {
+		if (end - folder + strlen(name) + 2 <= PATH_MAX) {
 			char *tail = mempcpy(file, folder, end - folder);
 
 			stpcpy(stpcpy(tail, end > folder ? "/" : ""), name);

@@ -222,6 +222,16 @@ static int64_t nanoseconds(struct timeval time)
 	return time.tv_sec * SECOND + time.tv_usec * 1000;
 }
 
+/* Outside the terminal's process group, a command that uses the terminal would wait for ever. */
+static void check_suspended(struct run *run, pid_t pid, int signal)
+{
+	if (pid != run->pid || run->shares_terminal || run->stopping ||
+	    (signal != SIGTTIN && signal != SIGTTOU))
+		return;
+	run->wanted_terminal = true;
+	supervisor_stop(run, SIGTERM);
+}
+
 /* Reaps the command if it has exited, and any orphan of its that has. */
 static void reap(struct run *run)
 {
@@ -229,7 +239,11 @@ static void reap(struct run *run)
 	int status;
 	pid_t pid;
 
-	while ((pid = wait4(-1, &status, WNOHANG, &usage)) > 0) {
+	while ((pid = wait4(-1, &status, WNOHANG | WUNTRACED, &usage)) > 0) {
+		if (WIFSTOPPED(status)) {
+			check_suspended(run, pid, WSTOPSIG(status));
+			continue;
+		}
 		run->cpu_time += nanoseconds(usage.ru_utime) + nanoseconds(usage.ru_stime);
 		run->peak_memory = MAX(run->peak_memory, (uint64_t)usage.ru_maxrss * 1024);
 		if (pid == run->pid && !run->reaped) {
@@ -277,6 +291,8 @@ static void enforce_deadline(struct run *run)
 		return;
 	/* A caller that comes late must not time out a command that has ended. */
 	reap(run);
+	if (run_clock() < run->deadline)
+		return;
 	if (run->stopping) {
 		kill_all(run);
 	} else if (run->reaped) {

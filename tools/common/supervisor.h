@@ -37,6 +37,7 @@ struct run {
 	bool shares_terminal;
 	bool stopping; /* after a timeout, a stop signal or supervisor_stop() */
 	bool timed_out;
+	bool wanted_terminal; /* it may not, and was stopped for that */
 
 	/* From RUN_ENDED on */
 	bool ended;

@@ -31,6 +31,7 @@ struct job {
 	struct outcome outcome;
 	char *worker_error; /* why there is no outcome */
 	bool has_relay;
+	bool logged;		 /* by its worker */
 	struct spool streams[2]; /* not yet printed */
 	struct spool copies[2];	 /* all of them, for --results with --line-buffer */
 	size_t received;	 /* bytes of standard output */

@@ -199,10 +199,8 @@ static void start_anew(struct joblog *log)
 	free(path);
 }
 
-static void append(struct joblog *log, const char *text, size_t length)
+static void check_write(const struct joblog *log, int error)
 {
-	int error = write_all(log->fd, text, length);
-
 	if (error)
 		die_errno(EXIT_FAILURE, error, "cannot write %s", log->path);
 }
@@ -229,16 +227,23 @@ void joblog_open(struct joblog *log)
 		keep = 0;
 	}
 	if (log->is_file && ftruncate(log->fd, keep))
-		die_errno(EXIT_FAILURE, errno, "cannot write %s", log->path);
+		check_write(log, errno);
 	if (!keep)
-		append(log, RECORD_HEADER "\n", strlen(RECORD_HEADER) + 1);
+		check_write(log, write_all(log->fd, RECORD_HEADER "\n", strlen(RECORD_HEADER) + 1));
+}
+
+int joblog_try_add(struct joblog *log, const struct record *record)
+{
+	struct buffer line = {};
+	int error;
+
+	record_format(&line, record);
+	error = write_all(log->fd, line.bytes, line.size);
+	buffer_free(&line);
+	return error;
 }
 
 void joblog_add(struct joblog *log, const struct record *record)
 {
-	struct buffer line = {};
-
-	record_format(&line, record);
-	append(log, line.bytes, line.size);
-	buffer_free(&line);
+	check_write(log, joblog_try_add(log, record));
 }

@@ -24,6 +24,8 @@ struct joblog {
 /* As the options say. These end the program if they fail. */
 void joblog_open(struct joblog *log);
 void joblog_add(struct joblog *log, const struct record *record);
+/* The same, but it returns 0 or a negative errno. */
+int joblog_try_add(struct joblog *log, const struct record *record);
 
 /* Whether @input has succeeded before. An input that comes twice has to have done so twice. */
 bool joblog_claim(struct joblog *log, struct values input);

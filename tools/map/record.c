@@ -108,7 +108,9 @@ bool record_parse(char *line, struct buffer *room, struct record *out)
 	line[strcspn(line, "\r\n")] = '\0';
 	for (int i = 0; i < NR_COLUMNS; i++)
 		cells[i] = strsep(&line, "\t");
-	if (!cells[INPUT] || strcmp(cells[EXITVAL], "0") != 0 || strcmp(cells[SIGNAL], "0") != 0)
+	/* More columns mean that a full disk cut a line short, and another process went on. */
+	if (!cells[INPUT] || line || strcmp(cells[EXITVAL], "0") != 0 ||
+	    strcmp(cells[SIGNAL], "0") != 0)
 		return false;
 	unescape(cells[COMMAND]);
 	room->size = 0;

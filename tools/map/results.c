@@ -104,6 +104,8 @@ static char *explain(const struct job *job)
 {
 	if (job->worker_error)
 		return must(strdup(job->worker_error));
+	if (job->outcome.wanted_terminal)
+		return must(strdup("it wanted the terminal, as for a password"));
 	if (job->outcome.timed_out)
 		return must_format("timed out after %s",
 				   format_time((double)map_options.timeout / 1e9).text);
@@ -131,7 +133,8 @@ static void note_failure(struct results *results, const struct job *job, const c
 /* The log comes after the output, so that a kill in between repeats a job and loses nothing. */
 static void publish(struct results *results, struct job *job)
 {
-	bool failed = !outcome_is_success(&job->outcome), logged = results->log.fd >= 0;
+	bool failed = !outcome_is_success(&job->outcome),
+	     logs = results->log.fd >= 0 && !job->logged;
 	struct job_values values = job_values_of(job);
 	char *command;
 
@@ -140,10 +143,10 @@ static void publish(struct results *results, struct job *job)
 			    map_options.line_buffer ? job->copies : job->streams);
 	print_stream(results, job, 0);
 	print_stream(results, job, 1);
-	if (!failed && !logged)
+	if (!failed && !logs)
 		return;
 	command = template_show(&map_options.command, &values);
-	if (logged)
+	if (logs)
 		joblog_add(&results->log,
 			   &(struct record){ job->number, command, values.inputs, &job->outcome,
 					     job->block_size, job->received });

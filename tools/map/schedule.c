@@ -116,6 +116,7 @@ static struct report read_report(struct master *master, struct job *job, sluice_
 	results_output(&master->results, job, 1, report->bytes + report->sizes[0],
 		       report->sizes[1]);
 	job->outcome = report->outcome;
+	job->logged = report->logged;
 	job->has_relay |= report->has_relay;
 	return *report;
 }
@@ -234,6 +235,13 @@ static struct source *open_source(sluice_pool *pool)
 	return map_options.pipe ? blocks_open(&reading) : lists_open(&reading);
 }
 
+/* Not where the line must wait for something of the master's, or cross a network file system. */
+static bool workers_may_log(const struct master *master)
+{
+	return master->results.log.is_file && sends_early() && !map_options.keep_order &&
+	       !map_options.results && sluice_pool_ranks(master->slots.pool) == 1;
+}
+
 /* The inputs are opened first, so that a mistake there leaves the job log as it was. */
 static void set_up(struct master *master, sluice_pool *pool)
 {
@@ -247,6 +255,7 @@ static void set_up(struct master *master, sluice_pool *pool)
 	sigprocmask(SIG_UNBLOCK, &stop, NULL);
 	master->source = open_source(pool);
 	results_start(&master->results);
+	master->slots.may_log = workers_may_log(master);
 	grouper_start(&master->grouper, master->source, &master->results.log, master->slots.count);
 	stop_catch();
 }

@@ -110,8 +110,8 @@ static sluice_future *send_job(const struct slots *slots, const struct slot *slo
 			       const char *function, struct job *job)
 {
 	const char *folder = job->folder ?: "";
-	struct request request = { job->number, job->slot, job->block_size, job->inputs.size,
-				   strlen(folder) };
+	struct request request = { job->number,	    job->slot,	      slots->may_log,
+				   job->block_size, job->inputs.size, strlen(folder) };
 	struct buffer *bytes = &job->block;
 
 	bytes->size = job->block_size;

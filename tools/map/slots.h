@@ -22,6 +22,7 @@ struct slots {
 	sluice_future **reports; /* for each, that of its job or NULL */
 	unsigned int count, nr_spare, max_spare;
 	unsigned int nr_workers;
+	bool may_log; /* as in struct request */
 };
 
 void slots_start(struct slots *slots, sluice_pool *pool);

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "common/supervisor.h"
+#include "joblog.h"
 #include "late.h"
 #include "stop.h"
 
@@ -34,6 +35,7 @@ static struct {
 	struct buffer block; /* a copy of what was unfed when the request's call returned */
 
 	uint32_t sizes[2]; /* of what is in the buffers */
+	bool printed;
 } self;
 
 static char buffers[2][BUFFER_SIZE];
@@ -45,6 +47,7 @@ static void set_up(void)
 
 	stop_signals(&stop);
 	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
 	gethostname(self.report.outcome.host, sizeof(self.report.outcome.host) - 1);
 	self.null = open("/dev/null", O_RDONLY | O_CLOEXEC);
 	error = self.null < 0 ? -errno : supervisor_init(SUPERVISOR_GUARD, &stop);
@@ -160,6 +163,7 @@ static bool on_output(enum run_event stream)
 	size_t got = supervisor_read(&self.run, stream, end, BUFFER_SIZE - self.sizes[stream]);
 
 	self.sizes[stream] += got;
+	self.printed |= !!got;
 	return self.sizes[stream] == BUFFER_SIZE ||
 	       (map_options.line_buffer && memchr(end, '\n', got));
 }
@@ -171,10 +175,29 @@ static bool on_end(void)
 	close_feed();
 	outcome->status = self.run.status;
 	outcome->timed_out = self.run.timed_out;
+	outcome->wanted_terminal = self.run.wanted_terminal;
 	outcome->seconds = (double)(sluice_now() - self.began) / 1e9;
 	self.deadline = sluice_now() + LINGER_NS;
 	self.report.phase = CHILDREN_WRITE;
 	return supervisor_output_is_open(&self.run);
+}
+
+static bool log_silent_success(void)
+{
+	static struct joblog log = { .fd = -1 };
+	struct job_values job = job_values();
+	struct record record = { job.number, NULL, job.inputs, &self.report.outcome, 0, 0 };
+	char *command;
+	bool logged;
+
+	if (!self.request.may_log || self.printed)
+		return false;
+	if (log.fd < 0)
+		log.fd = open(map_options.joblog, O_WRONLY | O_APPEND | O_CLOEXEC);
+	record.command = command = template_show(&map_options.command, &job);
+	logged = !joblog_try_add(&log, &record);
+	free(command);
+	return logged;
 }
 
 static bool on_close(void)
@@ -188,6 +211,8 @@ static bool on_close(void)
 	report->has_descendants = supervisor_has_descendants(&self.run);
 	report->takes_next = outcome_is_success(&report->outcome) && !report->has_descendants &&
 			     self.sizes[RUN_STDOUT] + self.sizes[RUN_STDERR] <= SMALL_OUTPUT;
+	if (report->takes_next && map_options.joblog)
+		report->takes_next = report->logged = log_silent_success();
 	return true;
 }
 
@@ -256,6 +281,7 @@ static int start_job(struct sluice_call *call)
 	self.report = (struct report){ .outcome = self.report.outcome };
 	self.report.outcome.started = (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 	self.began = sluice_now();
+	self.printed = false;
 	self.deadline = sends_early() ? self.began + SHORT_NS : SLUICE_FOREVER;
 	error = launch();
 	if (error)

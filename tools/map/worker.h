@@ -7,6 +7,9 @@
  * a worker is sent its next request early, as a call of "start-next". That is "start" if the report
  * before it said @takes_next, and otherwise does nothing: the master then takes the job back. A
  * command that turns out slow is reported on, unfinished, so that nothing waits behind it.
+ *
+ * A kill must repeat no more than one job a worker, so the next job may start only once the last is
+ * in the job log. A worker therefore logs a success that printed nothing itself, if it @may_log.
  */
 #ifndef SLUICE_TOOLS_MAP_WORKER_H
 #define SLUICE_TOOLS_MAP_WORKER_H
@@ -15,10 +18,9 @@
 
 #define SHORT_NS 10000000
 
-/* A job that has begun early is one more that a kill may repeat, and a job log promises fewer. */
 static inline bool sends_early(void)
 {
-	return !map_options.joblog && !map_options.pipe;
+	return !map_options.pipe;
 }
 
 /*
@@ -27,13 +29,13 @@ static inline bool sends_early(void)
  */
 struct request {
 	uint64_t number;
-	uint32_t slot;
+	uint32_t slot, may_log;
 	uint32_t block_size, inputs_size, folder_size;
 };
 
 struct outcome {
 	int status; /* as from waitpid() */
-	bool timed_out;
+	bool timed_out, wanted_terminal;
 	double started, seconds; /* the first since 1970 */
 	char host[65];
 };
@@ -51,7 +53,7 @@ enum job_phase {
 
 struct report {
 	enum job_phase phase;
-	bool takes_next;
+	bool takes_next, logged;
 	bool has_relay;	      /* see late.h */
 	bool has_descendants; /* so the worker must run no other command */
 	struct outcome outcome;

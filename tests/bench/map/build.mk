@@ -1,0 +1,3 @@
+# SPDX-License-Identifier: MIT
+
+PACKAGES_bench-map := parallel

@@ -6,11 +6,6 @@
 #include "chan.h"
 #include "internal.h"
 
-static bool terminated(const char *name)
-{
-	return memchr(name, '\0', SLUICE_NAME_SIZE);
-}
-
 /* The name comes last of all that can fail, since others may use it at once. */
 static int install(struct sluice_chan *chan, umode_t mode)
 {
@@ -19,7 +14,7 @@ static int install(struct sluice_chan *chan, umode_t mode)
 
 	if (fd < 0)
 		return fd;
-	file = sluice_chan_file(chan);
+	file = sluice_chan_new_file(chan, O_RDWR);
 	if (IS_ERR(file)) {
 		err = PTR_ERR(file);
 		goto put_fd;
@@ -45,13 +40,13 @@ static long create_chan(const struct sluice_ioc_create __user *arg)
 
 	if (copy_from_user(&request, arg, sizeof(request)))
 		return -EFAULT;
-	if (!terminated(request.name) || request.mode & ~0777)
+	if (!sluice_text_valid(request.name, sizeof(request.name)) || request.mode & ~0777)
 		return -EINVAL;
 	chan = sluice_chan_new(&request);
 	if (IS_ERR(chan))
 		return PTR_ERR(chan);
 	ret = install(chan, request.mode);
-	sluice_chan_put(chan);
+	sluice_chan_unref(chan);
 	return ret;
 }
 
@@ -61,7 +56,9 @@ static long unlink_chan(const struct sluice_ioc_name __user *arg)
 
 	if (copy_from_user(&request, arg, sizeof(request)))
 		return -EFAULT;
-	return terminated(request.name) ? sluice_name_remove(request.name) : -EINVAL;
+	return sluice_text_valid(request.name, sizeof(request.name)) ?
+		       sluice_name_remove(request.name) :
+		       -EINVAL;
 }
 
 long sluice_chan_control(struct file *control, unsigned int cmd, void __user *arg)
@@ -78,18 +75,18 @@ long sluice_chan_control(struct file *control, unsigned int cmd, void __user *ar
 
 int __init sluice_chan_init(void)
 {
-	int err = sluice_seat_init();
+	int err = sluice_participant_init();
 
 	if (err)
 		return err;
 	err = sluice_name_init();
 	if (err)
-		sluice_seat_exit();
+		sluice_participant_exit();
 	return err;
 }
 
 void sluice_chan_exit(void)
 {
 	sluice_name_exit();
-	sluice_seat_exit();
+	sluice_participant_exit();
 }

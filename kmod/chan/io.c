@@ -11,29 +11,84 @@ static int pause_to_retry(void)
 	return signal_pending(current) ? -ERESTARTSYS : 0;
 }
 
-/* A put that must not wait goes to a rendezvous only if a taker is there. */
-static int try_reserve(struct sluice_chan *chan, u32 size, bool nowait, struct sluice_claim *claim)
+/* Returns SLUICE_LOST_RACE if there is room, but the message needs a buffer. */
+static int try_write_inline(struct sluice_chan *chan, struct iov_iter *from,
+			    struct sluice_claim *claim)
 {
+	struct sluice_ring *ring = &chan->ring;
+	int err = sluice_ring_find_room(ring, claim);
+
+	if (err)
+		return err;
+	if (!sluice_slot_fits(ring, claim) || sluice_slot_marked(claim) ||
+	    !sluice_ring_begin_write(ring, claim))
+		return SLUICE_LOST_RACE;
+	err = sluice_chan_copy(chan, claim, claim->size, from);
+	if (err) {
+		sluice_ring_abandon_write(ring, claim);
+		return err;
+	}
+	if (!sluice_ring_commit_write(ring, claim)) {
+		iov_iter_revert(from, claim->size);
+		return SLUICE_LOST_RACE;
+	}
+	sluice_ring_notify_one(ring, SLUICE_MESSAGE);
+	return 0;
+}
+
+static int fill_buffer(struct sluice_chan *chan, struct iov_iter *from, struct sluice_claim *claim)
+{
+	int err = sluice_ring_get_buffer(&chan->ring, claim);
+
+	if (err)
+		return err;
+	err = sluice_chan_copy(chan, claim, claim->size, from);
+	if (err)
+		sluice_buffer_free(&chan->ring, claim);
+	sluice_chan_used_buffer(chan);
+	return err;
+}
+
+/* On failure, @claim may keep a buffer that has the message, so as not to copy it again. */
+static int try_write(struct sluice_chan *chan, struct iov_iter *from, bool nowait,
+		     struct sluice_claim *claim)
+{
+	int err;
+
+	/* A put that must not wait goes to a rendezvous only if a taker is there. */
 	if (nowait && !chan->ring.shape.capacity && !sluice_ring_writable(&chan->ring, 0))
 		return -EAGAIN;
-	return sluice_ring_reserve(&chan->ring, KERNEL_SEAT, size, claim);
+	if (!claim->buffer) {
+		err = try_write_inline(chan, from, claim);
+		if (err != SLUICE_LOST_RACE)
+			return err;
+		err = fill_buffer(chan, from, claim);
+		if (err)
+			return err;
+	}
+	return sluice_ring_put_buffer(&chan->ring, claim);
 }
 
 /* The eventcount is armed before every -EAGAIN too: edge-triggered epoll counts on that. */
-static int reserve(struct sluice_chan *chan, u32 size, ktime_t deadline, struct sluice_claim *claim)
+static int deliver(struct sluice_chan *chan, struct iov_iter *from, ktime_t deadline,
+		   struct sluice_claim *claim)
 {
-	int err = try_reserve(chan, size, !deadline, claim);
+	int err = try_write(chan, from, !deadline, claim);
 
 	while (err == -EAGAIN) {
 		u32 seen = sluice_chan_arm(chan, SLUICE_ROOM);
 
-		err = try_reserve(chan, size, !deadline, claim);
+		err = try_write(chan, from, !deadline, claim);
 		if (err != -EAGAIN)
 			break;
 		err = sluice_chan_sleep(chan, SLUICE_ROOM, seen, deadline);
 		if (err)
 			break;
-		err = try_reserve(chan, size, !deadline, claim);
+		err = try_write(chan, from, !deadline, claim);
+	}
+	if (err && claim->buffer) {
+		sluice_buffer_free(&chan->ring, claim);
+		iov_iter_revert(from, claim->size);
 	}
 	return err;
 }
@@ -48,7 +103,7 @@ static int await_taker(struct sluice_chan *chan, struct sluice_claim *claim, kti
 		u32 seen = sluice_chan_arm(chan, SLUICE_ROOM);
 
 		if (!sluice_ring_offer_stands(ring, claim) ||
-		    (!deadline && !sluice_ring_takers(ring)))
+		    (!deadline && !sluice_ring_has_takers(ring, 0)))
 			break;
 		err = sluice_chan_sleep(chan, SLUICE_ROOM, seen, end);
 	}
@@ -58,26 +113,15 @@ static int await_taker(struct sluice_chan *chan, struct sluice_claim *claim, kti
 static int write_message(struct sluice_chan *chan, struct iov_iter *from, u32 size,
 			 ktime_t deadline)
 {
-	struct sluice_claim claim;
+	struct sluice_claim claim = { .size = size };
 	int err;
 
-	for (;;) {
-		/* Not only after a failed copy: its hole would take up room until takers pass. */
-		if (fault_in_iov_iter_readable(from, size))
-			return -EFAULT;
-		err = reserve(chan, size, deadline, &claim);
-		if (err)
-			return err;
-		err = sluice_chan_copy(chan, &claim, size, from);
-		if (!err)
-			break;
-		/* The caller's pages have gone again since they were faulted in. */
-		sluice_ring_abandon(&chan->ring, &claim);
-		err = err == -EFAULT ? pause_to_retry() : err;
-		if (err)
-			return err;
-	}
-	sluice_ring_commit(&chan->ring, &claim);
+	/* Or a failed copy would leave a hole, which takes up room until takers pass. */
+	if (size <= SLUICE_RING_MAX_AREA && fault_in_iov_iter_readable(from, size))
+		return -EFAULT;
+	err = deliver(chan, from, deadline, &claim);
+	if (err)
+		return err;
 	err = chan->ring.shape.capacity ? 0 : await_taker(chan, &claim, deadline);
 	if (err)
 		iov_iter_revert(from, size);
@@ -107,17 +151,37 @@ ssize_t sluice_chan_write(struct sluice_chan *chan, struct iov_iter *from, ktime
 	return (ssize_t)(total - iov_iter_count(from)) ?: err;
 }
 
-/* The copy comes before the take, so a fault holds up nobody and loses nothing. */
-static ssize_t try_read(struct sluice_chan *chan, struct iov_iter *to, enum sluice_transfer op)
+static int find(struct sluice_chan_file *reader, struct sluice_subscriber *subscriber,
+		struct sluice_claim *claim)
 {
+	struct sluice_ring *ring = &reader->chan->ring;
+
+	return sluice_taker_result(ring, &reader->taker, sluice_ring_find(ring, subscriber, claim));
+}
+
+static bool finish_read(struct sluice_ring *ring, struct sluice_subscriber *subscriber,
+			struct sluice_claim *claim, size_t size, enum sluice_transfer op)
+{
+	if (op == SLUICE_TRANSFER_PEEK)
+		return sluice_ring_unchanged(claim);
+	return subscriber ? sluice_subscriber_consume(ring, subscriber, claim) :
+			    sluice_ring_consume(ring, claim, size);
+}
+
+/* The copy comes before the take, so a fault holds up nobody and loses nothing. */
+static ssize_t try_read(struct sluice_chan_file *reader, struct iov_iter *to,
+			enum sluice_transfer op)
+{
+	struct sluice_subscriber *subscriber = READ_ONCE(reader->subscriber);
+	struct sluice_chan *chan = reader->chan;
 	bool stream = chan->ring.shape.flags & SLUICE_SHAPE_STREAM;
-	struct sluice_claim claim;
+	struct sluice_claim claim = {};
 	int err;
 
 	do {
 		size_t size;
 
-		err = sluice_ring_find_message(&chan->ring, &claim);
+		err = find(reader, subscriber, &claim);
 		if (err || op == SLUICE_TRANSFER_SIZE)
 			return err ?: (ssize_t)claim.size;
 		size = min_t(size_t, claim.size, iov_iter_count(to));
@@ -126,53 +190,59 @@ static ssize_t try_read(struct sluice_chan *chan, struct iov_iter *to, enum slui
 		err = sluice_chan_copy(chan, &claim, size, to);
 		if (err)
 			return err;
-		if (op == SLUICE_TRANSFER_PEEK ? sluice_ring_unchanged(&claim) :
-						 sluice_ring_consume(&chan->ring, &claim, size))
+		if (finish_read(&chan->ring, subscriber, &claim, size, op)) {
+			sluice_chan_used_buffer(chan);
 			return size;
+		}
 		iov_iter_revert(to, size);
 		err = pause_to_retry();
 	} while (!err);
 	return err;
 }
 
-static ssize_t await_message(struct sluice_chan *chan, struct iov_iter *to, enum sluice_transfer op,
-			     ktime_t deadline)
+static ssize_t await_message(struct sluice_chan_file *reader, struct iov_iter *to,
+			     enum sluice_transfer op, ktime_t deadline)
 {
 	bool taker = deadline && op == SLUICE_TRANSFER_TAKE;
+	struct sluice_chan *chan = reader->chan;
 	ssize_t ret;
 
 	if (taker)
-		sluice_ring_count_taker(&chan->ring, KERNEL_SEAT, 1);
+		sluice_ring_count_taker(&chan->ring, 1);
 	do {
 		u32 seen = sluice_chan_arm(chan, SLUICE_MESSAGE);
 
-		ret = try_read(chan, to, op);
+		ret = try_read(reader, to, op);
 		if (ret != -EAGAIN)
 			break;
 		ret = sluice_chan_sleep(chan, SLUICE_MESSAGE, seen, deadline);
 		if (ret)
 			break;
-		ret = try_read(chan, to, op);
+		ret = try_read(reader, to, op);
 	} while (ret == -EAGAIN);
 	if (taker)
-		sluice_ring_count_taker(&chan->ring, KERNEL_SEAT, -1);
+		sluice_ring_count_taker(&chan->ring, -1);
 	return ret;
 }
 
-ssize_t sluice_chan_read(struct sluice_chan *chan, struct iov_iter *to, enum sluice_transfer op,
-			 ktime_t deadline)
+ssize_t sluice_chan_read(struct sluice_chan_file *reader, struct iov_iter *to,
+			 enum sluice_transfer op, ktime_t deadline)
 {
-	ssize_t ret = try_read(chan, to, op), total = 0;
+	struct sluice_ring *ring = &reader->chan->ring;
+	ssize_t ret = sluice_chan_file_subscribe(reader, false), total = 0;
 
+	ret = ret ?: try_read(reader, to, op);
 	if (ret == -EAGAIN)
-		ret = await_message(chan, to, op, deadline);
-	if (!(chan->ring.shape.flags & SLUICE_SHAPE_STREAM) || op != SLUICE_TRANSFER_TAKE)
+		ret = await_message(reader, to, op, deadline);
+	if (ret == -EOWNERDEAD)
+		sluice_taker_tell(ring, &reader->taker);
+	if (!(ring->shape.flags & SLUICE_SHAPE_STREAM) || op != SLUICE_TRANSFER_TAKE)
 		return ret;
 
 	/* A stream gives all that it has, as a pipe does. */
 	while (ret > 0) {
 		total += ret;
-		ret = iov_iter_count(to) && !pause_to_retry() ? try_read(chan, to, op) : 0;
+		ret = iov_iter_count(to) && !pause_to_retry() ? try_read(reader, to, op) : 0;
 	}
 	return total ?: ret;
 }

@@ -2,20 +2,22 @@
 /*
  * A channel's memory: a memfd that its creator made, which the module reaches a page at a time.
  *
- * Pages with state words are pinned when first used, so that a slot once claimed can always be
- * given up. Those of the bulk area are looked up for each copy, and can be swapped.
+ * Pages with state words are pinned when first used, so that what has been claimed can always be
+ * given up. Those of areas and buffers are looked up for each copy, and can be swapped or trimmed.
  */
+#include <linux/falloc.h>
 #include <linux/file.h>
+#include <linux/memcontrol.h>
 #include <linux/memfd.h>
 #include <linux/pagemap.h>
+#include <linux/sched/mm.h>
 #include <linux/shmem_fs.h>
 #include <linux/slab.h>
-#include <linux/uaccess.h>
-#include <linux/vmalloc.h>
 
 #include "internal.h"
 
-#define HEADER_PAGES PFN_UP(struct_size_t(struct sluice_ring_header, seats, SLUICE_SEATS))
+/* With the cursors of one level, which is all that the module's rings have. */
+static_assert(struct_size_t(struct sluice_ring_header, cursors, 1) <= PAGE_SIZE);
 
 /* A page that fallocate() made is not cleared until it is first read, and a pin does not read. */
 static struct folio *pin_cleared(struct file *memfd, pgoff_t index)
@@ -35,7 +37,7 @@ static struct folio *pin_cleared(struct file *memfd, pgoff_t index)
 	return NULL;
 }
 
-struct page *sluice_chan_pin(struct sluice_chan *chan, pgoff_t index)
+static struct page *pin_page(struct sluice_chan *chan, pgoff_t index)
 {
 	struct page *page = xa_load(&chan->pages, index), *first;
 	struct folio *folio;
@@ -53,17 +55,13 @@ struct page *sluice_chan_pin(struct sluice_chan *chan, pgoff_t index)
 	return xa_is_err(first) ? NULL : first;
 }
 
-static int map_header(struct sluice_chan *chan)
+void *sluice_chan_pin(struct sluice_chan *chan, u64 offset)
 {
-	struct page *pages[HEADER_PAGES];
+	struct page *page = pin_page(chan, offset >> PAGE_SHIFT);
 
-	for (int i = 0; i < HEADER_PAGES; i++) {
-		pages[i] = sluice_chan_pin(chan, i);
-		if (!pages[i])
-			return -ENOMEM;
-	}
-	chan->ring.header = vmap(pages, HEADER_PAGES, VM_MAP, PAGE_KERNEL);
-	return chan->ring.header ? 0 : -ENOMEM;
+	/* Every long loop over the ring comes through here. */
+	cond_resched();
+	return page ? page_address(page) + offset_in_page(offset) : NULL;
 }
 
 /* Only a memfd will do: it holds no other file, so no cycle of references can pass through it. */
@@ -80,7 +78,32 @@ static int adopt_memfd(struct sluice_chan *chan, int fd)
 	if (seals != (F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) ||
 	    i_size_read(file_inode(chan->memfd)) < chan->ring.bytes)
 		return -EINVAL;
-	return map_header(chan);
+	chan->ring.header = sluice_chan_pin(chan, 0);
+	if (!chan->ring.header)
+		return -ENOMEM;
+	return READ_ONCE(chan->ring.header->magic) == SLUICE_RING_MAGIC ? 0 : -EPROTONOSUPPORT;
+}
+
+void sluice_chan_punch(struct sluice_chan *chan, u64 offset, u64 size)
+{
+	vfs_fallocate(chan->memfd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset, size);
+}
+
+void sluice_chan_used_buffer(struct sluice_chan *chan)
+{
+	if (sluice_ring_wants_trim(&chan->ring) && !delayed_work_pending(&chan->trimmer))
+		queue_delayed_work(system_unbound_wq, &chan->trimmer,
+				   nsecs_to_jiffies(SLUICE_TRIM_PERIOD_NS));
+}
+
+static void trim(struct work_struct *work)
+{
+	struct sluice_chan *chan = container_of(work, struct sluice_chan, trimmer.work);
+	struct mem_cgroup *before = set_active_memcg(chan->memcg);
+
+	if (sluice_ring_trim(&chan->ring, ktime_get_ns()))
+		sluice_chan_used_buffer(chan);
+	set_active_memcg(before);
 }
 
 static void free_chan(struct kref *ref)
@@ -90,19 +113,20 @@ static void free_chan(struct kref *ref)
 	struct page *page;
 
 	sluice_chan_wait_destroy(chan);
-	vunmap(chan->ring.header);
+	cancel_delayed_work_sync(&chan->trimmer);
 	xa_for_each(&chan->pages, index, page) {
 		unpin_folio(page_folio(page));
 		cond_resched();
 	}
 	xa_destroy(&chan->pages);
-	xa_destroy(&chan->seats);
+	xa_destroy(&chan->participants);
 	if (chan->memfd)
 		fput(chan->memfd);
+	mem_cgroup_put(chan->memcg);
 	kfree(chan);
 }
 
-void sluice_chan_put(struct sluice_chan *chan)
+void sluice_chan_unref(struct sluice_chan *chan)
 {
 	kref_put(&chan->ref, free_chan);
 }
@@ -117,34 +141,30 @@ struct sluice_chan *sluice_chan_new(const struct sluice_ioc_create *request)
 	kref_init(&chan->ref);
 	sluice_chan_wait_init(chan);
 	xa_init_flags(&chan->pages, XA_FLAGS_ACCOUNT);
-	xa_init_flags(&chan->seats, XA_FLAGS_ACCOUNT);
+	xa_init_flags(&chan->participants, XA_FLAGS_ACCOUNT);
 	strscpy(chan->name, request->name);
+	INIT_DELAYED_WORK(&chan->trimmer, trim);
+	chan->memcg = get_mem_cgroup_from_mm(current->mm);
 
-	if (sluice_ring_lay_out(&chan->ring, &request->shape, SLUICE_SEATS))
+	if (!sluice_shape_huge(&request->shape) &&
+	    !sluice_ring_lay_out(&chan->ring, &request->shape, SLUICE_RING_PARTICIPANTS))
 		err = adopt_memfd(chan, request->memfd);
 	if (!err)
 		return chan;
-	sluice_chan_put(chan);
+	sluice_chan_unref(chan);
 	return ERR_PTR(err);
 }
 
-/* A writer holds a slot meanwhile, so it must not wait for a fault, which its owner could stall. */
 static int copy_part(void *ring, size_t size, struct iov_iter *iter)
 {
-	size_t copied;
+	size_t copied = iov_iter_rw(iter) == ITER_DEST ? copy_to_iter(ring, size, iter) :
+							 copy_from_iter(ring, size, iter);
 
-	if (iov_iter_rw(iter) == ITER_DEST) {
-		copied = copy_to_iter(ring, size, iter);
-	} else {
-		pagefault_disable();
-		copied = copy_from_iter(ring, size, iter);
-		pagefault_enable();
-	}
 	return copied == size ? 0 : -EFAULT;
 }
 
 /* A folio that is in memory already is had without its lock. */
-static struct folio *get_bulk_folio(struct address_space *mapping, pgoff_t index)
+static struct folio *get_folio(struct address_space *mapping, pgoff_t index)
 {
 	struct folio *folio = filemap_get_folio(mapping, index);
 
@@ -156,12 +176,12 @@ static struct folio *get_bulk_folio(struct address_space *mapping, pgoff_t index
 	return shmem_read_folio(mapping, index);
 }
 
-static int copy_bulk(struct sluice_chan *chan, u64 offset, size_t size, struct iov_iter *iter)
+static int copy_paged(struct sluice_chan *chan, u64 offset, size_t size, struct iov_iter *iter)
 {
 	int err = 0;
 
 	while (size && !err) {
-		struct folio *folio = get_bulk_folio(chan->memfd->f_mapping, offset >> PAGE_SHIFT);
+		struct folio *folio = get_folio(chan->memfd->f_mapping, offset >> PAGE_SHIFT);
 		size_t part = min_t(size_t, size, PAGE_SIZE - offset_in_page(offset));
 
 		if (IS_ERR(folio))
@@ -185,11 +205,12 @@ int sluice_chan_copy(struct sluice_chan *chan, const struct sluice_claim *claim,
 		     struct iov_iter *iter)
 {
 	size_t before = iov_iter_count(iter);
+	u32 part;
+	u64 offset = sluice_payload_offset(&chan->ring, claim, &part);
 	int err;
 
-	if (claim->bulk)
-		err = copy_bulk(chan, sluice_bulk_offset(&chan->ring, claim->index) + claim->start,
-				size, iter);
+	if (claim->buffer || claim->in_area)
+		err = copy_paged(chan, chan->ring.part_offset[part] + offset, size, iter);
 	else
 		err = copy_part(claim->slot->data + claim->start, size, iter);
 	if (err)

@@ -138,7 +138,7 @@ static void unpublish(struct sluice_name *name)
 	lockdep_assert_held(&names_lock);
 	xa_erase(&names, MINOR(name->device.devt));
 	device_del(&name->device);
-	sluice_chan_put(name->chan);
+	sluice_chan_unref(name->chan);
 	put_device(&name->device);
 }
 

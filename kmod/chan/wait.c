@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <linux/file.h>
 #include <linux/hrtimer.h>
+#include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
 #include <linux/uaccess.h>
@@ -103,9 +104,29 @@ long sluice_chan_wake_ioctl(struct sluice_chan *chan, unsigned long arg)
 void sluice_chan_start_watchdog(struct sluice_chan *chan)
 {
 	smp_mb(); /* of a new sleeper and a new mapping, at least one sees the other */
-	if (!xa_empty(&chan->seats))
+	if (!xa_empty(&chan->participants))
 		queue_delayed_work(system_unbound_wq, &chan->watchdog,
 				   nsecs_to_jiffies(SLUICE_TICK_NS));
+}
+
+/* -1 if those who wait on @side must go on waiting; else a number that changes when they act. */
+static s64 readiness(struct sluice_ring *ring, enum sluice_side side)
+{
+	struct sluice_claim claim = {};
+
+	if (side == SLUICE_ROOM)
+		return sluice_ring_writable(ring, 0) ? (s64)sluice_ring_progress(ring, side) : -1;
+	/* Each subscriber has its own place, so any change of the latest message counts. */
+	if (ring->shape.flags & SLUICE_SHAPE_BROADCAST)
+		return sluice_level_last(ring, 0, &claim) ?
+			       -1 :
+			       (s64)((claim.state + (claim.position << 3) +
+				      sluice_ring_closed(ring)) &
+				     S64_MAX);
+	if (sluice_ring_poll(ring, NULL, &(struct sluice_taker){ sluice_ring_deaths(ring) }) ==
+	    -EAGAIN)
+		return -1;
+	return sluice_ring_progress(ring, side) + sluice_load(&ring->header->returns);
 }
 
 /*
@@ -116,9 +137,7 @@ static bool wake_up_is_owed(struct sluice_chan *chan, enum sluice_side side)
 	struct sluice_chan_waiters *waiters = &chan->waiters[side];
 	s64 before = waiters->progress;
 
-	waiters->progress = -1;
-	if (sluice_ring_ready(&chan->ring, side))
-		waiters->progress = sluice_ring_progress(&chan->ring, side);
+	waiters->progress = readiness(&chan->ring, side);
 	if ((word_of(chan, side, false) ^ READ_ONCE(waiters->woken)) & ~SLUICE_EVENTCOUNT_ARMED)
 		return true;
 	return waiters->progress >= 0 && waiters->progress != before;
@@ -127,6 +146,7 @@ static bool wake_up_is_owed(struct sluice_chan *chan, enum sluice_side side)
 static void watchdog(struct work_struct *work)
 {
 	struct sluice_chan *chan = container_of(work, struct sluice_chan, watchdog.work);
+	struct mem_cgroup *before = set_active_memcg(chan->memcg);
 
 	for (int side = SLUICE_MESSAGE; side <= SLUICE_ROOM; side++) {
 		if (!wq_has_sleeper(&chan->waiters[side].queues[false]))
@@ -136,6 +156,7 @@ static void watchdog(struct work_struct *work)
 						&(struct waker){ chan, side });
 		sluice_chan_start_watchdog(chan);
 	}
+	set_active_memcg(before);
 }
 
 void sluice_chan_wait_init(struct sluice_chan *chan)
@@ -239,7 +260,7 @@ static int get_sleeper(struct sleeper *sleeper, const struct sluice_ioc_eventcou
 		fput(sleeper->file);
 		return -EBADF;
 	}
-	sleeper->chan = sleeper->file->private_data;
+	sleeper->chan = sluice_file_chan(sleeper->file);
 	sleeper->side = eventcount.queue & ~SLUICE_QUEUE_EXCLUSIVE;
 	sleeper->exclusive = eventcount.queue & SLUICE_QUEUE_EXCLUSIVE;
 	sleeper->seen = eventcount.seen;
@@ -285,7 +306,7 @@ long sluice_chan_sleep_ioctl(struct sluice_ioc_sleep __user *arg)
 /* Edge-triggered epoll does not ask again after an event, so every poll arms the eventcount. */
 static void poll_side(struct file *file, enum sluice_side side, poll_table *table)
 {
-	struct sluice_chan *chan = file->private_data;
+	struct sluice_chan *chan = sluice_file_chan(file);
 
 	poll_wait(file, &chan->waiters[side].queues[false], table);
 	sluice_chan_arm(chan, side);
@@ -296,9 +317,8 @@ static void poll_side(struct file *file, enum sluice_side side, poll_table *tabl
 __poll_t sluice_chan_poll(struct file *file, poll_table *table)
 {
 	__poll_t wanted = poll_requested_events(table), events = 0;
-	struct sluice_chan *chan = file->private_data;
-	struct sluice_ring *ring = &chan->ring;
-	struct sluice_claim claim;
+	struct sluice_chan_file *reader = file->private_data;
+	struct sluice_ring *ring = &reader->chan->ring;
 	bool for_room = file->f_mode & FMODE_WRITE && wanted & side_events[SLUICE_ROOM];
 	int err;
 
@@ -311,7 +331,7 @@ __poll_t sluice_chan_poll(struct file *file, poll_table *table)
 			events |= side_events[SLUICE_ROOM];
 	}
 
-	err = sluice_ring_find_message(ring, &claim);
+	err = sluice_ring_poll(ring, READ_ONCE(reader->subscriber), &reader->taker);
 	if (err == -EAGAIN)
 		return events;
 	if (file->f_mode & FMODE_READ)

@@ -1,49 +1,20 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* The rest of the ring protocol: who takes part, closing, and repair after a death. */
-#ifndef SLUICE_UAPI_RING_LIFE_H
-#define SLUICE_UAPI_RING_LIFE_H
+/* Closing a ring, opening it again, and repair after a death. */
+#ifndef SLUICE_RING_LIFE_H
+#define SLUICE_RING_LIFE_H
 
-#include "ring.h"
+#include "ring_rendezvous.h"
 
-/* One more than the highest seat that can be in use. */
-static inline __u32 sluice_ring_seats_used(const struct sluice_ring *ring)
-{
-	__u32 used = sluice_load(&ring->header->seats_used) ?: 1;
+/* The word `closed`: an errno, then 1 + the index of the reason, and then a count of restarts. */
+#define SLUICE_REASON_SHIFT 8
+#define SLUICE_RESTART_SHIFT 16
 
-	return used < ring->seats ? used : ring->seats;
-}
-
-/* Takers say when they wait at a rendezvous, for the sake of puts that must not. */
-static inline void sluice_ring_count_taker(struct sluice_ring *ring, __u32 seat, int change)
-{
-	if (ring->shape.capacity)
-		return;
-	sluice_add(&ring->header->seats[seat], change * SLUICE_SEAT_TAKER);
-	sluice_ring_notify(ring, SLUICE_ROOM);
-}
-
-static inline __u32 sluice_ring_takers(const struct sluice_ring *ring)
-{
-	__u32 takers = 0;
-
-	for (__u32 seat = sluice_ring_seats_used(ring); seat--;)
-		takers += sluice_load(&ring->header->seats[seat]) / SLUICE_SEAT_TAKER;
-	return takers;
-}
-
-/* How long a put that must not wait gives a taker, who is known to be waiting, to wake. */
-#define SLUICE_LINGER_NS 100000000
-
-/* Whether a put would go through, or fail, without waiting. The caller is @own of the takers. */
-static inline bool sluice_ring_writable(struct sluice_ring *ring, __u32 own)
-{
-	struct sluice_claim claim;
-	int error = sluice_ring_find_room(ring, &claim);
-
-	if (error)
-		return error != -EAGAIN;
-	return ring->shape.capacity || sluice_ring_takers(ring) > own;
-}
+/*
+ * A repair looks at so many of the latest slots, and of the lowest buffers of each class. That is all
+ * of a small ring. What it misses in a large one holds nobody up: a marked slot still names buffers,
+ * and a trim or a lack of buffers recovers the others.
+ */
+#define SLUICE_REPAIR_WINDOW 4096
 
 /*
  * The first close wins. Each closer writes its @reason, of @size bytes, in a place of its
@@ -53,105 +24,164 @@ static inline void sluice_ring_close(struct sluice_ring *ring, int error, const 
 				     __u32 size)
 {
 	struct sluice_ring_header *header = ring->header;
-	__u32 closed = error;
+	__u32 before = sluice_load(&header->closed), closed = before | error;
 
-	if (size && !sluice_ring_closed(ring)) {
+	if (size && !(before & 0xff)) {
 		__u32 number = sluice_add(&header->reasons_used, 1);
 
 		if (number - 1 < SLUICE_RING_REASONS) {
 			__builtin_memcpy(header->reasons[number - 1], reason, size);
-			closed |= number << 8;
+			closed |= number << SLUICE_REASON_SHIFT;
 		}
 	}
-	sluice_cas(&header->closed, 0, closed);
+	if (!(before & 0xff))
+		sluice_cas(&header->closed, before, closed);
 	sluice_ring_notify_all(ring, SLUICE_MESSAGE);
 	sluice_ring_notify_all(ring, SLUICE_ROOM);
 }
 
-/* Slots are first used in order, so this stops at the first that is zero. */
-#define sluice_ring_for_each_used(ring, claim)                                                    \
-	for ((claim)->index = 0; (claim)->index < (ring)->slots && sluice_ring_look(ring, claim); \
-	     (claim)->index++)
-
-static inline bool sluice_ring_look(struct sluice_ring *ring, struct sluice_claim *claim)
+/* Opens a ring that a bound process's death has closed. */
+static inline void sluice_ring_restart(struct sluice_ring *ring)
 {
-	claim->slot = sluice_ring_slot(ring, claim->index);
-	claim->state = claim->slot ? sluice_load(&claim->slot->state) : 0;
-	return claim->state;
+	__u32 closed = sluice_load(&ring->header->closed);
+
+	if ((closed & 0xff) == EOWNERDEAD)
+		sluice_cas(&ring->header->closed, closed,
+			   ((closed >> SLUICE_RESTART_SHIFT) + 1) << SLUICE_RESTART_SHIFT);
 }
 
-/* Undoes whatever the participant at @seat, who is gone, left half done. Safe to repeat. */
-static inline void sluice_ring_repair(struct sluice_ring *ring, __u32 seat)
+/* How many bound processes' deaths have closed the ring. */
+static inline __u16 sluice_ring_deaths(const struct sluice_ring *ring)
 {
-	struct sluice_claim claim;
+	__u32 closed = sluice_load(&ring->header->closed);
 
-	/* First, or a putter could be told that a dead taker has made room for it. */
-	if (sluice_load(&ring->header->seats[seat]) & SLUICE_SEAT_BOUND)
-		sluice_ring_close(ring, EOWNERDEAD, "", 0);
+	return (closed >> SLUICE_RESTART_SHIFT) + ((closed & 0xff) == EOWNERDEAD);
+}
 
-	sluice_ring_for_each_used(ring, &claim) {
-		if (!sluice_owned(claim.state) || sluice_tag(claim.state) != seat)
-			continue;
-		sluice_ring_change(&claim,
-				   sluice_kind(claim.state) == SLUICE_READING ?
-					   sluice_freed(claim.state) :
-					   sluice_state(sluice_lap(claim.state), SLUICE_HOLE, 0));
+/* What one taker knows of those deaths. */
+struct sluice_taker {
+	__u16 told;   /* of so many */
+	bool follows; /* it would rather wait for a restart than be told */
+};
+
+/* What to tell a taker whose search for a message gave @error. A restart must not hide a death. */
+static inline int sluice_taker_result(const struct sluice_ring *ring,
+				      const struct sluice_taker *taker, int error)
+{
+	__u16 restarts;
+
+	if (error != -EAGAIN && !sluice_is_end(error))
+		return error;
+	if (sluice_load(&taker->follows))
+		return error == -EOWNERDEAD ? -EAGAIN : error;
+	restarts = sluice_load(&ring->header->closed) >> SLUICE_RESTART_SHIFT;
+	return (__s16)(restarts - sluice_load(&taker->told)) > 0 ? -EOWNERDEAD : error;
+}
+
+static inline void sluice_taker_tell(const struct sluice_ring *ring, struct sluice_taker *taker)
+{
+	sluice_store(&taker->told, sluice_ring_deaths(ring));
+}
+
+static inline void sluice_repair_slot(struct sluice_slot *slot, __u32 number)
+{
+	/* Bounded by how often others can change a slot that keeps its mark, within reason. */
+	for (int tries = 0; slot && tries < 64; tries++) {
+		__u64 state = sluice_load(&slot->state);
+
+		if ((state & SLUICE_MARK_MASK) != sluice_mark(number) ||
+		    sluice_cas(&slot->state, state, state & ~SLUICE_MARK_MASK))
+			return;
 	}
-	sluice_store(&ring->header->seats[seat], 0);
-
-	/* Even if it held nothing, it may have owed a wake-up, or cleared an eventcount and woken nobody. */
-	for (int side = SLUICE_MESSAGE; side <= SLUICE_ROOM; side++)
-		sluice_ring_notify_all(ring, side);
 }
 
-/* Whether a take, or a put, would not have to wait. */
-static inline bool sluice_ring_ready(struct sluice_ring *ring, enum sluice_side side)
+/* A write that it began stays, to be stepped over. */
+static inline void sluice_repair_slots(struct sluice_ring *ring, __u32 number)
 {
+	__u64 tail = sluice_ring_tail(ring, 0);
+	__u32 index = sluice_least(sluice_index_in_level(ring, tail), ring->slots);
+	__u32 count = sluice_least(sluice_sequence(ring, 0, tail), ring->slots);
+
+	for (count = sluice_least(count, SLUICE_REPAIR_WINDOW); count; count--) {
+		index = (index ?: ring->slots) - 1;
+		sluice_repair_slot(sluice_ring_slot(ring, index), number);
+	}
+}
+
+static inline void sluice_repair_buffers(struct sluice_ring *ring)
+{
+	for (__u32 class = 0; class < ring->classes; class ++) {
+		struct sluice_buffer_pool *pool = sluice_pool_of(ring, class);
+		__u32 used = pool ? sluice_buffers_used(ring, class, pool) : 0;
+
+		for (__u32 index = 0; index < used && index < SLUICE_REPAIR_WINDOW; index++)
+			sluice_buffer_recover(ring, sluice_buffer_id(class, index));
+		/* So that a putter who waits for a buffer searches them all again. */
+		sluice_pool_end_starvation(ring, pool);
+	}
+}
+
+static inline void sluice_repair_calls(struct sluice_ring *ring, __u32 number)
+{
+	for (__u32 index = sluice_calls_used(ring); index--;) {
+		struct sluice_call_entry *call = sluice_call_at(ring, index);
+		__u64 client = call ? sluice_load(&call->client) : 0;
+
+		if (call)
+			sluice_repair_slot(&call->reply, number);
+		if (client & SLUICE_CALL_PENDING &&
+		    sluice_ring_gone(ring, client & SLUICE_IDENTITY_MASK))
+			sluice_call_end(ring, index, client);
+	}
+}
+
+static inline void sluice_repair_subscribers(struct sluice_ring *ring)
+{
+	for (__u32 index = sluice_subscribers_used(ring); index--;) {
+		struct sluice_subscriber *subscriber = sluice_subscriber_at(ring, index);
+		__u64 state = subscriber ? sluice_load(&subscriber->state) : 0;
+
+		if (state & SLUICE_SUBSCRIBER_OWNED &&
+		    sluice_ring_gone(ring, state & SLUICE_IDENTITY_MASK))
+			sluice_unsubscribe(ring, subscriber, state);
+	}
+}
+
+/*
+ * Undoes whatever the participant @number, who is gone, left half done. Nobody may get that number
+ * meanwhile. Safe to interrupt, to repeat, and for several to do at once.
+ */
+static inline void sluice_ring_repair(struct sluice_ring *ring, __u32 number)
+{
+	struct sluice_participant_record *record = sluice_participant(ring, number);
 	struct sluice_claim claim;
+	/* Read before the binding, so that a repairer who is late cannot undo a restart. */
+	__u32 closed = sluice_load(&ring->header->closed);
 
-	return side == SLUICE_ROOM ? sluice_ring_writable(ring, 0) :
-				     sluice_ring_find_message(ring, &claim) != -EAGAIN;
-}
+	if (!record)
+		return;
+	/* First, or a putter could be told that a dead taker has made room for it. */
+	if (sluice_load(&record->state) & SLUICE_BOUND) {
+		if (!(closed & 0xff))
+			sluice_cas(&ring->header->closed, closed, closed | EOWNERDEAD);
+		sluice_clear_bits(&record->state, SLUICE_BOUND);
+	}
+	sluice_store(&record->takers, 0);
+	sluice_add(&record->incarnation, 1);
 
-/* Counts the takes, or the puts. */
-static inline __u32 sluice_ring_progress(struct sluice_ring *ring, enum sluice_side side)
-{
-	__u64 position = sluice_load(&ring->header->cursors[side].position);
+	sluice_for_each_hold(ring, &claim)
+		sluice_hold_recover(ring, &claim);
+	sluice_repair_slots(ring, number);
+	sluice_ring_recover_offer(ring);
+	sluice_repair_calls(ring, number);
+	sluice_repair_subscribers(ring);
+	sluice_repair_buffers(ring);
 
-	return sluice_lap(position) * ring->slots + (__u32)position;
-}
-
-/* The messages between the cursors: a count of a moment, in which a hole may pass for one. */
-static inline __u32 sluice_ring_length(struct sluice_ring *ring)
-{
-	struct sluice_claim claim;
-	__u64 head, tail;
-	__s64 length;
-
-	if (!ring->shape.capacity || sluice_ring_find_message(ring, &claim))
-		return 0;
-	sluice_ring_seek(ring, SLUICE_ROOM, &claim);
-	head = sluice_load(&ring->header->cursors[SLUICE_MESSAGE].position);
-	tail = sluice_load(&ring->header->cursors[SLUICE_ROOM].position);
-	length = (__s64)(__s32)(sluice_lap(tail) - sluice_lap(head)) * ring->slots + (__u32)tail -
-		 (__u32)head;
-	return length < 0 ? 0 : length > ring->slots ? ring->slots : length;
-}
-
-static inline void sluice_ring_stat(struct sluice_ring *ring, struct sluice_ioc_stat *stat)
-{
-	__u32 closed = -sluice_ring_closed(ring);
-	__u32 reason = (sluice_load(&ring->header->closed) >> 8) - 1;
-
-	__builtin_memset(stat, 0, sizeof(*stat));
-	stat->shape = ring->shape;
-	stat->closed = closed;
-	stat->length = sluice_ring_length(ring);
-	for (__u32 seat = sluice_ring_seats_used(ring); seat--;)
-		stat->seats += sluice_load(&ring->header->seats[seat]) & SLUICE_SEAT_TAKEN;
-	if (closed && reason < SLUICE_RING_REASONS)
-		__builtin_memcpy(stat->reason, ring->header->reasons[reason],
-				 sizeof(stat->reason) - 1);
+	/* Even if it held nothing, it may have owed news of a return, or a wake-up. */
+	sluice_add(&ring->header->returns, 1);
+	sluice_swap(&record->state, 0);
+	sluice_ring_notify_all(ring, SLUICE_MESSAGE);
+	sluice_ring_notify_all(ring, SLUICE_ROOM);
 }
 
 #endif

@@ -10,12 +10,17 @@
 #define SLUICE_MAX_SLEEP_EVENTCOUNTS 128
 #define SLUICE_MAX_NAMED_PER_USER 4096
 
+/* A shape has one of these at most. The module takes no ring that is unbounded. */
 #define SLUICE_SHAPE_STREAM 1U
+#define SLUICE_SHAPE_BROADCAST 2U
+#define SLUICE_SHAPE_UNBOUNDED 4U
 
 struct sluice_shape {
 	__u32 capacity; /* 0: a rendezvous */
 	__u32 max_size;
 	__u32 flags; /* SLUICE_SHAPE_* */
+	__u32 max_held;
+	__u32 max_returns;
 	__u32 reserved;
 };
 
@@ -48,14 +53,31 @@ struct sluice_ioc_sleep {
 	__u32 reserved;
 };
 
+#define SLUICE_STAT_BYTES 1U /* asks for @bytes, which takes a look at each message */
+#define SLUICE_STAT_NAMED 2U
+#define SLUICE_STAT_SUBSCRIBED 4U /* this descriptor is */
+
 struct sluice_ioc_stat {
-	struct sluice_shape shape;
-	__u32 length; /* messages in the ring */
-	__u32 seats;  /* handles that have used the mapping, in living processes */
+	__u32 flags;  /* SLUICE_STAT_*; the only field that the module reads */
 	__u32 closed; /* 0, or the errno that takers get at the end */
+	struct sluice_shape shape;
+	__u32 length;	    /* messages that wait for a taker */
+	__u32 participants; /* handles that have used the mapping, in living processes */
+	__u32 subscribers;
+	__u32 restarts;
+	__u32 held;
+	__u32 returned; /* of @length */
+	__u32 aside;
 	__u32 reserved;
+	__u64 bytes;
+	__u64 memory;
+	__u64 put;
+	__u64 redelivered;
+	__u64 missed; /* by this descriptor */
 	char reason[SLUICE_REASON_SIZE];
 };
+
+#define SLUICE_SUBSCRIBE_LAG 1U
 
 struct sluice_ioc_close {
 	__u32 error; /* EPIPE or ECONNABORTED */
@@ -86,14 +108,23 @@ struct sluice_ioc_transfer {
  * On any descriptor of a channel; CLOSE needs it open to write. TRANSFER is read() and write() with
  * a timeout, and with -EPIPE for the end, so that it differs from an empty message.
  */
-#define SLUICE_IOC_STAT _IOR(SLUICE_IOC_TYPE, 0x10, struct sluice_ioc_stat)
+#define SLUICE_IOC_STAT _IOWR(SLUICE_IOC_TYPE, 0x10, struct sluice_ioc_stat)
 #define SLUICE_IOC_CLOSE _IOW(SLUICE_IOC_TYPE, 0x11, struct sluice_ioc_close)
 #define SLUICE_IOC_TRANSFER _IOWR(SLUICE_IOC_TYPE, 0x12, struct sluice_ioc_transfer)
 
 /*
- * On one that is open to read and write. RING returns the memfd. To sit is to map one page of the
- * channel's descriptor, at the page offset that is the seat's number; that fails with EBUSY while
- * the seat is taken. SETTLE waits for the repairs after deaths so far. WAKE takes a queue, with
+ * On one that is open to read. After FOLLOW it waits through a bound process's death for a restart.
+ * SUBSCRIBE takes SLUICE_SUBSCRIBE_* and returns a new descriptor of a broadcast, open to read.
+ * UNSUBSCRIBE ends this descriptor's own subscription, until its next read.
+ */
+#define SLUICE_IOC_FOLLOW _IO(SLUICE_IOC_TYPE, 0x13)
+#define SLUICE_IOC_SUBSCRIBE _IO(SLUICE_IOC_TYPE, 0x14)
+#define SLUICE_IOC_UNSUBSCRIBE _IO(SLUICE_IOC_TYPE, 0x15)
+
+/*
+ * On one that is open to read and write. RING returns the memfd. A participant maps one page of the
+ * channel's descriptor, at the page offset that is its number; that fails with EBUSY while another
+ * has the number. SETTLE waits for the repairs after deaths so far. WAKE takes a queue, with
  * SLUICE_WAKE_ONE or without, and returns whether anyone slept there.
  */
 #define SLUICE_IOC_RING _IO(SLUICE_IOC_TYPE, 0x20)

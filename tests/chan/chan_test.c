@@ -342,9 +342,8 @@ TEST(zero_copy)
 	EXPECT_EQ(16, read.size);
 	EXPECT_EQ(1, verified(read.data, read.size));
 	EXPECT_EQ(3, take(chan, 0));
-	EXPECT_EQ(-EAGAIN, put(chan, 4, 0));
 	EXPECT_EQ(0, sluice_chan_release(chan, &read));
-	EXPECT_EQ(0, put(chan, 4, 0));
+	EXPECT_EQ(-EAGAIN, take(chan, 0));
 }
 
 TEST(an_abandoned_slot_is_room_again)
@@ -417,15 +416,6 @@ TEST(passing_over_a_socket)
 	EXPECT_EQ(-EBADMSG, sluice_chan_receive(ends[1], &chan));
 	close(ends[0]);
 	EXPECT_EQ(-EPIPE, sluice_chan_receive(ends[1], &chan));
-}
-
-TEST(a_name_needs_the_module)
-{
-	sluice_chan *chan;
-
-	setenv("SLUICE_BACKEND", "portable", 1);
-	EXPECT_EQ(-ENODEV, sluice_chan_create("name", 1, 8, 0, &chan));
-	EXPECT_NE(NULL, strstr(sluice_strerror(-ENODEV), "module"));
 }
 
 TEST_HARNESS_MAIN

@@ -186,13 +186,4 @@ test_rmmod() {
 	insmod "$build/sluice.ko"
 }
 
-test_a_planted_lost_wake_up_is_caught() {
-	eventually rmmod sluice
-	insmod "$build/tests/chan/planted.ko"
-	EXPECT_LOSS=1 "$build/tests/chan/step_test" -t in_put >log 2>&1 || true
-	eventually rmmod sluice
-	insmod "$build/sluice.ko"
-	grep 'a wake-up was lost' log
-}
-
 run_tests

@@ -8,12 +8,6 @@
 #include "chan/chan.h"
 #include "helpers.h"
 
-static void sleep_for_ever(void)
-{
-	for (;;)
-		pause();
-}
-
 static pid_t holding_a_reservation(sluice_chan *chan)
 {
 	struct sluice_message message;
@@ -47,20 +41,6 @@ TEST(those_who_never_wait_notice_a_death_too)
 	slay(holding_a_reservation(chan));
 	EXPECT_TRUE(EVENTUALLY(!put(chan, 1, 0)));
 	EXPECT_EQ(1, take(chan, 0));
-}
-
-TEST(killed_inside_take)
-{
-	sluice_chan *chan = new_chan(1, 8);
-	struct sluice_message message;
-	pid_t taker, putter;
-
-	put(chan, 1, 0);
-	taker = asleep(CHILD(CHECK(!sluice_chan_acquire(chan, &message, 0)); sleep_for_ever()));
-	putter = asleep(CHILD(CHECK(!put(chan, 2, SLUICE_FOREVER))));
-	slay(taker);
-	EXPECT_TRUE(succeeds(putter));
-	EXPECT_EQ(2, take(chan, 0));
 }
 
 TEST(killed_asleep_or_just_woken)
@@ -197,7 +177,7 @@ TEST(a_thousand_killed_takers_leave_nothing)
 
 	for (int i = 0; i < 1000 / slowness; i++)
 		slay(asleep(CHILD(take(chan, SLUICE_FOREVER))));
-	EXPECT_LT(sluice_ring_seats_used(&chan->link.ring), 50);
+	EXPECT_LT(sluice_participants_used(&chan->link.ring), 50);
 	EXPECT_EQ(0, stat_of(chan).participants);
 	if (UNDER_TSAN)
 		SKIP(return, "ThreadSanitizer's own thread would outlive the child");
@@ -241,22 +221,26 @@ TEST(laps_wrap)
 {
 	sluice_chan *chan = new_chan(3, 8);
 	struct sluice_ring *ring = &chan->link.ring;
-	struct sluice_message message;
-	pid_t holder;
+	uint64_t last_lap = ~0ULL >> ring->lap_shift;
 
 	for (int i = 0; i < 3; i++)
-		sluice_ring_slot(ring, i)->state = sluice_state(UINT32_MAX, SLUICE_FREE, 1);
+		sluice_ring_slot(ring, i)->state = last_lap << ring->lap_shift;
 	for (int side = SLUICE_MESSAGE; side <= SLUICE_ROOM; side++)
-		ring->header->cursors[side].position = (uint64_t)UINT32_MAX << 32;
-	for (int i = 0; i < 3; i++)
+		*sluice_cursor(ring, 0, side) = last_lap << ring->index_bits;
+	for (int i = 0; i < 10; i++) {
 		ASSERT_EQ(0, put(chan, i, 0));
-	EXPECT_EQ(0, take(chan, 0));
-	holder = asleep(CHILD(CHECK(!sluice_chan_acquire(chan, &message, 0)); sleep_for_ever()));
-	EXPECT_EQ(2, take(chan, 0));
-	slay(holder);
-	for (int i = 0; i < 3; i++)
-		EXPECT_EQ(0, put(chan, i, LONG));
-	EXPECT_EQ(3, stat_of(chan).length);
+		if (i >= 2)
+			EXPECT_EQ(i - 2, take(chan, 0));
+	}
+	EXPECT_EQ(2, stat_of(chan).length);
+
+	/* Cursors that a stopped process sets back, over the wrap. */
+	for (int side = SLUICE_MESSAGE; side <= SLUICE_ROOM; side++)
+		*sluice_cursor(ring, 0, side) = last_lap << ring->index_bits;
+	EXPECT_EQ(0, put(chan, 10, 0));
+	EXPECT_EQ(-EAGAIN, put(chan, 11, 0));
+	for (int i = 8; i <= 10; i++)
+		EXPECT_EQ(i, take(chan, 0));
 }
 
 #define WORKERS 4

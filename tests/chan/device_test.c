@@ -7,6 +7,8 @@
 
 #include "chan/chan.h"
 #include "helpers.h"
+#include "os/backend.h"
+#include "os/region.h"
 
 #define NAME "device-test"
 #define PATH SLUICE_DEVICE_FOLDER "/" NAME
@@ -313,33 +315,38 @@ TEST(a_seat_cannot_be_shared_or_grown)
 /* Pure noise would stop at the first check, so most words are small enough to be believed. */
 static void scribble(struct sluice_ring *ring, unsigned int *seed)
 {
-	uint32_t *header = (uint32_t *)ring->header;
-	uint32_t *slots = (uint32_t *)sluice_ring_slot(ring, 0);
-	uint32_t value = rand_r(seed) % 4 ? rand_r(seed) % 7 : rand_r(seed) * 2654435761U;
+	uint32_t value = rand_r(seed) % 4 ? rand_r(seed) % 7 << (rand_r(seed) % 3 ? 0 : 15) :
+					    rand_r(seed) * 2654435761U;
+	uint32_t class = rand_r(seed) % ring->classes;
+	uint64_t pool = ring->part_offset[SLUICE_PART_CLASS + class];
+	uint64_t tables = ring->part_offset[SLUICE_PART_TABLES];
+	const struct {
+		uint64_t offset, size;
+	} ranges[] = {
+		{ 0, 160 },
+		{ sizeof(*ring->header), 256 },
+		{ ring->participants_offset, 256 },
+		{ sluice_slot_offset(ring, rand_r(seed) % ring->slots), 16 },
+		{ sluice_slot_offset(ring, rand_r(seed) % ring->slots), 16 },
+		{ tables, 128 },
+		{ tables + ring->calls_offset, 192 },
+		{ pool, 16 },
+		{ pool + ring->class[class].bitmap[rand_r(seed) % ring->class[class].depth], 8 },
+		{ pool + ring->class[class].descriptors, 192 },
+	}, *range = &ranges[rand_r(seed) % ARRAY_SIZE(ranges)];
 
-	switch (rand_r(seed) % 16) {
-	case 0:
-		header[rand_r(seed) % (ring->slots_offset / 4)] = value;
-		break;
-	case 1:
-		header[rand_r(seed) % 16] = value;
-		break;
-	case 2:
-		((uint32_t *)&ring->header->cursors[rand_r(seed) % 2])[rand_r(seed) % 2] = value;
-		break;
-	case 3:
-	case 4:
-	case 5:
+	if (rand_r(seed) % 5)
+		((uint32_t *)ring->header)[range->offset / 4 + rand_r(seed) % (range->size / 4)] =
+			value;
+	else
 		ring->header->closed = 0;
-		break;
-	default:
-		slots[rand_r(seed) % ring->slots * ring->slot_size / 4 + rand_r(seed) % 3] = value;
-	}
 }
 
 static void use_every_way(sluice_chan *chan, int fd, size_t size, size_t max_size)
 {
 	struct pollfd poller = { .fd = fd, .events = POLLIN | POLLOUT };
+	struct sluice_chan_counters counters = { sizeof(counters) };
+	struct sluice_message message;
 	struct sluice_chan_stat stat;
 	char buffer[6000] = {};
 
@@ -347,7 +354,12 @@ static void use_every_way(sluice_chan *chan, int fd, size_t size, size_t max_siz
 	CHECK(poll(&poller, 1, 0) >= 0);
 	CHECK(read(fd, buffer, size) <= (ssize_t)size);
 	CHECK(!sluice_chan_stat(chan, &stat) && stat.max_size == max_size);
+	CHECK(!sluice_chan_counters(chan, &counters));
 	CHECK(sluice_chan_put(chan, buffer, size, 0) <= 0);
+	if (size % 2 && !sluice_chan_acquire(chan, &message, 0)) {
+		CHECK(message.size <= max_size);
+		sluice_chan_requeue(chan, &message);
+	}
 	CHECK(sluice_chan_take(chan, buffer, sizeof(buffer), 0) <= (ssize_t)max_size);
 }
 
@@ -364,22 +376,25 @@ static void keep_scribbling(struct sluice_ring *ring, unsigned int seed)
 
 TEST(scribbling_breaks_only_that_channel)
 {
-	static const struct sluice_shape shapes[] = {
-		{ 3, 40 }, { 100, 6000 }, { 4, 200, SLUICE_CHAN_STREAM }, { 0, 100 }
-	};
+	static const struct sluice_shape shapes[] = { { 3, 40 },
+						      { 100, 6000 },
+						      { 4, 5000, SLUICE_CHAN_STREAM },
+						      { 0, 100 },
+						      { 4, 5000, SLUICE_CHAN_BROADCAST } };
 	sluice_chan *neighbour = new_chan(100, 8);
 
 	for (int i = 0; i < 100; i++)
 		put(neighbour, i, 0);
-	for (unsigned int round = 0; round < 8 * soak(); round++) {
-		const struct sluice_shape *shape = &shapes[round % 4];
+	for (unsigned int round = 0; round < 10 * soak(); round++) {
+		const struct sluice_shape *shape = &shapes[round % 5];
 		sluice_chan *chan = new_named(shape->capacity, shape->max_size, shape->flags);
 		int fd = open(PATH, O_RDWR | O_NONBLOCK);
 		unsigned int seed = round;
 		pid_t sleeper =
 			CHILD(sluice_chan_bind(chan); take(chan, 0);
 			      CHECK(read(open(PATH, O_RDONLY), shared(6000), 6000) <= 6000));
-		pid_t vandal = CHILD(round & 4 ? keep_scribbling(&chan->link.ring, seed) : (void)0);
+		pid_t vandal = CHILD(round / 5 % 2 ? keep_scribbling(&chan->link.ring, seed) :
+						     (void)0);
 
 		for (int i = 0; i < (shape->capacity ? 150 : 10); i++) {
 			scribble(&chan->link.ring, &seed);
@@ -397,7 +412,8 @@ TEST(scribbling_breaks_only_that_channel)
 
 TEST(only_a_sealed_memfd_is_accepted)
 {
-	struct sluice_ioc_create request = { { 1, 8 } };
+	struct sluice_ioc_create request = { { 1, 8, 0, 1, 1 } };
+	const uint64_t magic = SLUICE_RING_MAGIC;
 	int control = sluice_control();
 
 	request.memfd = control;
@@ -411,6 +427,12 @@ TEST(only_a_sealed_memfd_is_accepted)
 	/* Pages from fallocate() hold what they last held until someone clears them. */
 	request.memfd = sluice_region_create("allocated", 1 << 20);
 	EXPECT_EQ(0, fallocate(request.memfd, 0, 0, 1 << 20));
+	EXPECT_EQ(8, pwrite(request.memfd, "slring1", 8, 0));
+	EXPECT_TRUE(ioctl(control, SLUICE_IOC_CREATE, &request) == -1 && errno == EPROTONOSUPPORT);
+	EXPECT_EQ(8, pwrite(request.memfd, &magic, 8, 0));
+	request.name[9] = 'x';
+	EXPECT_TRUE(ioctl(control, SLUICE_IOC_CREATE, &request) == -1 && errno == EINVAL);
+	request.name[9] = 0;
 	EXPECT_EQ(1, write(ioctl(control, SLUICE_IOC_CREATE, &request), "x", 1));
 }
 

@@ -3,6 +3,7 @@
 #ifndef SLUICE_TESTS_CHAN_HELPERS_H
 #define SLUICE_TESTS_CHAN_HELPERS_H
 
+#include "chan/chan.h"
 #include "soak/sanitizer.h"
 
 #include "../helpers.h"
@@ -57,6 +58,72 @@ static inline long verified(const void *message, size_t size)
 	for (size_t i = sizeof(number); i < size; i++)
 		CHECK(((const char *)message)[i] == (char)(number * 131 + i + (i >> 12)));
 	return number;
+}
+
+static inline int put_sized(sluice_chan *chan, long number, size_t size, int64_t timeout)
+{
+	char *message = malloc(size);
+	int error;
+
+	fill(message, size, number);
+	error = sluice_chan_put(chan, message, size, timeout);
+	free(message);
+	return error;
+}
+
+/* The number of a whole message of up to 1 MiB, or an error. */
+static inline long take_any(sluice_chan *chan, int64_t timeout)
+{
+	static char message[1 << 20];
+	ssize_t size = sluice_chan_take(chan, message, sizeof(message), timeout);
+
+	return size < 0 ? size : verified(message, size);
+}
+
+static inline struct sluice_chan_counters counters_of(sluice_chan *chan)
+{
+	struct sluice_chan_counters counters = { sizeof(counters) };
+
+	CHECK(!sluice_chan_counters(chan, &counters));
+	return counters;
+}
+
+/* After the repair of all deaths so far. */
+static inline int buffers_in_use(sluice_chan *chan)
+{
+	struct sluice_ring *ring = &chan->link.ring;
+	struct sluice_claim claim;
+	int count = 0;
+
+	stat_of(chan);
+	/* A trim owns buffers for a moment, and recovers those that a repair has not looked at. */
+	sluice_watch_stop(&chan->trimmer);
+	for (uint32_t class = 0; class < ring->classes; class ++) {
+		struct sluice_buffer_pool *pool = sluice_pool_of(ring, class);
+
+		for (uint32_t index = 0; pool && index < pool->used; index++) {
+			if (index >= SLUICE_REPAIR_WINDOW)
+				sluice_buffer_recover(ring, sluice_buffer_id(class, index));
+			CHECK(!sluice_buffer_look(ring, sluice_buffer_id(class, index), &claim));
+			count += sluice_buffer_kind(claim.buffer_state) != SLUICE_BUFFER_IDLE &&
+				 claim.buffer_state != sluice_buffer_become(claim.buffer_state,
+									    SLUICE_BUFFER_FILLED,
+									    0);
+		}
+	}
+	return count;
+}
+
+/* How long to wait for what must happen, unless a planted fault is to prevent it. */
+static inline int64_t patience(void)
+{
+	return getenv("PLANTED_FAULT") ? 500 * MS : LONG;
+}
+
+static inline void sleep_for_ever(void)
+{
+	for (;;)
+		pause();
 }
 
 #endif

@@ -1,27 +1,23 @@
 // SPDX-License-Identifier: MIT
 /*
- * Kill a participant at every instruction of put, take and close, while a bystander sleeps on the
+ * Kill or stop a participant at every instruction of put, take and close, while a bystander sleeps on the
  * other side. Random kills almost never land in the few instructions where a wake-up can be lost.
  */
 #include <pthread.h>
-#include <sys/ptrace.h>
-#include <sys/user.h>
 
-#include "helpers.h"
+#include "stepper.h"
 
-#if defined(__x86_64__) && !SANITIZED
+#if CAN_STEP
 
 #define SIZE 200
-#define MAX_STEPS 4000
-/* Trials are staged by the batch, and then checked: without the module each takes a patrol. */
+/* Trials are staged by the batch, and then checked: each may take a tick. */
 #define BATCH 100
-#define BREAKPOINT 0xcc
 #define PENDING 1
 
 struct trial {
 	sluice_chan *chan;
 	pthread_t thread;
-	pid_t tid;
+	pid_t tid, victim;
 	long result; /* the bystander's: PENDING, a message's number, 0 after a put, or an error */
 };
 
@@ -78,7 +74,7 @@ static long final_result(struct trial *trial)
 /* Looking at the channel's state wakes no sleeper, so a wake-up that was lost stays lost. */
 static void expect_woken_unless(struct trial *trial, size_t length, bool open)
 {
-	int64_t end = sluice_now() + (getenv("EXPECT_LOSS") ? 1000 * MS : LONG);
+	int64_t end = sluice_now() + patience();
 	struct sluice_chan_stat stat = stat_of(trial->chan);
 
 	if (stat.length == length && !stat.closed == open)
@@ -99,7 +95,7 @@ static void act_put(sluice_chan *chan)
 static void check_put(struct trial *trial)
 {
 	expect_woken_unless(trial, 0, true);
-	CHECK(!put_whole(trial->chan, LATE, LONG));
+	CHECK(!put_whole(trial->chan, LATE, patience()));
 	if (final_result(trial) == VICTIMS)
 		CHECK(take_whole(trial->chan, LONG) == LATE);
 	else
@@ -160,20 +156,10 @@ static void *stand_by(void *arg)
 	return NULL;
 }
 
-static void be_victim(sluice_chan *chan)
-{
-	sluice_chan_wait(chan, 0); /* to take a seat */
-	CHECK(!ptrace(PTRACE_TRACEME, 0, NULL, NULL));
-	__asm__ volatile("int3");
-	scenario->act(chan);
-	__asm__ volatile("ud2");
-}
-
 /* Returns the victim, stopped before its first instruction. */
 static pid_t set_up(struct trial *trial)
 {
 	pthread_attr_t small;
-	pid_t victim;
 
 	*trial = (struct trial){ new_chan(scenario->capacity, SIZE), .result = PENDING };
 	if (scenario->full)
@@ -183,62 +169,23 @@ static pid_t set_up(struct trial *trial)
 	CHECK(!pthread_create(&trial->thread, &small, stand_by, trial));
 	CHECK(EVENTUALLY(__atomic_load_n(&trial->tid, __ATOMIC_ACQUIRE)));
 	asleep(trial->tid);
-	victim = CHILD(be_victim(trial->chan));
-	CHECK(waitpid(victim, NULL, 0) == victim);
-	return victim;
-}
-
-/* False once the victim has come to its end. */
-static bool resume(pid_t victim, enum __ptrace_request how)
-{
-	int status;
-
-	CHECK(!ptrace(how, victim, NULL, NULL) && waitpid(victim, &status, 0) == victim);
-	return WSTOPSIG(status) == SIGTRAP;
+	trial->victim = halted_before(NULL, scenario->act, trial->chan);
+	return trial->victim;
 }
 
 static int record_path(unsigned long *path)
 {
 	struct trial trial;
 	pid_t victim = set_up(&trial);
-	int steps = 0;
+	int steps = record_steps(victim, path);
 
-	do
-		path[steps++] = ptrace(PTRACE_PEEKUSER, victim, offsetof(struct user, regs.rip), 0);
-	while (steps < MAX_STEPS && resume(victim, PTRACE_SINGLESTEP));
-	CHECK(steps < MAX_STEPS);
 	slay(victim);
 	scenario->check(&trial);
 	pthread_join(trial.thread, NULL);
 	return steps;
 }
 
-static bool first_visit(const unsigned long *path, int step)
-{
-	for (int i = 0; i < step; i++)
-		if (path[i] == path[step])
-			return false;
-	return true;
-}
-
-/* Stepping all the way each time would be quadratic, so run to a breakpoint and step the rest. */
-static void run_to(pid_t victim, const unsigned long *path, int step)
-{
-	int near = step;
-	long text;
-
-	while (!first_visit(path, near))
-		near--;
-	text = ptrace(PTRACE_PEEKTEXT, victim, path[near], 0);
-	CHECK(!ptrace(PTRACE_POKETEXT, victim, path[near], (text & ~0xffL) | BREAKPOINT));
-	CHECK(resume(victim, PTRACE_CONT));
-	ptrace(PTRACE_POKETEXT, victim, path[near], text);
-	ptrace(PTRACE_POKEUSER, victim, offsetof(struct user, regs.rip), path[near]);
-	while (near++ < step && resume(victim, PTRACE_SINGLESTEP))
-		;
-}
-
-static int kill_at_every_step(const struct scenario *chosen)
+static int halt_at_every_step(const struct scenario *chosen, bool kills)
 {
 	static unsigned long path[MAX_STEPS];
 	struct trial trials[BATCH];
@@ -255,50 +202,49 @@ static int kill_at_every_step(const struct scenario *chosen)
 			pid_t victim = set_up(&trials[i]);
 
 			run_to(victim, path, first + i);
-			slay(victim);
+			if (kills)
+				slay(victim);
 		}
 		for (int i = 0; i < count; i++) {
 			scenario->check(&trials[i]);
 			CHECK(take_whole(trials[i].chan, 0) < 0);
 			pthread_join(trials[i].thread, NULL);
+			if (!kills)
+				slay(trials[i].victim);
 			sluice_chan_free(trials[i].chan);
 		}
 	}
-	printf("# killed at each of %d instructions\n", steps);
+	printf("# %s at each of %d instructions\n", kills ? "killed" : "stopped", steps);
 	return steps;
+}
+
+/* To stop in the emulator takes so long that only a soak does both. */
+static int at_every_step(const struct scenario *chosen)
+{
+	if (!getenv("SLUICE_VM") || soak() > 1)
+		halt_at_every_step(chosen, false);
+	return halt_at_every_step(chosen, true);
 }
 
 TEST(in_put)
 {
-	EXPECT_GT(kill_at_every_step(&(struct scenario){ 1, false, false, act_put, check_put }),
-		  50);
+	EXPECT_GT(at_every_step(&(struct scenario){ 1, false, false, act_put, check_put }), 50);
 }
 
 TEST(in_take)
 {
-	EXPECT_GT(kill_at_every_step(&(struct scenario){ 1, true, true, act_take, check_take }),
-		  50);
+	EXPECT_GT(at_every_step(&(struct scenario){ 1, true, true, act_take, check_take }), 50);
 }
 
 TEST(in_take_at_a_rendezvous)
 {
-	EXPECT_GT(kill_at_every_step(
-			  &(struct scenario){ 0, false, true, act_take, check_rendezvous }),
+	EXPECT_GT(at_every_step(&(struct scenario){ 0, false, true, act_take, check_rendezvous }),
 		  50);
 }
 
 TEST(in_close)
 {
-	EXPECT_GT(kill_at_every_step(&(struct scenario){ 1, false, false, act_close, check_close }),
-		  50);
-}
-
-#else
-
-TEST(every_instruction)
-{
-	SKIP(return, SANITIZED ? "the steps would be the sanitizer's" :
-				 "the breakpoints are x86-64's");
+	EXPECT_GT(at_every_step(&(struct scenario){ 1, false, false, act_close, check_close }), 50);
 }
 
 #endif

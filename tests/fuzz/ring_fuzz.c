@@ -25,17 +25,26 @@ static int make_ring(const struct start *start, const struct patch *patches, siz
 {
 	struct sluice_ring_header header = {
 		.magic = SLUICE_RING_MAGIC,
-		.shape = { start->capacity % 8, start->max_size, start->flags % 2 },
+		.shape = { start->capacity % 8, start->max_size * 2, 1 << start->flags % 4 >> 1, 4,
+			   2 },
 	};
 	struct sluice_ring ring;
 	int fd;
 
-	if (!sluice_ring_lay_out(&ring, &header.shape, SLUICE_SEATS))
+	if (sluice_ring_lay_out(&ring, &header.shape, SLUICE_RING_PARTICIPANTS))
 		return -1;
 	fd = sluice_region_create("fuzz", ring.bytes);
 	g_assert(pwrite(fd, &header, sizeof(header), 0) == sizeof(header));
 	for (const struct patch *patch = patches; patch < patches + count; patch++) {
-		const uint64_t areas[] = { 0, 256, sizeof(header), ring.slots_offset };
+		const uint64_t areas[] = { 0,
+					   sizeof(header),
+					   ring.participants_offset,
+					   ring.slots_offset,
+					   ring.part_offset[SLUICE_PART_TABLES],
+					   ring.part_offset[SLUICE_PART_TABLES] + ring.calls_offset,
+					   ring.part_offset[SLUICE_PART_CLASS],
+					   ring.part_offset[SLUICE_PART_CLASS] +
+						   ring.class[0].descriptors };
 		uint64_t offset = areas[patch->area % G_N_ELEMENTS(areas)] + patch->offset;
 
 		if (offset + sizeof(patch->bytes) <= ring.bytes)
@@ -49,6 +58,7 @@ static void use(sluice_chan *chan)
 	g_autofree char *buffer = g_malloc0(ROOM);
 	struct sluice_chan_stat stat;
 	struct sluice_message message;
+	sluice_chan *subscriber;
 
 	g_assert(!sluice_chan_stat(chan, &stat) && memchr(stat.reason, 0, sizeof(stat.reason)));
 	for (int i = 0; i < 3; i++) {
@@ -59,7 +69,12 @@ static void use(sluice_chan *chan)
 	if (!sluice_chan_acquire(chan, &message, 0)) {
 		g_assert(message.size <= stat.max_size);
 		memcpy(buffer, message.data, MIN(message.size, ROOM));
-		sluice_chan_release(chan, &message);
+		sluice_chan_reply(chan, &message, buffer, message.size);
+	}
+	if (!sluice_chan_subscribe(chan, 0, &subscriber)) {
+		sluice_chan_put(chan, buffer, stat.max_size, 0);
+		g_assert(sluice_chan_take(subscriber, buffer, ROOM, 0) <= (ssize_t)stat.max_size);
+		sluice_chan_free(subscriber);
 	}
 	sluice_chan_close(chan, "done");
 }

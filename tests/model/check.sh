@@ -3,13 +3,18 @@
 # Every interleaving of the ring protocol, in small configurations, by Spin.
 . tests/lib.sh
 
-# search SLOTS PUTTERS TAKERS EACH CLOSER RENDEZVOUS [PLANT]
+# search NAME=VALUE...: ring.pml says what each means.
 search() {
-	spin -DSLOTS="$1" -DPUTTERS="$2" -DTAKERS="$3" -DEACH="$4" -DCLOSER="$5" -DRENDEZVOUS="$6" \
-		-DPLANT="${7:-0}" -a "$top/tests/model/ring.pml"
+	local -A value=([SLOTS]=1 [PUTTERS]=1 [TAKERS]=1 [EACH]=1 [WAYS]=3 [HOLD]=0 [FATE]=0
+		[CLOSER]=0 [RENDEZVOUS]=0 [CURSORS]=0 [PLANT]=0)
+	local setting options=()
+
+	for setting; do value[${setting%=*}]=${setting#*=}; done
+	for setting in "${!value[@]}"; do options+=("-D$setting=${value[$setting]}"); done
+	spin "${options[@]}" -a "$top/tests/model/ring.pml"
 	# Partial order reduction is not sound with `unless`.
-	cc -O1 -w -DSAFETY -DNOREDUCE -DMEMLIM=8192 -o pan pan.c
-	./pan -E -w24 >result || true
+	cc -O"$((more ? 2 : 0))" -w -DSAFETY -DNOREDUCE -DMEMLIM=8192 -o pan pan.c
+	./pan -E -w$((more ? 27 : 22)) >result || true
 	cat result
 }
 
@@ -26,15 +31,23 @@ is_caught() {
 
 # A soak has time for one more message.
 more=$((${SLUICE_SOAK:-1} > 1))
+kill=FATE=1 stop=FATE=2
 
-test_two_putters() { holds 2 2 1 1 0 0; }
-test_two_takers() { holds 1 1 2 $((1 + more)) 0 0; }
-test_laps_of_a_full_ring() { holds 2 1 1 4 0 0; }
-test_close() { holds 2 1 1 $((2 + more)) 1 0; }
-test_rendezvous() { holds 1 1 1 2 0 1; }
-test_rendezvous_and_close() { holds 1 1 1 $((1 + more)) 1 1; }
-test_planted_repair_that_trusts_the_eventcounts() { is_caught 1 1 1 1 0 0 1; }
-test_planted_put_that_checks_close_only_first() { is_caught 1 1 1 1 1 0 2; }
-test_planted_commit_that_wakes_nobody() { is_caught 1 1 1 1 0 0 3; }
+test_two_putters_and_a_kill() { holds PUTTERS=2 SLOTS=$((1 + more)) $kill; }
+test_two_putters_and_a_stop() { holds PUTTERS=2 SLOTS=2 WAYS=1 $stop; }
+test_two_takers_and_a_kill() { holds TAKERS=2 EACH=$((1 + more)) $kill; }
+test_two_takers_and_a_stop() { holds TAKERS=2 EACH=2 WAYS=2 $stop; }
+test_holders_and_a_kill() { holds TAKERS=2 HOLD=1 EACH=$((1 + more)) $kill; }
+test_holders_and_a_close() { holds TAKERS=2 HOLD=1 CLOSER=1 WAYS=2 FATE=$more; }
+test_cursors_over_laps() { holds SLOTS=2 EACH=4 WAYS=1 CURSORS=1 $kill; }
+test_close() { holds SLOTS=2 EACH=2 CLOSER=1 $kill; }
+test_rendezvous() { holds EACH=2 RENDEZVOUS=1 $kill; }
+
+test_planted_step_over_that_drops_the_mark() { is_caught PLANT=2 PUTTERS=2 WAYS=1; }
+test_planted_buffer_with_no_generation() { is_caught PLANT=3 TAKERS=2 EACH=2 WAYS=2 CLOSER=1; }
+test_planted_put_that_wakes_nobody() { is_caught PLANT=4; }
+test_planted_release_that_hides_the_end() { is_caught PLANT=5 TAKERS=2 HOLD=1 CLOSER=1 WAYS=2; }
+test_planted_end_with_no_seal() { is_caught PLANT=7 CLOSER=1 WAYS=2; }
+test_planted_repair_that_wakes_nobody() { is_caught PLANT=9 TAKERS=2 $kill; }
 
 run_tests

@@ -1,290 +1,548 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * kmod/shared/ring.h, ring_life.h and eventcount.h, with one step for each access to shared memory. One
- * participant may die between any two steps, and the module then repairs the ring.
+ * The ring of kmod/shared: slots, marks, buffers, holds, the seal and waking one. Each access to a word
+ * that decides something is a step. One participant may be killed, or stopped for good, at any step.
+ * Left out are the hints: the bitmap, and the cursors unless CURSORS is set.
  *
- * Checked: a message is taken once at most, in its putter's order; a put that succeeded is lost only
- * with the taker that had claimed it; a put that failed is not delivered; no put succeeds that a
- * taker who saw the end should have had; and nobody is left asleep who could go on.
- *
- * Memory is sequentially consistent here: the barriers are argued for in the C.
- * Set by check.sh: SLOTS, PUTTERS, TAKERS, EACH, CLOSER, RENDEZVOUS, and a fault to PLANT.
+ * SLOTS, PUTTERS, TAKERS, and EACH putter's messages give the size.
+ * WAYS: 1 inline, 2 through buffers, 3 either.	HOLD: takers acquire and release.
+ * FATE: 0 none, 1 a kill, 2 a stop.		CLOSER: the close may come at any time.
+ * RENDEZVOUS: a putter may take its message back.	PLANT: a fault, which the search must find.
  */
-#define SEATS (PUTTERS + TAKERS + CLOSER)
-#define NOBODY 99
+#define PROCESSES (PUTTERS + TAKERS)
+#define MESSAGES (PUTTERS * EACH)
+#define BUFFERS (SLOTS + PROCESSES + 1)
 #define MESSAGE 0
 #define ROOM 1
 
-mtype = { FREE, WRITING, OFFER, READING, FULL, HOLE, REFUSED };
+/* A slot's word. A mark is 1 + the process. */
+#define FREE 0
+#define WRITING 1
+#define HOLE 2
+#define INLINE 3
+#define INDIRECT 4
+#define WORD(lap, argument, mark, kind) ((lap) << 9 | (argument) << 6 | (mark) << 3 | (kind))
+#define LAP(w) ((w) >> 9)
+#define ARGUMENT(w) ((w) >> 6 & 7)
+#define MARK(w) ((w) >> 3 & 7)
+#define KIND(w) ((w) & 7)
+#define UNMARKED(w) ((w) & ~56)
+#define BECOME(w, kind, argument) WORD(LAP(w), argument, MARK(w), kind)
+#define FREED(w) WORD(LAP(w) + 1, 0, MARK(w), FREE)
 
-typedef Slot {
-	mtype kind = FREE;
-	byte lap, tag, data
-};
+/* A buffer's word has the same fields, with a generation for the lap. */
+#define IDLE 0
+#define FILLED 1
+#define COPYING 2
+#define HELD 3
 
-Slot slots[SLOTS];
+/* Each taker has one hold of its own, which others can take over. */
+#define UNUSED 0
+#define RETURNED 8
+
+short slot[SLOTS], buffer[BUFFERS], naming[BUFFERS];
+byte slot_data[SLOTS], buffer_data[BUFFERS], named_in[BUFFERS];
+byte holder[TAKERS], held_buffer[TAKERS];
 byte cursor[2];
 bool closed;
 
-/* Bit masks of seats: those whose armed word is still the eventcount's, and those asleep. */
-bool armed[2];
-byte current[2], asleep[2];
+/* An eventcount, as what it promises: who is armed, who sleeps, and on which side. */
+bool armed[PROCESSES], asleep[PROCESSES];
+#define SIDE(p) ((p) < PUTTERS)
 
-byte victim = NOBODY;
-bool dead;
+/* For the checks only. */
+byte victim = 255;
+bool finished[PROCESSES], was_put[MESSAGES + 1], withdrawn[MESSAGES + 1], end_seen;
+byte got[MESSAGES + 1], latest[TAKERS * PUTTERS];
+hidden byte h;
 
-/* Only for the checks. */
-byte acknowledged, refused, taken;
-bool end_seen;
+inline cas(word, old, new)
+{
+	d_step { won = word == old; word = (won -> new : word) }
+}
 
-#define slot slots[position % SLOTS]
-#define LAP (position / SLOTS)
-#define ME (1 << seat)
-#define AS_SEEN (slot.kind == kind && slot.lap == lap && slot.tag == tag)
-#define LOCALS byte position, lap, tag; mtype kind; bool ok, found
-
-inline notify(side) {
-	atomic {
-		ok = armed[side];
-		armed[side] = false;
-		current[side] = 0
-	}
-	atomic {
-		asleep[side] = (ok -> 0 : asleep[side]);
-		ok = false
+inline notify_all(side)
+{
+	d_step {
+		for (h : 0 .. PROCESSES - 1) {
+			armed[h] = armed[h] && SIDE(h) != side;
+			asleep[h] = asleep[h] && SIDE(h) != side
+		}
 	}
 }
 
-inline notify_both() {
-	notify(MESSAGE);
-	notify(ROOM)
-}
-
-/* The first call arms the eventcount, and the caller looks again. The second sleeps. */
-inline wait(side) {
+/* Wakes any one sleeper, and spoils the sleep of those who are armed but still awake. */
+inline notify_one(side)
+{
 	atomic {
-		if
-		:: !waiting -> armed[side] = true; current[side] = current[side] | ME
-		:: else -> asleep[side] = asleep[side] | (current[side] & ME)
-		fi;
-		waiting = !waiting
-	}
-	!(asleep[side] & ME)
-}
-
-inline look() {
-	atomic { kind = slot.kind; lap = slot.lap; tag = slot.tag }
-}
-
-inline change(new_kind, new_lap, new_tag) {
-	atomic {
-		ok = AS_SEEN;
-		if
-		:: ok -> slot.kind = new_kind; slot.lap = new_lap; slot.tag = new_tag
-		:: else
-		fi
-	}
-}
-
-inline seek(side) {
-	position = cursor[side];
-	do
-	:: look();
-	   if
-	   :: kind == HOLE && LAP - lap == side ->
-		change(FREE, lap + 1, 0);
-		if
-		:: ok -> notify(ROOM)
-		:: else
-		fi
-	   :: else ->
-		if
-		:: LAP - lap == 1 -> found = false; break
-		:: LAP == lap && (side == ROOM -> kind == FREE : kind != READING) -> found = true; break
-		:: else ->
-			atomic {
-				position = (LAP == lap -> lap : lap - 1) * SLOTS + position % SLOTS + 1;
-				cursor[side] = position
+		d_step {
+			for (h : 0 .. PROCESSES - 1) {
+				armed[h] = armed[h] && (SIDE(h) != side || asleep[h])
 			}
+		}
+		if
+		:: asleep[0] && SIDE(0) == side -> asleep[0] = false; armed[0] = false
+		:: asleep[1] && SIDE(1) == side -> asleep[1] = false; armed[1] = false
+#if PROCESSES > 2
+		:: asleep[2] && SIDE(2) == side -> asleep[2] = false; armed[2] = false
+#endif
+		:: else
 		fi
-	   fi
-	od
+	}
 }
 
-inline await_taker() {
-	atomic { kind = OFFER; tag = seat; waiting = false }
+/* Called when a look has found nothing. The first time it arms, and the caller looks again. */
+inline wait()
+{
+	atomic {
+		if
+		:: armed[me] -> asleep[me] = true; !asleep[me]; slept = true
+		:: else -> armed[me] = true
+		fi
+	}
+}
+
+/* One that was woken passes the wake-up on, whatever it has done with it. */
+inline end_wait(side)
+{
+	if
+	:: atomic { slept && PLANT != 1 -> slept = false; armed[me] = false }; notify_one(side)
+	:: atomic { !(slept && PLANT != 1) -> armed[me] = false }
+	fi
+}
+
+#define AT slot[at % SLOTS]
+#define BEHIND (at / SLOTS - LAP(w))
+
+/* Leaves the position in at, and its slot's word in w. A full ring has that a lap behind. */
+inline seek(side)
+{
+#if CURSORS
+	at = cursor[side];
 	do
-	:: closed || !AS_SEEN -> break
-	:: true -> break /* a timeout, or a signal */
-	:: !closed && AS_SEEN -> wait(ROOM)
-	od;
-	change(FREE, lap + 1, 0);
+	:: w = AT;
+		if
+		:: BEHIND == 1 || (BEHIND == 0 && (side == MESSAGE || KIND(w) == FREE)) -> break
+		:: else -> d_step {
+			at = (BEHIND -> (LAP(w) - 1) * SLOTS + at % SLOTS : at) + 1;
+			cursor[side] = at
+		}
+		fi
+	od
+#else
+	d_step {
+		at = 0;
+		do
+		:: w = AT;
+			if
+			:: BEHIND == 1 || (BEHIND == 0 && (side == MESSAGE || KIND(w) == FREE)) -> break
+			:: else -> at++
+			fi
+		od;
+		skip
+	}
+#endif
+}
+
+inline pass(side)
+{
+#if CURSORS
+	cursor[side] = at + 1
+#else
+	skip
+#endif
+}
+
+/* sluice_slot_replace() */
+inline replace(index, from, to)
+{
+	d_step {
+		won = UNMARKED(slot[index]) == UNMARKED(from);
+		slot[index] = (won -> UNMARKED(to) | MARK(slot[index]) << 3 : slot[index])
+	}
+}
+
+/* sluice_ring_clear_way() for a write, and the freeing of a hole by sluice_ring_seek(). */
+inline clear_way()
+{
 	if
-	:: ok -> notify(ROOM); goto failed
-	:: else
+	:: KIND(w) == WRITING ->
+		replace(at % SLOTS, w, BECOME(w, HOLE, 0));
+#if PLANT == 2
+		AT = (won -> UNMARKED(AT) : AT);
+#endif
+		notify_one(MESSAGE)
+	:: else -> cas(AT, w, FREED(w))
 	fi;
+	notify_one(ROOM)
+}
+
+inline unname(index, word)
+{
+	replace(index, word, FREED(word));
+	notify_one(ROOM)
+}
+
+/* Takes the lowest idle buffer, and fills it. */
+inline allocate(value)
+{
+	d_step {
+		b = 0;
+		do
+		:: KIND(buffer[b]) == IDLE -> break
+		:: else -> b++
+		od;
+		bw = WORD(LAP(buffer[b]) + (PLANT != 3), me, 0, FILLED);
+		bw = (PLANT == 3 -> FILLED : bw);
+		buffer[b] = bw;
+		buffer_data[b] = value
+	}
+}
+
+inline publish()
+{
+	d_step { named_in[b] = at % SLOTS; naming[b] = BECOME(w, INDIRECT, b) };
+	cas(AT, w, BECOME(w, INDIRECT, b))
+}
+
+#define free_buffer() buffer[b] = BECOME(buffer[b], IDLE, 0)
+
+proctype putter(byte me)
+{
+	short w, bw;
+	byte at, b, sent;
+	bool won, slept, filled, must_buffer;
+#define VALUE (me * EACH + sent + 1)
+
+	{
+		do
+		:: sent == EACH -> break
+		:: else ->
+			seek(ROOM);
+			if
+			:: closed ->
+				if
+				:: filled -> free_buffer()
+				:: else
+				fi;
+				break
+			:: !closed && BEHIND && (KIND(w) == WRITING || KIND(w) == HOLE) -> clear_way()
+			:: !closed && BEHIND && KIND(w) != WRITING && KIND(w) != HOLE -> wait()
+			:: !closed && !BEHIND && WAYS & 1 && !filled && !must_buffer && !MARK(w) ->
+				cas(AT, w, WORD(LAP(w), 0, me + 1, WRITING));
+				if
+				:: won ->
+					pass(ROOM);
+					slot_data[at % SLOTS] = VALUE;
+					cas(AT, WORD(LAP(w), 0, me + 1, WRITING), WORD(LAP(w), 0, 0, INLINE));
+					if
+					:: won -> w = WORD(LAP(w), 0, 0, INLINE); goto done
+					:: else -> d_step { AT = UNMARKED(AT); must_buffer = true }
+					fi
+				:: else
+				fi
+			:: !closed && !BEHIND && !filled && (WAYS & 2 || must_buffer || MARK(w)) ->
+				atomic { allocate(VALUE); filled = true }
+			:: !closed && !BEHIND && filled ->
+				publish();
+				if
+				:: won ->
+					pass(ROOM);
+done:
+#if PLANT != 4
+					notify_one(MESSAGE);
+#endif
+#if RENDEZVOUS
+					/* It gives up at some time: sluice_ring_end_offer(). */
+					if
+					:: filled ->
+						cas(buffer[b], bw, BECOME(bw, COPYING, me));
+						if
+						:: won -> unname(at % SLOTS, naming[b]); free_buffer(); won = true
+						:: else
+						fi
+					:: else -> cas(AT, w, FREED(w)); notify_one(ROOM)
+					fi;
+					withdrawn[VALUE] = won;
+#endif
+					d_step {
+						was_put[VALUE] = !withdrawn[VALUE];
+						sent++;
+						filled = false;
+						must_buffer = false
+					}
+					end_wait(ROOM)
+				:: else
+				fi
+			fi
+		od;
+		finished[me] = true
+	} unless { victim == me }
+}
+
+#define TAKER (me - PUTTERS)
+#define LATEST latest[TAKER * PUTTERS + (value - 1) / EACH]
+
+inline deliver(again)
+{
+	d_step {
+		assert(value > 0 && (HOLD || got[value] == 0) && (again || value > LATEST));
+		LATEST = (again -> LATEST : value);
+		got[value]++;
+		value = 0
+	}
+}
+
+inline work_and_release(again)
+{
+	value = buffer_data[b];
+	deliver(again);
+	free_buffer();
+	end_hold()
+}
+
+inline end_hold()
+{
+	holder[e] = UNUSED;
 	if
-	:: slot.kind == REFUSED && slot.lap == lap -> goto failed
+	:: closed && PLANT != 5 -> notify_all(MESSAGE)
 	:: else
 	fi
 }
 
-inline put_all() {
-	do
-	:: number == (seat + 1) * EACH || closed -> break
+#define ANY_HOLD(state) (holder[0] == state || holder[TAKERS - 1] == state)
+#define OUTSTANDING (holder[0] != UNUSED || holder[TAKERS - 1] != UNUSED)
+
+inline take_indirect()
+{
+	atomic { b = ARGUMENT(w); bw = buffer[b] };
+	if
+	:: PLANT != 6 && AT != w
+	:: (PLANT == 6 || AT == w) && KIND(bw) != FILLED -> unname(at % SLOTS, w)
 	:: else ->
-		seek(ROOM);
+#if HOLD
+		d_step { e = TAKER; holder[e] = me + 1; held_buffer[e] = b };
+		hold_buffer()
+#else
+		cas(buffer[b], bw, BECOME(bw, COPYING, me));
 		if
-		:: !found -> wait(ROOM)
-		:: found ->
-			change(WRITING, lap, seat);
-			if
-			:: !ok -> goto again
-			:: else
-			fi;
-			cursor[ROOM] = position + 1;
-			if
-			:: closed && PLANT != 2 ->
-				atomic { slot.kind = HOLE; slot.tag = 0 }
-				notify_both();
-				break
-			:: else
-			fi;
-			atomic {
-				assert(!end_seen || RENDEZVOUS);
-				slot.data = number;
-				slot.kind = (RENDEZVOUS -> OFFER : FULL);
-				slot.tag = (RENDEZVOUS -> seat : 0)
-			}
-			if
-			:: PLANT != 3 -> notify(MESSAGE)
-			:: else
-			fi;
-#if RENDEZVOUS
-			await_taker();
+		:: won ->
+			unname(at % SLOTS, w);
+			pass(MESSAGE);
+			value = buffer_data[b];
+			deliver(false);
+			free_buffer();
+			end_wait(MESSAGE)
+		:: else
+		fi
 #endif
-			atomic { acknowledged = acknowledged | 1 << number; number++; waiting = false }
-			goto again;
-failed:			atomic { refused = refused | 1 << number; number++; waiting = false }
-		fi;
-again:		atomic { position = 0; lap = 0; tag = 0; kind = 0; found = false }
-	od
+	fi
 }
 
-inline take_all() {
-	do
-	:: was_closed = closed;
-	   seek(MESSAGE);
-	   if
-	   :: found && kind == OFFER && was_closed -> change(REFUSED, lap, 0)
-	   :: found && (kind == FULL || (kind == OFFER && !was_closed)) ->
+inline hold_buffer()
+{
+	cas(buffer[b], bw, BECOME(bw, HELD, e));
+	if
+	:: won -> unname(at % SLOTS, naming[b]); pass(MESSAGE); end_wait(MESSAGE); work_and_release(false)
+	:: else -> end_hold()
+	fi
+}
+
+inline take_inline()
+{
+#if HOLD
+	d_step { e = TAKER; holder[e] = me + 1 };
+	allocate(slot_data[at % SLOTS]);
+	publish();
+	if
+	:: won -> held_buffer[e] = b; hold_buffer()
+	:: else -> free_buffer(); end_hold()
+	fi
+#else
+	/* It copies first and then takes, or takes with a mark and then copies. */
+	if
+	:: value = slot_data[at % SLOTS]; cas(AT, w, FREED(w))
+	:: cas(AT, w, FREED(w) | (me + 1) << 3);
+		if
+		:: won -> value = slot_data[at % SLOTS]; AT = UNMARKED(AT)
+		:: else
+		fi
+	fi;
+	if
+	:: won -> pass(MESSAGE); deliver(false); notify_one(ROOM); end_wait(MESSAGE)
+	:: else -> value = 0
+	fi
+#endif
+}
+
+#define NEXT slot[(at + 1) % SLOTS]
+#define FOLLOWED (LAP(NEXT) == (at + 1) / SLOTS && KIND(NEXT) != FREE)
+
+proctype taker(byte me)
+{
+	short w, bw;
+	byte at, b, e, value;
+	bool won, slept, was_closed;
+
+	{
+		do
+		:: atomic {
+			ANY_HOLD(RETURNED) ->
+			e = (holder[0] == RETURNED -> 0 : TAKERS - 1);
+			holder[e] = me + 1;
+			b = held_buffer[e]
+		}
+			end_wait(MESSAGE);
+			work_and_release(true)
+		:: atomic { !ANY_HOLD(RETURNED) -> was_closed = closed };
+			seek(MESSAGE);
+			if
+			:: KIND(w) == FREE && was_closed ->
+#if PLANT == 7
+				won = true;
+#else
+				cas(AT, w, BECOME(w, FREE, 1));
+#endif
+				if
+				:: won && !OUTSTANDING -> break
+				:: won && OUTSTANDING -> wait()
+				:: else
+				fi
+			:: KIND(w) == HOLE || (KIND(w) == WRITING && (was_closed || FOLLOWED)) ->
+				clear_way()
+			:: KIND(w) == INLINE -> take_inline()
+			:: KIND(w) == INDIRECT -> take_indirect()
+			:: else -> wait()
+			fi
+		od;
+		finished[me] = true
+	} unless { victim == me }
+}
+
+inline repair()
+{
+	for (e : 0 .. TAKERS - 1) {
+		if
+		:: holder[e] == victim + 1 ->
+			b = held_buffer[e];
+			if
+			:: KIND(buffer[b]) == HELD && ARGUMENT(buffer[b]) == e ->
+				if
+				:: PLANT != 8 -> unname(named_in[b], naming[b])
+				:: else
+				fi;
+				holder[e] = RETURNED
+			:: else -> holder[e] = UNUSED
+			fi
+		:: else
+		fi
+	}
+	for (e : 0 .. SLOTS - 1) {
+		slot[e] = (MARK(slot[e]) == victim + 1 -> UNMARKED(slot[e]) : slot[e])
+	}
+	for (b : 0 .. BUFFERS - 1) {
 		atomic {
-			change(READING, lap, seat);
+			bw = buffer[b];
 			if
-			:: ok ->
-				assert(!end_seen);
-				assert(!(taken & 1 << slot.data));
-				/* Nothing later of the same putter's has gone before it. */
-				assert((taken >> slot.data) % (1 << (EACH - slot.data % EACH)) == 0);
-				taken = taken | 1 << slot.data
+			:: ARGUMENT(bw) == victim && KIND(bw) == COPYING ->
+				unname(named_in[b], naming[b]);
+				free_buffer()
+			:: ARGUMENT(bw) == victim && KIND(bw) == FILLED &&
+			   (!naming[b] || UNMARKED(slot[named_in[b]]) != UNMARKED(naming[b])) ->
+				free_buffer()
 			:: else
-			fi
+			fi;
+			bw = 0
 		}
-		if
-		:: ok ->
-			cursor[MESSAGE] = position + 1;
-			atomic { slot.kind = FREE; slot.lap++; slot.tag = 0; slot.data = 0; waiting = false }
-			notify(ROOM)
-		:: else
-		fi
-	   :: else ->
-		if
-		:: was_closed && !(found && kind == WRITING) -> end_seen = true; break
-		:: else -> wait(MESSAGE)
-		fi
-	   fi;
-	   atomic { position = 0; lap = 0; tag = 0; kind = 0; found = false; was_closed = false }
-	od
-}
-
-#define MORTAL(body) { body } unless { atomic { victim == seat; dead = true } }
-
-proctype putter(byte seat) {
-	LOCALS;
-	byte number = seat * EACH;
-	bool waiting;
-
-	MORTAL(put_all())
-}
-
-proctype taker(byte seat) {
-	LOCALS;
-	bool waiting, was_closed;
-
-	MORTAL(take_all())
-}
-
-proctype closer(byte seat) {
-	bool ok;
-
-	MORTAL(closed = true; notify_both())
-}
-
-proctype death_and_repair() {
-	LOCALS;
-
-	atomic { select(tag : 0 .. SEATS - 1); victim = tag }
-	atomic {
-		dead;
-		asleep[MESSAGE] = asleep[MESSAGE] & ~(1 << victim);
-		asleep[ROOM] = asleep[ROOM] & ~(1 << victim)
 	}
-	for (position : 0 .. SLOTS - 1) {
-		look();
-		if
-		:: tag == victim && kind == READING -> change(FREE, lap + 1, 0)
-		:: tag == victim && (kind == WRITING || kind == OFFER) -> change(HOLE, lap, 0)
-		:: else
-		fi
-	}
-	armed[MESSAGE] = armed[MESSAGE] || PLANT != 1;
-	notify(MESSAGE);
-	armed[ROOM] = armed[ROOM] || PLANT != 1;
-	notify(ROOM)
+#if PLANT != 9
+	notify_all(MESSAGE);
+	notify_all(ROOM)
+#endif
 }
 
-init {
-	byte seat, buffered;
+/* A killed sleeper leaves its queue. A stopped one may have been chosen to wake already. */
+proctype fate()
+{
+	short bw;
+	byte b, e;
+	bool won;
 
-	atomic {
-		for (seat : 0 .. SEATS - 1) {
-			if
-			:: seat < PUTTERS -> run putter(seat)
-			:: seat >= PUTTERS && seat < PUTTERS + TAKERS -> run taker(seat)
-			:: else -> run closer(seat)
-			fi
-		}
-		if
-		:: run death_and_repair()
-		:: skip
-		fi
-	}
+end:	atomic { select(e : 0 .. PROCESSES - 1); victim = e; asleep[e] = false };
+#if FATE == 1
+	repair()
+#endif
+}
 
-	/* Nobody can move. */
+proctype closer()
+{
+	closed = true;
+	notify_all(MESSAGE);
+	notify_all(ROOM)
+}
+
+/* Only a stop needs the timer: then, and only when all else is still, everyone looks again. */
+inline settle()
+{
 	timeout;
-	atomic {
-		for (seat : 0 .. SLOTS - 1) {
-			assert(slots[seat].kind != WRITING && slots[seat].kind != READING);
-			if
-			:: slots[seat].kind == FULL || slots[seat].kind == OFFER ->
-				buffered = buffered | 1 << slots[seat].data
-			:: else
-			fi
+#if FATE == 2
+	notify_all(MESSAGE);
+	notify_all(ROOM);
+	timeout;
+#endif
+}
+
+#define TAKER_LEFT (TAKERS > 1 || victim != PUTTERS)
+#define VICTIM_HOLDS (FATE == 2 && ANY_HOLD(victim + 1))
+
+/* A plain taker may lose the one message that it had, and a killed holder have done one twice. */
+inline check_deliveries()
+{
+	d_step {
+		lost = 0;
+		twice = 0;
+		for (h : 1 .. MESSAGES) {
+			lost = lost + (was_put[h] && got[h] == 0);
+			twice = twice + (got[h] > 1 -> got[h] - 1 : 0);
+			assert(!(withdrawn[h] && got[h]))
 		}
-		assert((acknowledged & ~(taken | buffered)) == 0);
-		assert((refused & taken) == 0);
-		assert(!end_seen || !buffered);
-		assert(!asleep[MESSAGE] || (!closed && !buffered));
-		assert(!asleep[ROOM] || (!closed && buffered))
+		assert(!TAKER_LEFT || lost <= (victim >= PUTTERS && victim < PROCESSES &&
+					       (!HOLD || VICTIM_HOLDS)));
+		assert(twice <= (HOLD && FATE == 1 && victim >= PUTTERS && victim < PROCESSES))
 	}
+}
+
+init
+{
+	byte p, lost, twice;
+
+	atomic {
+		for (p : 0 .. PUTTERS - 1) { run putter(p) }
+		for (p : PUTTERS .. PROCESSES - 1) { run taker(p) }
+#if FATE
+		run fate();
+#endif
+#if CLOSER
+		run closer();
+#endif
+	}
+
+	/* Nobody may be left asleep who could go on. */
+	settle();
+	d_step {
+		for (p : 0 .. PUTTERS - 1) { assert(finished[p] || victim == p || !TAKER_LEFT) }
+		skip
+	}
+	check_deliveries();
+
+#if !CLOSER
+	run closer();
+	settle();
+#endif
+	d_step {
+		for (p : 0 .. PROCESSES - 1) { assert(finished[p] || victim == p || VICTIM_HOLDS) }
+		for (p : 0 .. BUFFERS - 1) { assert(KIND(buffer[p]) == IDLE || FATE == 2 || !TAKER_LEFT) }
+		skip
+	}
+	check_deliveries()
 }

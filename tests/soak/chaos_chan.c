@@ -28,11 +28,13 @@ static int some_chan(struct chaos_thread *thread)
 static int make_memfd(struct chaos_thread *thread, const struct sluice_shape *shape)
 {
 	int fd = memfd_create("chaos", MFD_ALLOW_SEALING);
+	const uint64_t magic = SLUICE_RING_MAGIC;
 	struct sluice_ring ring = {};
 
-	sluice_ring_lay_out(&ring, shape, SLUICE_SEATS);
+	sluice_ring_lay_out(&ring, shape, SLUICE_RING_PARTICIPANTS);
 	if (!ftruncate(fd, one_in(thread, 20) ? some_size(thread, 1 << 20) : ring.bytes))
 		fcntl(fd, F_ADD_SEALS, one_in(thread, 20) ? below(thread, 32) : SEALS);
+	checked(pwrite(fd, &magic, sizeof(magic), 0));
 	return fd;
 }
 
@@ -40,7 +42,7 @@ static long create(struct chaos_thread *thread)
 {
 	struct sluice_ioc_create request = {
 		.shape = { some_size(thread, 1000), some_size(thread, MAX_MESSAGE),
-			   one_in(thread, 4) },
+			   one_in(thread, 3) ? 1 + below(thread, 2) : 0, 1 + below(thread, 8), 5 },
 		.mode = one_in(thread, 4) ? below(thread, 01000) : 0600,
 	};
 	int memfd = make_memfd(thread, &request.shape);
@@ -174,7 +176,8 @@ static void *some_seat(struct chaos_thread *thread)
 static long sit(struct chaos_thread *thread)
 {
 	int flags = MAP_FIXED | (one_in(thread, 4) ? MAP_PRIVATE : MAP_SHARED);
-	off_t seat = one_in(thread, 10) ? SLUICE_SEATS - below(thread, 2) : below(thread, 8);
+	off_t seat = one_in(thread, 10) ? SLUICE_RING_PARTICIPANTS - below(thread, 2) :
+					  below(thread, 8);
 
 	return checked((long)mmap(some_seat(thread), one_in(thread, 10) ? 2 * PAGE : PAGE,
 				  below(thread, 4), flags, some_chan(thread), seat * PAGE));
@@ -199,9 +202,10 @@ static long scribble(struct chaos_thread *thread)
 
 	if (memfd < 0)
 		return memfd;
-	sluice_ring_lay_out(&ring, &(struct sluice_shape){}, SLUICE_SEATS);
+	sluice_ring_lay_out(&ring, &(struct sluice_shape){ .max_held = 1, .max_returns = 1 },
+			    SLUICE_RING_PARTICIPANTS);
 	if (one_in(thread, 2))
-		offset = sluice_slot_offset(&ring, below(thread, 8)) + 4 * below(thread, 3);
+		offset = ring.slots_offset + 64 * below(thread, 8) + 4 * below(thread, 3);
 	else if (one_in(thread, 4))
 		offset = sizeof(*ring.header) + 4 * below(thread, 8);
 	else

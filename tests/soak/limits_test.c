@@ -96,7 +96,7 @@ static void fill_seats(void)
 	sluice_chan *chan, *last;
 
 	CHECK(!sluice_chan_create("seats", 1, 8, 0, &chan));
-	for (off_t seat = 1; seat < SLUICE_SEATS; seat++)
+	for (off_t seat = 1; seat < SLUICE_RING_PARTICIPANTS; seat++)
 		CHECK(mmap(NULL, 4096, PROT_NONE, MAP_SHARED, sluice_chan_fd(chan), seat * 4096) !=
 		      MAP_FAILED);
 	CHECK(!sluice_chan_open("seats", 0, &last));

@@ -4,43 +4,46 @@
 
 #include <errno.h>
 
+#include "os/epoch.h"
 #include "os/link.h"
+#include "os/watch.h"
 #include "select.h"
-#include "shared/ring_life.h"
+#include "shared/ring.h"
 
 /* What a child must make anew is dated with sluice_epoch(). Fields change atomically. */
 struct sluice_chan {
-	struct sluice_link link;
-	uint64_t seat; /* the epoch in the high half, and the number in the low */
-	void *seat_token;
-	int holds;		      /* beside the first */
+	uint64_t identity; /* the epoch in the high half, and the participant's in the low */
+	/* The short cuts of put and take are for plain cases: see set_short_cuts(). */
+	uint32_t quick_put_size;
+	bool quick_take;
+	bool denied[2]; /* by side, on a file that was opened one way */
+	bool areas_populated;
 	struct sluice_levels *levels; /* once sluice_chan_fd() has been called */
+	struct sluice_link link;
+
+	/* Itself; or for a subscriber, which has no link, the handle whose link it uses. */
+	sluice_chan *base;
+	struct sluice_subscriber *subscriber;
+	uint64_t subscription; /* the subscriber's word, without its owner */
+	bool reading;	       /* the subscriber has acquired its next message */
+
+	struct sluice_taker taker;
+	void *presence;
+	int references; /* beside the first */
+	int64_t next_peer_check;
+	struct sluice_event *call_events; /* by the call's index */
+	uint32_t trimming;		  /* the epoch, while @trimmer runs */
+	struct sluice_watch trimmer;
 };
 
-static inline struct sluice_slot *sluice_ring_slot(struct sluice_ring *ring, __u32 index)
+static inline sluice_chan *sluice_chan_of(const struct sluice_ring *ring)
 {
-	struct sluice_slot *slot = (void *)((char *)ring->header + sluice_slot_offset(ring, index));
-
-	if (!slot)
-		__builtin_unreachable();
-	return slot;
+	return container_of(ring, sluice_chan, link.ring);
 }
 
-static inline void sluice_ring_notify(struct sluice_ring *ring, enum sluice_side side)
+static inline struct sluice_ring *sluice_chan_ring(const sluice_chan *chan)
 {
-	sluice_notify_one(&container_of(ring, struct sluice_link, ring)->events[side]);
-}
-
-static inline void sluice_ring_notify_all(struct sluice_ring *ring, enum sluice_side side)
-{
-	sluice_notify_all(&container_of(ring, struct sluice_link, ring)->events[side]);
-}
-
-/* Whether a call that may wait must go behind those who wait already. */
-static inline bool sluice_chan_must_queue(sluice_chan *chan, enum sluice_side side, int64_t timeout)
-{
-	return unlikely(chan->link.ring.shape.capacity == 1) && timeout && chan->link.ring.header &&
-	       sluice_event_has_queue(&chan->link.events[side]);
+	return &chan->base->link.ring;
 }
 
 static inline bool sluice_chan_mapped(const sluice_chan *chan)
@@ -50,50 +53,163 @@ static inline bool sluice_chan_mapped(const sluice_chan *chan)
 
 /* handle.c */
 
-/* An anonymous channel at the start of a zeroed object of @size; sluice_chan_free() frees both. */
-int sluice_chan_embed(size_t size, const struct sluice_shape *shape, unsigned int flags,
-		      sluice_chan **out);
+/* A handle whose link the caller is to make, and then give to sluice_chan_finish(). */
+sluice_chan *sluice_chan_alloc(void);
+/* Frees @chan if making its link gave an @error. @flags are those of sluice_chan_open(). */
+int sluice_chan_finish(sluice_chan *chan, int error, unsigned int flags, sluice_chan **out);
+/* Whether the slots' areas can be used. */
+bool sluice_chan_populate_areas(sluice_chan *chan);
+void sluice_chan_start_trimming(sluice_chan *chan);
 
 /* Makes one more sluice_chan_free() needed. */
 static inline void sluice_chan_hold(sluice_chan *chan)
 {
-	sluice_add(&chan->holds, 1);
+	sluice_add(&chan->references, 1);
 }
 
-/* seat.c */
+/* call.c */
 
-int sluice_chan_sit(sluice_chan *chan);
-void sluice_chan_stand(sluice_chan *chan);
-/* Makes sure of the repair if the process at @seat is dead, or at each seat with a bit of @mask. */
-void sluice_chan_bury(sluice_chan *chan, unsigned int seat);
-void sluice_chan_bury_all(sluice_chan *chan, uint32_t mask);
-/* Looks for deaths that could be holding up a waiter, where the module does not. */
+void sluice_chan_notify_client(sluice_chan *chan, struct sluice_call_entry *call);
+
+/* The ring's hooks. */
+
+static __always_inline void *sluice_ring_at(struct sluice_ring *ring, __u32 part, __u64 offset)
+{
+	struct sluice_link *link = &sluice_chan_of(ring)->link;
+	char *memory = (char *)ring->header;
+
+	if (part != SLUICE_PART_CORE) {
+		memory = sluice_load(&link->parts[part]);
+		if (unlikely(!memory))
+			memory = sluice_link_map_part(link, part);
+		if (unlikely(!memory))
+			return NULL;
+	}
+	memory += offset;
+	if (!memory)
+		__builtin_unreachable();
+	return memory;
+}
+
+static inline int sluice_ring_populate(struct sluice_ring *ring, __u32 part, __u64 offset,
+				       __u64 size)
+{
+	return sluice_link_populate(&sluice_chan_of(ring)->link, part, offset, size);
+}
+
+static inline void sluice_ring_punch(struct sluice_ring *ring, __u32 part, __u64 offset, __u64 size)
+{
+	sluice_link_punch(&sluice_chan_of(ring)->link, part, offset, size);
+}
+
+static inline void sluice_ring_notify_one(struct sluice_ring *ring, enum sluice_side side)
+{
+	sluice_notify_one(&sluice_chan_of(ring)->link.events[side]);
+}
+
+static inline void sluice_ring_notify_all(struct sluice_ring *ring, enum sluice_side side)
+{
+	sluice_notify_all(&sluice_chan_of(ring)->link.events[side]);
+}
+
+static inline void sluice_ring_notify_client(struct sluice_ring *ring,
+					     struct sluice_call_entry *call)
+{
+	sluice_chan_notify_client(sluice_chan_of(ring), call);
+}
+
+static inline void sluice_ring_relax(void)
+{
+	sluice_relax();
+}
+
+static inline __u32 sluice_ring_self(const struct sluice_ring *ring)
+{
+	return __atomic_load_n(&sluice_chan_of(ring)->identity, __ATOMIC_RELAXED);
+}
+
+/* To be called after the use of a buffer, and not from a watch. */
+static inline void sluice_chan_used_buffer(sluice_chan *chan)
+{
+	if (sluice_ring_wants_trim(sluice_chan_ring(chan)) &&
+	    sluice_load(&chan->base->trimming) != sluice_epoch())
+		sluice_chan_start_trimming(chan->base);
+}
+
+/* participant.c */
+
+int sluice_chan_join_slowly(sluice_chan *chan);
+void sluice_chan_leave(sluice_chan *chan);
+/* Makes sure of the repair of each participant that is dead, and has any of @states. */
+void sluice_chan_repair_dead(sluice_chan *chan, uint32_t states);
+/* Looks for deaths that could be holding others up, where the module does not. */
 int sluice_chan_check_peers(sluice_chan *chan);
 
-/*
- * This process's seat, or an error; -EACCES for a one-way handle. Whoever may change the ring or
- * ring an eventcount needs one, so that a repair follows its death.
- */
-static inline int sluice_chan_seat(sluice_chan *chan)
+static inline bool sluice_chan_joined(const sluice_chan *chan)
 {
-	uint64_t seat = sluice_load(&chan->seat);
+	return likely(sluice_load(&chan->identity) >> 32 == sluice_epoch());
+}
 
-	return likely(seat >> 32 == sluice_epoch()) ? (uint16_t)seat : sluice_chan_sit(chan);
+/*
+ * Makes this process a participant; -EACCES for a one-way handle. Whoever may change the ring or
+ * notify its waiters must be one, so that a repair follows its death.
+ */
+static inline int sluice_chan_join(sluice_chan *chan)
+{
+	return sluice_chan_joined(chan->base) ? 0 : sluice_chan_join_slowly(chan->base);
+}
+
+/* The same, in order to take or to put. */
+static inline int sluice_chan_join_side(sluice_chan *chan, enum sluice_side side)
+{
+	return unlikely(chan->denied[side]) ? -EACCES : sluice_chan_join(chan);
+}
+
+static inline struct sluice_participant_record *sluice_chan_record(sluice_chan *chan)
+{
+	struct sluice_ring *ring = sluice_chan_ring(chan);
+
+	return sluice_ring_at(ring, SLUICE_PART_CORE,
+			      ring->participants_offset +
+				      sluice_number(sluice_ring_self(ring)) *
+					      sizeof(struct sluice_participant_record));
 }
 
 /* The part of a case's enter() that is the same for all that wait on a ring. */
 static inline int sluice_chan_enter(sluice_chan *chan, enum sluice_side side,
 				    struct sluice_wait *wait, struct sluice_event **event)
 {
-	*event = &chan->link.events[side];
+	int error = sluice_chan_join_side(chan, side);
+
+	*event = &chan->base->link.events[side];
 	wait->fair = chan->link.ring.shape.capacity == 1;
-	return sluice_chan_seat(chan);
+	if (!error)
+		sluice_store(&sluice_chan_record(chan)->waiting[side], 1);
+	return error;
+}
+
+static inline ssize_t sluice_chan_stop_waiting(sluice_chan *chan, enum sluice_side side)
+{
+	sluice_store(&sluice_chan_record(chan)->waiting[side], 0);
+	return SLUICE_NOT_YET;
 }
 
 static inline int sluice_chan_case_check_peers(struct sluice_case *c)
 {
 	return sluice_chan_check_peers(c->object);
 }
+
+/* Whether a call that may wait must go behind those who wait already. */
+static inline bool sluice_chan_must_queue(sluice_chan *chan, enum sluice_side side, int64_t timeout)
+{
+	return unlikely(chan->link.ring.shape.capacity == 1) && timeout && chan->link.ring.header &&
+	       sluice_event_has_queue(&chan->link.events[side]);
+}
+
+/* take.c */
+
+/* What sluice_chan_fd() shows for @side. */
+bool sluice_chan_ready(sluice_chan *chan, enum sluice_side side);
 
 /* levels.c */
 

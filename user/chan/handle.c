@@ -3,133 +3,320 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 
-#include "chan.h"
+#include "message.h"
+#include "os/cancel.h"
+#include "os/name.h"
+#include "os/socket.h"
 
 #define HAS_MODE SLUICE_CHAN_MODE(0)
-#define CREATE_FLAGS \
-	(SLUICE_CHAN_STREAM | SLUICE_CHAN_OPEN | SLUICE_CHAN_LOCAL | SLUICE_CHAN_MODE(0777))
+#define CREATE_FLAGS                                                                         \
+	(SLUICE_CHAN_STREAM | SLUICE_CHAN_OPEN | SLUICE_CHAN_LOCAL | SLUICE_CHAN_BROADCAST | \
+	 SLUICE_CHAN_FOLLOW | SLUICE_CHAN_MODE(0777))
+#define ONE_WAY (SLUICE_CHAN_RDONLY | SLUICE_CHAN_WRONLY)
 
-_Static_assert(SLUICE_MAX_CAPACITY == SLUICE_RING_MAX_CAPACITY, "sluice.h states the limit");
-_Static_assert(SLUICE_MAX_MESSAGE == SLUICE_RING_MAX_MESSAGE, "sluice.h states the limit");
-_Static_assert(SLUICE_MAX_REASON + 1 == SLUICE_REASON_SIZE, "sluice.h states the limit");
+#define DEFAULT_RETURNS 5
+#define DEFAULT_HELD_BYTES (256U << 20)
+#define DEFAULT_HELD_AT_LEAST 256
 
-/* Gives the caller a handle on @link, unless making that failed with @error. */
-static int hand_over(int error, struct sluice_link *link, size_t size, sluice_chan **out)
+_Static_assert(SLUICE_MAX_CAPACITY == SLUICE_RING_MAX_CAPACITY &&
+		       SLUICE_MAX_MESSAGE == SLUICE_RING_MAX_MESSAGE &&
+		       SLUICE_MAX_HUGE_MESSAGE == SLUICE_RING_MAX_HUGE_MESSAGE &&
+		       SLUICE_MAX_HELD == SLUICE_RING_MAX_HELD &&
+		       SLUICE_NEVER_ASIDE == SLUICE_RING_MAX_RETURNS &&
+		       SLUICE_MAX_REASON + 1 == SLUICE_REASON_SIZE,
+	       "the public header states the limits");
+
+sluice_chan *sluice_chan_alloc(void)
 {
-	sluice_chan *chan;
+	sluice_chan *chan = calloc(1, sizeof(*chan));
 
-	if (error)
+	if (chan)
+		chan->base = chan;
+	return chan;
+}
+
+static void set_short_cuts(sluice_chan *chan)
+{
+	const struct sluice_ring *ring = &chan->link.ring;
+	uint32_t size = sluice_most(ring->inline_size,
+				    sluice_load(&chan->areas_populated) ? ring->area_size : 0);
+
+	if (ring->header && ring->shape.capacity && !chan->denied[SLUICE_ROOM])
+		sluice_store(&chan->quick_put_size, sluice_least(size, ring->shape.max_size));
+}
+
+bool sluice_chan_populate_areas(sluice_chan *chan)
+{
+	struct sluice_ring *ring = &chan->link.ring;
+
+	if (sluice_load(&chan->areas_populated))
+		return true;
+	if (sluice_ring_populate(ring, SLUICE_PART_CORE, ring->areas_offset,
+				 (uint64_t)ring->slots * ring->area_size))
+		return false;
+	sluice_store(&chan->areas_populated, true);
+	set_short_cuts(chan);
+	return true;
+}
+
+int sluice_chan_finish(sluice_chan *chan, int error, unsigned int flags, sluice_chan **out)
+{
+	struct sluice_link *link = &chan->link;
+
+	if (error) {
+		free(chan);
 		return error;
-	chan = calloc(1, size);
-	if (!chan) {
-		sluice_link_free(link);
-		return -ENOMEM;
 	}
-	chan->link = *link;
+	chan->taker.follows = flags & SLUICE_CHAN_FOLLOW;
+	if (sluice_chan_mapped(chan)) {
+		sluice_taker_tell(&link->ring, &chan->taker);
+		chan->denied[SLUICE_MESSAGE] = flags & SLUICE_CHAN_WRONLY;
+		chan->denied[SLUICE_ROOM] = flags & SLUICE_CHAN_RDONLY;
+		chan->areas_populated = !link->can_fill;
+		chan->quick_take = !chan->denied[SLUICE_MESSAGE] &&
+				   !(link->ring.shape.flags & SLUICE_SHAPE_BROADCAST);
+		set_short_cuts(chan);
+	}
+	/* A descriptor that is open only to write refuses this, and has no use for it. */
+	if (chan->taker.follows && sluice_link_is_device(link))
+		sluice_link_follow(link);
 	*out = chan;
 	return 0;
 }
 
-int sluice_chan_embed(size_t size, const struct sluice_shape *shape, unsigned int flags,
-		      sluice_chan **out)
+/* A ring's file is sparse, and far larger than its memory, but these limits count all of it. */
+static uint64_t size_limit(void)
 {
-	int kind = flags ? SLUICE_LINK_LOCAL : sluice_link_shared_kind();
-	struct sluice_link link;
+	struct rlimit file = { RLIM_INFINITY, 0 }, space = file;
 
-	if (flags & ~SLUICE_CHAN_LOCAL)
-		return -EINVAL;
-	if (kind < 0)
-		return kind;
-	return hand_over(sluice_link_create(&link, kind, shape, NULL, 0), &link, size, out);
+	getrlimit(RLIMIT_FSIZE, &file);
+	getrlimit(RLIMIT_AS, &space);
+	return sluice_least(file.rlim_cur, space.rlim_cur / 16);
 }
 
-static int open_alike(struct sluice_link *link, const char *name, const struct sluice_shape *shape)
+static uint32_t default_max_held(const struct sluice_shape *shape, bool local)
 {
-	int error = sluice_link_open(link, name, O_RDWR);
+	uint64_t size = sluice_class_size(sluice_class_of(shape->max_size)), held;
 
-	if (error || !memcmp(&link->ring.shape, shape, sizeof(*shape)))
+	if (sluice_shape_huge(shape))
+		return SLUICE_RING_MAX_HELD;
+	if (!shape->capacity || shape->flags & SLUICE_SHAPE_BROADCAST)
+		return 1;
+	held = sluice_most(DEFAULT_HELD_BYTES / size, DEFAULT_HELD_AT_LEAST);
+	if (!local)
+		held = sluice_least(held, sluice_most(size_limit() / 16 / size, 16));
+	return sluice_least(held, SLUICE_RING_MAX_HELD);
+}
+
+static int make_shape(const struct sluice_chan_options *options, struct sluice_shape *shape)
+{
+	bool unbounded = options->capacity == SLUICE_UNBOUNDED;
+
+	if (options->flags & ~CREATE_FLAGS || options->max_size > SLUICE_MAX_HUGE_MESSAGE ||
+	    (!unbounded && options->capacity > SLUICE_MAX_CAPACITY) ||
+	    options->max_held > SLUICE_MAX_HELD)
+		return -EINVAL;
+	*shape = (struct sluice_shape){
+		.capacity = unbounded ? SLUICE_RING_FIRST_LEVEL : options->capacity,
+		.max_size = options->max_size,
+		.flags = (options->flags & SLUICE_CHAN_STREAM ? SLUICE_SHAPE_STREAM : 0) |
+			 (options->flags & SLUICE_CHAN_BROADCAST ? SLUICE_SHAPE_BROADCAST : 0) |
+			 (unbounded ? SLUICE_SHAPE_UNBOUNDED : 0),
+		.max_returns = options->max_returns ?: DEFAULT_RETURNS,
+	};
+	shape->max_held = options->max_held ?:
+				  default_max_held(shape, options->flags & SLUICE_CHAN_LOCAL);
+	return sluice_shape_valid(shape) ? 0 : -EINVAL;
+}
+
+/* What the caller left to the default may be anything. */
+static int open_alike(struct sluice_link *link, const char *name, const struct sluice_shape *shape,
+		      const struct sluice_chan_options *options)
+{
+	const struct sluice_shape *found = &link->ring.shape;
+	int error = sluice_name_open(link, name, O_RDWR);
+
+	if (error || (found->capacity == shape->capacity && found->max_size == shape->max_size &&
+		      found->flags == shape->flags &&
+		      (!options->max_held || found->max_held == shape->max_held) &&
+		      (!options->max_returns || found->max_returns == shape->max_returns)))
 		return error;
 	sluice_link_free(link);
 	return -EEXIST;
 }
 
 static int create_named(struct sluice_link *link, const char *name,
-			const struct sluice_shape *shape, unsigned int flags)
+			const struct sluice_shape *shape, const struct sluice_chan_options *options)
 {
-	unsigned int mode = flags & HAS_MODE ? flags >> 16 : 0600;
+	unsigned int mode = options->flags & HAS_MODE ? options->flags >> 16 : 0600;
 	int error;
 
-	if (flags & SLUICE_CHAN_LOCAL || !mode)
+	if (options->flags & SLUICE_CHAN_LOCAL || !mode)
 		return -EINVAL;
-	if (!(flags & SLUICE_CHAN_OPEN))
-		return sluice_link_create(link, SLUICE_LINK_NAMED, shape, name, mode);
 
 	/* Others may make and remove it between the two steps, but hardly time after time. */
 	for (int tries = 0; tries < 100; tries++) {
-		error = open_alike(link, name, shape);
-		if (error != -ENOENT)
+		error = sluice_name_create(link, name, shape, mode);
+		if (error != -EEXIST || !(options->flags & SLUICE_CHAN_OPEN))
 			break;
-		error = sluice_link_create(link, SLUICE_LINK_NAMED, shape, name, mode);
-		if (error != -EEXIST)
+		error = open_alike(link, name, shape, options);
+		if (error != -ENOENT)
 			break;
 	}
 	return error;
 }
 
+static int create(const char *name, const struct sluice_chan_options *options, sluice_chan **out)
+{
+	struct sluice_shape shape;
+	sluice_chan *chan;
+	int kind, error = make_shape(options, &shape);
+
+	if (error)
+		return error;
+	chan = sluice_chan_alloc();
+	if (!chan)
+		return -ENOMEM;
+	if (name) {
+		error = create_named(&chan->link, name, &shape, options);
+	} else {
+		kind = options->flags & SLUICE_CHAN_LOCAL ? SLUICE_LINK_LOCAL :
+							    sluice_link_shared_kind(&shape);
+		error = kind < 0 ? kind : sluice_link_create(&chan->link, kind, &shape);
+	}
+	return sluice_chan_finish(chan, error, options->flags, out);
+}
+
 int sluice_chan_create(const char *name, size_t capacity, size_t max_size, unsigned int flags,
 		       sluice_chan **out)
 {
-	struct sluice_shape shape = { .capacity = capacity, .max_size = max_size };
-	struct sluice_link link;
-
-	if (flags & ~CREATE_FLAGS || capacity > SLUICE_MAX_CAPACITY ||
-	    max_size > SLUICE_MAX_MESSAGE)
+	if (capacity != SLUICE_UNBOUNDED && max_size > SLUICE_MAX_MESSAGE)
 		return -EINVAL;
-	if (flags & SLUICE_CHAN_STREAM)
-		shape.flags = SLUICE_SHAPE_STREAM;
-	if (!name)
-		return sluice_chan_embed(sizeof(**out), &shape, flags & SLUICE_CHAN_LOCAL, out);
-	return hand_over(create_named(&link, name, &shape, flags), &link, sizeof(**out), out);
+	return create(name,
+		      &(struct sluice_chan_options){
+			      .capacity = capacity, .max_size = max_size, .flags = flags },
+		      out);
+}
+
+int sluice_chan_create_with(const char *name, const struct sluice_chan_options *options,
+			    sluice_chan **out)
+{
+	if (options->size < sizeof(*options))
+		return -EINVAL;
+	for (size_t i = sizeof(*options); i < options->size; i++)
+		if (((const char *)options)[i])
+			return -E2BIG;
+	return create(name, options, out);
 }
 
 int sluice_chan_open(const char *name, unsigned int flags, sluice_chan **out)
 {
-	int access = !flags ? O_RDWR : flags == SLUICE_CHAN_RDONLY ? O_RDONLY : O_WRONLY;
-	struct sluice_link link;
+	int access = flags & SLUICE_CHAN_RDONLY ? O_RDONLY :
+		     flags & SLUICE_CHAN_WRONLY ? O_WRONLY :
+						  O_RDWR;
+	sluice_chan *chan;
 
-	if (flags && flags != SLUICE_CHAN_RDONLY && flags != SLUICE_CHAN_WRONLY)
+	if (flags & ~(ONE_WAY | SLUICE_CHAN_FOLLOW) || (flags & ONE_WAY) == ONE_WAY)
 		return -EINVAL;
-	return hand_over(sluice_link_open(&link, name, access), &link, sizeof(**out), out);
+	chan = sluice_chan_alloc();
+	if (!chan)
+		return -ENOMEM;
+	return sluice_chan_finish(chan, sluice_name_open(&chan->link, name, access), flags, out);
 }
 
-int sluice_chan_unlink(const char *name)
+static bool trim(struct sluice_watch *watch, bool notified)
 {
-	return sluice_link_unlink(name);
+	sluice_chan *chan = container_of(watch, sluice_chan, trimmer);
+
+	if (sluice_ring_trim(&chan->link.ring, sluice_now()))
+		return true;
+	sluice_store(&chan->trimming, 0);
+	return false;
+}
+
+/* If no thread can be started, the next large message tries again. */
+void sluice_chan_start_trimming(sluice_chan *chan)
+{
+	uint32_t before = sluice_load(&chan->trimming);
+
+	if (before == sluice_epoch() || !sluice_cas(&chan->trimming, before, sluice_epoch()))
+		return;
+	sluice_watch_stop(&chan->trimmer);
+	chan->trimmer = (struct sluice_watch){ .interval = SLUICE_TRIM_PERIOD_NS,
+					       .callback = trim };
+	if (sluice_watch_start(&chan->trimmer))
+		sluice_store(&chan->trimming, 0);
+}
+
+static void free_handle(sluice_chan *chan)
+{
+	sluice_levels_free(chan);
+	if (chan->base != chan) {
+		sluice_chan_unsubscribe(chan);
+	} else {
+		sluice_watch_stop(&chan->trimmer);
+		sluice_chan_leave(chan);
+		sluice_link_free(&chan->link);
+		free(chan->call_events);
+	}
+	free(chan);
 }
 
 void sluice_chan_free(sluice_chan *chan)
 {
-	if (!chan || sluice_add(&chan->holds, -1) >= 0)
-		return;
-	sluice_levels_free(chan);
-	sluice_chan_stand(chan);
-	sluice_link_free(&chan->link);
-	free(chan);
+	while (chan && sluice_add(&chan->references, -1) < 0) {
+		sluice_chan *base = chan->base == chan ? NULL : chan->base;
+
+		free_handle(chan);
+		chan = base;
+	}
+}
+
+/* The descriptor that stands for the channel. A subscriber that maps the ring has none. */
+static int descriptor(sluice_chan *chan)
+{
+	if (chan->base != chan || chan->link.kind == SLUICE_LINK_LOCAL)
+		return -EINVAL;
+	return sluice_file_intact(&chan->link.file) ? chan->link.file.fd : -EBADF;
+}
+
+int sluice_chan_export(sluice_chan *chan)
+{
+	int fd = descriptor(chan);
+
+	if (fd < 0)
+		return fd;
+	fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	return fd < 0 ? -errno : fd;
+}
+
+int sluice_chan_import(int fd, sluice_chan **out)
+{
+	sluice_chan *chan = sluice_chan_alloc();
+	struct sluice_file file;
+
+	if (chan)
+		return sluice_chan_finish(chan, sluice_link_adopt(&chan->link, fd), 0, out);
+	if (!sluice_file_init(&file, fd))
+		sluice_file_close(&file);
+	return -ENOMEM;
 }
 
 int sluice_chan_send(sluice_chan *chan, int socket)
 {
-	return chan->link.fd < 0 ? -EINVAL : sluice_fd_send(socket, chan->link.fd, "c", 1);
+	int fd = descriptor(chan);
+
+	return fd < 0 ? fd : sluice_fd_send(socket, fd, "c", 1);
 }
 
 int sluice_chan_receive(int socket, sluice_chan **out)
 {
-	struct sluice_link link;
 	char byte;
 	int fd = sluice_fd_receive(socket, &byte, 1);
 
-	return fd < 0 ? fd : hand_over(sluice_link_adopt(&link, fd), &link, sizeof(**out), out);
+	return fd < 0 ? fd : sluice_chan_import(fd, out);
 }
 
 /* A reason that is too long is cut between two characters. */
@@ -144,41 +331,15 @@ static size_t reason_size(const char *reason)
 
 int sluice_chan_close(sluice_chan *chan, const char *error)
 {
-	int code = error ? ECONNABORTED : EPIPE;
+	int code = error ? ECONNABORTED : EPIPE, refusal;
 	const char *reason = error ?: "";
-	int seat;
 
 	if (!sluice_chan_mapped(chan))
 		return sluice_link_close(&chan->link, code, reason, reason_size(reason));
-	seat = sluice_chan_seat(chan);
-	if (seat < 0)
-		return seat;
-	sluice_chan_bury_all(chan, SLUICE_SEAT_BOUND);
+	refusal = sluice_chan_join_side(chan, SLUICE_ROOM);
+	if (refusal)
+		return refusal;
+	sluice_chan_repair_dead(chan, SLUICE_BOUND);
 	sluice_ring_close(&chan->link.ring, code, reason, reason_size(reason));
 	return sluice_chan_done(chan, SLUICE_ROOM, 0);
-}
-
-int sluice_chan_stat(sluice_chan *chan, struct sluice_chan_stat *out)
-{
-	struct sluice_ioc_stat stat;
-
-	if (sluice_link_is_device(&chan->link)) {
-		int error = sluice_link_stat(&chan->link, &stat);
-
-		if (error)
-			return error;
-	} else {
-		sluice_chan_bury_all(chan, SLUICE_SEAT_TAKEN);
-		sluice_ring_stat(&chan->link.ring, &stat);
-	}
-	*out = (struct sluice_chan_stat){
-		.capacity = stat.shape.capacity,
-		.max_size = stat.shape.max_size,
-		.length = stat.length,
-		.flags = stat.shape.flags & SLUICE_SHAPE_STREAM ? SLUICE_CHAN_STREAM : 0,
-		.participants = stat.seats,
-		.closed = -(int)stat.closed,
-	};
-	memcpy(out->reason, stat.reason, sizeof(out->reason));
-	return 0;
 }

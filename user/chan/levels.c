@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "chan.h"
+#include "os/cancel.h"
 
 /* More than a quarter of the least send buffer, past which a socket does not poll writable. */
 #define FILLER 4096
@@ -56,7 +57,7 @@ static void set_level(struct sluice_levels *levels, enum sluice_side side, bool 
 static void follow_ring(struct sluice_levels *levels)
 {
 	for (int side = SLUICE_MESSAGE; side <= SLUICE_ROOM; side++)
-		set_level(levels, side, sluice_ring_ready(&levels->chan->link.ring, side));
+		set_level(levels, side, sluice_chan_ready(levels->chan, side));
 }
 
 static bool on_watch(struct sluice_watch *watch, bool notified)
@@ -84,13 +85,13 @@ static bool on_watch(struct sluice_watch *watch, bool notified)
 void sluice_levels_update(sluice_chan *chan, enum sluice_side side, bool would_wait)
 {
 	struct sluice_levels *levels = sluice_load(&chan->levels);
-	struct sluice_event *event = &chan->link.events[side];
+	struct sluice_event *event = &chan->base->link.events[side];
 
 	if (levels == &in_module) {
 		if (!would_wait)
 			return;
 		sluice_eventcount_arm(event->eventcount);
-		if (sluice_ring_ready(&chan->link.ring, side))
+		if (sluice_chan_ready(chan, side))
 			sluice_wake_one(event);
 	} else if (levels->epoch == sluice_epoch()) {
 		pthread_mutex_lock(&levels->lock);
@@ -121,7 +122,7 @@ void sluice_levels_free(sluice_chan *chan)
 
 static int watch_side(struct sluice_levels *levels, enum sluice_side side)
 {
-	struct sluice_link *link = &levels->chan->link;
+	struct sluice_link *link = &levels->chan->base->link;
 	struct sluice_watch *watch = &levels->sides[side].watch;
 
 	levels->sides[side].levels = levels;
@@ -165,11 +166,11 @@ int sluice_chan_fd(sluice_chan *chan)
 	if (sluice_link_is_device(&chan->link) && chan->link.ring.header)
 		sluice_store(&chan->levels, &in_module);
 	if (sluice_link_is_device(&chan->link))
-		return chan->link.fd;
+		return chan->link.file.fd;
 	if (before && before->epoch == sluice_epoch())
 		return before->polled;
 
-	error = create(chan, &levels);
+	error = sluice_chan_join(chan) ?: create(chan, &levels);
 	if (error)
 		return error;
 	/* A parent's levels are left: another thread may be reading their epoch. */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What putting and taking have in common. */
+/* What putting, taking, holding and calling have in common. */
 #ifndef SLUICE_MESSAGE_H
 #define SLUICE_MESSAGE_H
 
@@ -7,28 +7,103 @@
 
 #include "chan.h"
 #include "os/prefetch.h"
+#include "os/prefetch.h"
 
 /* How far ahead of itself each side fetches the slots that it will change. */
 #define PREFETCH_SLOTS 16
 
 /* The event at which this thread last put or took. */
-extern __thread const struct sluice_event *sluice_last_event
-	__attribute__((tls_model("initial-exec")));
+extern FAST_THREAD_LOCAL const struct sluice_event *sluice_last_event;
+
+/* put.c */
+
+/* A message to put. The caller sets the parts, and the claim's size and call. */
+struct sluice_put {
+	const struct iovec *parts;
+	size_t count;
+	struct sluice_claim claim; /* where it went */
+	bool filled;		   /* it is in the claim's buffer, for which there was no room */
+};
+
+/* Puts it in the ring, which at a rendezvous is only the offer. */
+int sluice_chan_deliver(sluice_chan *chan, struct sluice_put *put, int64_t timeout);
+/* The case's object is the channel, and its size the message's. */
+int sluice_enter_for_room(struct sluice_case *c, struct sluice_wait *wait,
+			  struct sluice_event **event);
+ssize_t sluice_leave_for_room(struct sluice_case *c, bool wanted);
+bool sluice_has_room(struct sluice_case *c);
+/* Whether the message can go in @claim's slot, which is free, or in its area. */
+bool sluice_chan_slot_usable(sluice_chan *chan, struct sluice_claim *claim);
+
+/* rendezvous.c: a put to a channel of capacity 0. */
+
+int sluice_rendezvous_put(sluice_chan *chan, struct sluice_put *put, int64_t timeout);
+extern const struct sluice_case_ops sluice_rendezvous_put_ops;
+
+/* take.c */
 
 extern const struct sluice_case_ops sluice_take_ops;
 
-/* rendezvous.c: a put to a channel of capacity 0. */
-int sluice_rendezvous_put(sluice_chan *chan, const void *message, size_t size, int64_t timeout);
-extern const struct sluice_case_ops sluice_rendezvous_put_ops;
+/* Finds the next message for this handle. An end that it returns counts as told. */
+int sluice_chan_find(sluice_chan *chan, bool to_hold, struct sluice_claim *claim);
+bool sluice_chan_would_find(sluice_chan *chan, bool to_hold);
+int sluice_enter_for_message(struct sluice_case *c, struct sluice_wait *wait,
+			     struct sluice_event **event);
+ssize_t sluice_leave_for_message(struct sluice_case *c, bool wanted);
 
-/* put.c: waits for a slot, and claims it. */
-int sluice_chan_claim(sluice_chan *chan, size_t size, struct sluice_claim *claim, int64_t timeout);
+/* hold.c */
 
-static inline void *sluice_payload(struct sluice_ring *ring, const struct sluice_claim *claim)
+/* The claim of a message that this process holds, or -EINVAL. */
+int sluice_chan_held(sluice_chan *chan, const struct sluice_message *message,
+		     struct sluice_claim *claim);
+/* A coarse time, in ns. Those who never wait come by here, and look for dead holders now and then. */
+int64_t sluice_chan_watch_holders(sluice_chan *chan);
+
+/* subscriber.c */
+
+/* Makes the subscription this process's. -ESTALE if it has ended with its last owner. */
+int sluice_chan_adopt_subscription(sluice_chan *chan);
+void sluice_chan_unsubscribe(sluice_chan *chan);
+
+static inline int sluice_chan_own_subscription(sluice_chan *chan)
 {
-	char *bulk = (char *)ring->header + sluice_bulk_offset(ring, claim->index);
+	uint64_t ours = chan->subscription | sluice_ring_self(sluice_chan_ring(chan));
 
-	return (claim->bulk ? bulk : claim->slot->data) + claim->start;
+	return likely(sluice_load(&chan->subscriber->state) == ours) ?
+		       0 :
+		       sluice_chan_adopt_subscription(chan);
+}
+
+/* What a struct sluice_message stands for: the top of its claim[1]. */
+enum sluice_loan {
+	SLUICE_LOAN_NONE,
+	SLUICE_LOAN_RESERVED,
+	SLUICE_LOAN_HELD,
+	SLUICE_LOAN_SUBSCRIBED,
+};
+
+#define SLUICE_LOAN_SHIFT 62
+
+/* The claim's part is mapped: its buffer's descriptor lies there too. */
+static __always_inline void *sluice_payload(struct sluice_ring *ring,
+					    const struct sluice_claim *claim)
+{
+	uint64_t offset;
+	uint32_t part;
+
+	if (!claim->buffer && !claim->in_area)
+		return claim->slot->data + claim->start;
+	offset = sluice_payload_offset(ring, claim, &part);
+	return sluice_chan_of(ring)->link.parts[part] + offset;
+}
+
+/* Either pointer may be NULL if @size is 0. */
+static __always_inline void sluice_copy(void *to, const void *from, size_t size)
+{
+	/* If it knows a bound on the size, gcc inlines a slow rep movs. */
+	__asm__("" : "+r"(size));
+	if (size)
+		memcpy(to, from, size);
 }
 
 static inline ssize_t sluice_or_not_yet(ssize_t result)
@@ -37,14 +112,14 @@ static inline ssize_t sluice_or_not_yet(ssize_t result)
 }
 
 /* Notes that this thread has just used @claim's slot, and will likely want the next few. */
-static inline void sluice_chan_moved(sluice_chan *chan, enum sluice_side side,
-				     const struct sluice_claim *claim)
+static __always_inline void sluice_chan_moved(sluice_chan *chan, enum sluice_side side,
+					      const struct sluice_claim *claim)
 {
 	struct sluice_ring *ring = &chan->link.ring;
 	const struct sluice_event *event = &chan->link.events[side];
 	uint32_t ahead = claim->index + PREFETCH_SLOTS;
 
-	if (ahead >= ring->slots)
+	if (ahead >= ring->slots && !claim->level)
 		ahead -= ring->slots;
 	if (sluice_last_event == event && ring->slots >= 4 * PREFETCH_SLOTS) {
 		char *slot = (char *)sluice_ring_slot(ring, ahead);
@@ -59,40 +134,17 @@ static inline void sluice_chan_moved(sluice_chan *chan, enum sluice_side side,
 static inline int sluice_chan_enter_stream(sluice_chan *chan, enum sluice_side side,
 					   struct sluice_wait *wait, struct sluice_event **event)
 {
-	struct sluice_ring *ring = &chan->link.ring;
+	struct sluice_link *link = &chan->base->link;
+	struct sluice_ring *ring = &link->ring;
 
-	if (sluice_last_event == &chan->link.events[side])
-		sluice_wait_in_stream(wait, &chan->link.events[side],
-				      sluice_ring_progress(ring, side), ring->shape.capacity,
-				      sluice_ring_seats_used(ring) - 1);
+	if (sluice_last_event == &link->events[side])
+		sluice_wait_in_stream(
+			wait, &link->events[side],
+			chan->subscriber ?
+				sluice_sequence(ring, 0, sluice_load(&chan->subscriber->position)) :
+				sluice_ring_progress(ring, side),
+			ring->shape.capacity, sluice_participants_used(ring) - 1);
 	return sluice_chan_enter(chan, side, wait, event);
-}
-
-/* A claim, as a zero-copy message keeps it: in a form that can be checked when it comes back. */
-static inline void sluice_message_lend(struct sluice_ring *ring, const struct sluice_claim *claim,
-				       struct sluice_message *message)
-{
-	*message = (struct sluice_message){ sluice_payload(ring, claim),
-					    claim->size,
-					    { claim->state, claim->index, claim->size } };
-}
-
-static inline int sluice_message_return(sluice_chan *chan, struct sluice_message *message,
-					enum sluice_kind kind, struct sluice_claim *claim)
-{
-	struct sluice_ring *ring = &chan->link.ring;
-	int seat = sluice_chan_seat(chan);
-
-	*claim = (struct sluice_claim){ .state = message->claim[0],
-					.index = message->claim[1],
-					.size = message->size,
-					.bulk = message->claim[2] > ring->inline_size };
-	if (seat < 0 || claim->index >= ring->slots ||
-	    claim->state != sluice_state(sluice_lap(claim->state), kind, seat))
-		return -EINVAL;
-	claim->slot = sluice_ring_slot(ring, claim->index);
-	message->claim[0] = 0;
-	return 0;
 }
 
 #endif

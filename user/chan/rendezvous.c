@@ -1,13 +1,10 @@
 // SPDX-License-Identifier: MIT
-/*
- * Putting at capacity 0. The putter offers its message in the one slot and waits; a taker's claim
- * and the putter's giving up are a compare-and-swap on the same word, so just one of them happens.
- */
+/* Putting at capacity 0: see shared/ring_rendezvous.h. */
 #include "message.h"
 
 struct offer {
 	sluice_chan *chan;
-	struct sluice_claim claim;
+	struct sluice_claim *claim;
 	bool only_to_waiters;
 };
 
@@ -16,8 +13,8 @@ static bool offer_over(void *context)
 	struct offer *offer = context;
 	struct sluice_ring *ring = &offer->chan->link.ring;
 
-	return !sluice_ring_offer_stands(ring, &offer->claim) ||
-	       (offer->only_to_waiters && !sluice_ring_takers(ring));
+	return !sluice_ring_offer_stands(ring, offer->claim) ||
+	       (offer->only_to_waiters && !sluice_ring_has_takers(ring, 0));
 }
 
 static int check_offer_peers(void *offer)
@@ -29,13 +26,13 @@ static void withdraw_offer(struct sluice_wait *wait)
 {
 	struct offer *offer = wait->context;
 
-	sluice_ring_end_offer(&offer->chan->link.ring, &offer->claim, -ECANCELED);
+	sluice_chan_stop_waiting(offer->chan, SLUICE_ROOM);
+	sluice_ring_end_offer(&offer->chan->link.ring, offer->claim, -ECANCELED);
 }
 
 /* Returns 0 if the message was taken, or why not: -EAGAIN if the takers have gone. */
-static int make_offer(struct offer *offer, const void *message, int64_t deadline)
+static int await_taker(struct offer *offer, int64_t deadline)
 {
-	struct sluice_ring *ring = &offer->chan->link.ring;
 	struct sluice_event *event;
 	struct sluice_wait wait = { .events = &event,
 				    .count = 1,
@@ -44,46 +41,53 @@ static int make_offer(struct offer *offer, const void *message, int64_t deadline
 				    .cancelled = offer->only_to_waiters ? NULL : withdraw_offer,
 				    .context = offer,
 				    .deadline = deadline };
-	int error = 0;
+	int error = sluice_chan_enter(offer->chan, SLUICE_ROOM, &wait, &event);
 
-	if (offer->claim.size)
-		memcpy(sluice_payload(ring, &offer->claim), message, offer->claim.size);
-	sluice_ring_commit(ring, &offer->claim);
-
-	sluice_chan_enter(offer->chan, SLUICE_ROOM, &wait, &event);
 	while (!error && !offer_over(offer))
 		error = sluice_wait(&wait);
-	return sluice_ring_end_offer(ring, &offer->claim, error ?: -EAGAIN);
-}
-
-int sluice_rendezvous_put(sluice_chan *chan, const void *message, size_t size, int64_t timeout)
-{
-	int64_t deadline = sluice_deadline(timeout);
-	struct offer offer = { .chan = chan };
-
-	return sluice_chan_claim(chan, size, &offer.claim, timeout) ?:
-		       make_offer(&offer, message, deadline);
+	sluice_chan_stop_waiting(offer->chan, SLUICE_ROOM);
+	return sluice_ring_end_offer(&offer->chan->link.ring, offer->claim, error ?: -EAGAIN);
 }
 
 /* A put that must not wait, or is one case of a select, offers only to a taker who is waiting. */
+static int offer_to_waiters(sluice_chan *chan, struct sluice_put *put)
+{
+	int error = sluice_chan_join_side(chan, SLUICE_ROOM);
+
+	if (error)
+		return error;
+	if (!sluice_ring_writable(&chan->link.ring, 0))
+		return -EAGAIN;
+	error = sluice_chan_deliver(chan, put, 0);
+	if (!error)
+		error = await_taker(&(struct offer){ chan, &put->claim, true },
+				    sluice_deadline(SLUICE_LINGER_NS));
+	if (error != -ETIMEDOUT)
+		return error;
+	sluice_chan_repair_dead(chan, SLUICE_PRESENT);
+	return -EAGAIN;
+}
+
+int sluice_rendezvous_put(sluice_chan *chan, struct sluice_put *put, int64_t timeout)
+{
+	int64_t deadline = sluice_deadline(timeout);
+	int error;
+
+	if (timeout)
+		return sluice_chan_deliver(chan, put, timeout) ?:
+			       await_taker(&(struct offer){ chan, &put->claim, false }, deadline);
+	error = offer_to_waiters(chan, put);
+	return error == -EAGAIN ? sluice_chan_check_peers(chan) ?: error : error;
+}
+
 static ssize_t attempt_put(struct sluice_case *c)
 {
-	struct offer offer = { .chan = c->object, .only_to_waiters = true };
-	int error = sluice_chan_seat(offer.chan);
+	struct sluice_put put = { &(struct iovec){ c->data, c->size }, 1, .claim.size = c->size };
+	sluice_chan *chan = c->object;
 
-	if (error < 0)
-		return error;
-	if (c->size > offer.chan->link.ring.shape.max_size)
+	if (c->size > chan->link.ring.shape.max_size)
 		return -EMSGSIZE;
-	if (!sluice_ring_writable(&offer.chan->link.ring, 0))
-		return SLUICE_NOT_YET;
-	error = sluice_chan_claim(offer.chan, c->size, &offer.claim, 0);
-	if (!error)
-		error = make_offer(&offer, c->data, sluice_deadline(SLUICE_LINGER_NS));
-	if (error != -ETIMEDOUT)
-		return sluice_or_not_yet(error);
-	sluice_chan_bury_all(offer.chan, -SLUICE_SEAT_TAKER);
-	return SLUICE_NOT_YET;
+	return sluice_or_not_yet(offer_to_waiters(chan, &put));
 }
 
 /* state[0] counts the caller's own takes from this channel: they are no reason to wake. */
@@ -110,5 +114,6 @@ const struct sluice_case_ops sluice_rendezvous_put_ops = {
 	.attempt = attempt_put,
 	.enter = enter_put,
 	.ready = taker_waits,
+	.leave = sluice_leave_for_room,
 	.check_peers = sluice_chan_case_check_peers,
 };

@@ -1,66 +1,165 @@
 // SPDX-License-Identifier: MIT
+/* Taking a message by copying it, and looking at one. */
 #include "message.h"
 
 /* What slots of the two sizes hold. */
 #define SHORT_SLOT_DATA (64 - sizeof(struct sluice_slot))
 #define LONG_SLOT_DATA (128 - sizeof(struct sluice_slot))
 
-/* The seat, or an error. */
-static __always_inline int find(sluice_chan *chan, struct sluice_claim *claim)
-{
-	int seat = sluice_chan_seat(chan);
+/* The result of a short cut that does not apply. */
+#define NOT_QUICK SLUICE_NOT_YET
 
-	return seat < 0 ? seat : sluice_ring_find_message(&chan->link.ring, claim) ?: seat;
+static int search(sluice_chan *chan, bool to_hold, struct sluice_claim *claim)
+{
+	struct sluice_ring *ring = sluice_chan_ring(chan);
+	int error = sluice_chan_join_side(chan, SLUICE_MESSAGE);
+
+	if (!error && chan->subscriber)
+		error = sluice_load(&chan->reading) ? -EBUSY : sluice_chan_own_subscription(chan);
+	if (error)
+		return error;
+	error = sluice_ring_find(ring, chan->subscriber, claim);
+	if (likely(!error))
+		return 0;
+	/* Someone must be left to take over what another holds. */
+	if (to_hold && sluice_is_end(error) && sluice_ring_outstanding(ring, true))
+		error = -EAGAIN;
+	return sluice_taker_result(ring, &chan->taker, error);
 }
 
-/* Copies without holding the slot: for a peek, and for a part of a stream's message. */
-static ssize_t try_copy(sluice_chan *chan, void *buffer, size_t room, bool consume)
+int sluice_chan_find(sluice_chan *chan, bool to_hold, struct sluice_claim *claim)
+{
+	int error = search(chan, to_hold, claim);
+
+	if (error == -EOWNERDEAD)
+		sluice_taker_tell(sluice_chan_ring(chan), &chan->taker);
+	return error;
+}
+
+/* 1 if there is a message at the cursor, 0 if the channel is plainly empty, and otherwise -1. */
+static __always_inline int glance(sluice_chan *chan, struct sluice_claim *claim)
 {
 	struct sluice_ring *ring = &chan->link.ring;
+	struct sluice_ring_header *header = ring->header;
+
+	if (unlikely(!chan->quick_take) ||
+	    sluice_ring_look(ring, 0, sluice_load(sluice_cursor(ring, 0, SLUICE_MESSAGE)), claim) ||
+	    sluice_behind(ring, claim))
+		return -1;
+	if (sluice_kind(claim->state) >= SLUICE_INLINE)
+		return 1;
+	if (sluice_kind(claim->state) != SLUICE_FREE || sluice_load(&header->closed) ||
+	    sluice_load(&header->top_level) ||
+	    sluice_load(&header->returns) != sluice_load(&header->returns_seen))
+		return -1;
+	return 0;
+}
+
+static __attribute__((noinline)) bool would_find_slowly(sluice_chan *chan, bool to_hold)
+{
+	struct sluice_claim claim;
+
+	return search(chan, to_hold, &claim) != -EAGAIN;
+}
+
+static __always_inline bool would_find(sluice_chan *chan, bool to_hold)
+{
+	struct sluice_claim claim;
+	int found = glance(chan, &claim);
+
+	return likely(found >= 0) ? found : would_find_slowly(chan, to_hold);
+}
+
+bool sluice_chan_would_find(sluice_chan *chan, bool to_hold)
+{
+	return would_find(chan, to_hold);
+}
+
+bool sluice_chan_ready(sluice_chan *chan, enum sluice_side side)
+{
+	struct sluice_ring *ring = sluice_chan_ring(chan);
+
+	if (chan->denied[side] || sluice_load(&chan->reading))
+		return false;
+	if (side == SLUICE_ROOM)
+		return sluice_ring_writable(ring, 0);
+	return sluice_ring_poll(ring, chan->subscriber, &chan->taker) != -EAGAIN;
+}
+
+static bool consume(sluice_chan *chan, struct sluice_claim *claim, size_t size)
+{
+	struct sluice_link *link = &chan->base->link;
+
+	if (!chan->subscriber)
+		return sluice_ring_consume(&link->ring, claim, size);
+	sluice_last_event = &link->events[SLUICE_MESSAGE];
+	__builtin_prefetch((char *)claim->slot + PREFETCH_SLOTS * link->ring.slot_size);
+	__builtin_prefetch((char *)claim->slot + PREFETCH_SLOTS * link->ring.slot_size + 64);
+	return sluice_subscriber_consume(&link->ring, chan->subscriber, claim);
+}
+
+/* Copies without locking the message: for a peek, a subscriber, and a part of a stream's message. */
+static ssize_t try_copy(sluice_chan *chan, void *buffer, size_t room, bool take)
+{
+	struct sluice_ring *ring = sluice_chan_ring(chan);
 	struct sluice_claim claim;
 	size_t size;
 
 	do {
-		int error = find(chan, &claim);
+		int error = sluice_chan_find(chan, false, &claim);
 
-		if (error < 0)
+		if (error)
 			return error;
-		size = claim.size < room ? claim.size : room;
+		size = sluice_least(claim.size, room);
 		if (size < claim.size && !(size && ring->shape.flags & SLUICE_SHAPE_STREAM))
 			return -EMSGSIZE;
-		if (size)
-			memcpy(buffer, sluice_payload(ring, &claim), size);
-	} while (consume ? !sluice_ring_consume(ring, &claim, size) :
-			   !sluice_ring_unchanged(&claim));
+		sluice_copy(buffer, sluice_payload(ring, &claim), size);
+	} while (take ? !consume(chan, &claim, size) : !sluice_ring_unchanged(&claim));
+	sluice_chan_used_buffer(chan);
 	return size;
 }
 
-static __always_inline int try_acquire(sluice_chan *chan, size_t room, struct sluice_claim *claim)
+/* Fetches the descriptor of the next message, if that has a buffer too. */
+static void prefetch_next(struct sluice_ring *ring, const struct sluice_claim *claim)
 {
-	int seat;
+	struct sluice_claim next;
+	uint32_t id;
 
-	do {
-		seat = find(chan, claim);
-		if (seat < 0)
-			return seat;
-		if (unlikely(claim->size > room))
-			return -EMSGSIZE;
-	} while (!sluice_ring_acquire(&chan->link.ring, seat, claim));
-	sluice_chan_moved(chan, SLUICE_MESSAGE, claim);
-	return 0;
+	if (sluice_ring_look(ring, claim->level, sluice_after(ring, claim->level, claim->position),
+			     &next) ||
+	    sluice_kind(next.state) != SLUICE_INDIRECT)
+		return;
+	id = sluice_argument(ring, next.state);
+	if (sluice_id_class(id) == sluice_id_class(claim->id))
+		sluice_prefetch_to_write(sluice_chan_of(ring)->link.parts[sluice_id_part(id)] +
+					 sluice_descriptor_offset(ring, id));
 }
 
-static __attribute__((noinline)) ssize_t try_take_any(sluice_chan *chan, void *buffer, size_t room)
+static __attribute__((noinline)) ssize_t take_slowly(sluice_chan *chan, void *buffer, size_t room)
 {
 	struct sluice_ring *ring = &chan->link.ring;
 	struct sluice_claim claim;
-	int error = try_acquire(chan, room, &claim);
 
-	if (error)
-		return error == -EMSGSIZE ? try_copy(chan, buffer, room, true) : error;
-	if (claim.size)
-		memcpy(buffer, sluice_payload(ring, &claim), claim.size);
-	sluice_ring_release(ring, &claim);
+	if (chan->subscriber)
+		return try_copy(chan, buffer, room, true);
+	if (ring->header && sluice_holds_used(ring))
+		sluice_chan_watch_holders(chan);
+	do {
+		int error = sluice_chan_find(chan, false, &claim);
+
+		if (error)
+			return error;
+		if (unlikely(claim.size > room))
+			return try_copy(chan, buffer, room, true);
+	} while (!sluice_ring_lock(ring, &claim));
+	if (!claim.hold) {
+		sluice_chan_moved(chan, SLUICE_MESSAGE, &claim);
+		if (claim.buffer)
+			prefetch_next(ring, &claim);
+	}
+	sluice_copy(buffer, sluice_payload(ring, &claim), claim.size);
+	sluice_ring_finish(ring, &claim);
+	sluice_chan_used_buffer(chan);
 	return claim.size;
 }
 
@@ -68,26 +167,37 @@ static __attribute__((noinline)) ssize_t try_take_any(sluice_chan *chan, void *b
  * A message that lies in its slot is copied first and taken then, which needs one atomic operation
  * instead of two. The copy is private until then, as the caller's buffer must not get a lost race's.
  */
-static __always_inline ssize_t try_take(sluice_chan *chan, void *buffer, size_t room)
+static __always_inline ssize_t quick_take(sluice_chan *chan, void *buffer, size_t room)
 {
 	struct sluice_ring *ring = &chan->link.ring;
 	struct sluice_claim claim;
 	char copy[LONG_SLOT_DATA];
-	int seat = find(chan, &claim);
+	int found = glance(chan, &claim);
 
-	if (seat < 0)
-		return seat;
-	if (claim.bulk || claim.start || claim.size > room || claim.size > sizeof(copy))
-		return try_take_any(chan, buffer, room);
+	if (found < 0 || !sluice_chan_joined(chan))
+		return NOT_QUICK;
+	if (!found)
+		return -EAGAIN;
+	if (sluice_kind(claim.state) != SLUICE_INLINE || !sluice_read_inline(ring, &claim) ||
+	    claim.in_area || claim.call || claim.start || claim.size > room ||
+	    sluice_load(&ring->header->holds_used) ||
+	    (!ring->shape.capacity && sluice_ring_closed(ring)))
+		return NOT_QUICK;
 	memcpy(copy, claim.slot->data, SHORT_SLOT_DATA);
 	if (claim.size > SHORT_SLOT_DATA)
 		memcpy(copy, claim.slot->data, LONG_SLOT_DATA);
-	if (unlikely(!sluice_ring_consume(ring, &claim, claim.size)))
-		return try_take_any(chan, buffer, room);
+	if (unlikely(!sluice_consume_inline(ring, &claim)))
+		return NOT_QUICK;
 	sluice_chan_moved(chan, SLUICE_MESSAGE, &claim);
-	if (claim.size)
-		memcpy(buffer, copy, claim.size);
+	sluice_copy(buffer, copy, claim.size);
 	return claim.size;
+}
+
+static __always_inline ssize_t try_take(sluice_chan *chan, void *buffer, size_t room)
+{
+	ssize_t result = quick_take(chan, buffer, room);
+
+	return likely(result != NOT_QUICK) ? result : take_slowly(chan, buffer, room);
 }
 
 static ssize_t attempted(struct sluice_case *c, ssize_t result)
@@ -108,74 +218,55 @@ static ssize_t attempt_peek(struct sluice_case *c)
 static ssize_t attempt_size(struct sluice_case *c)
 {
 	struct sluice_claim claim;
-	int error = find(c->object, &claim);
 
-	return attempted(c, error < 0 ? error : (ssize_t)claim.size);
+	return attempted(c, sluice_chan_find(c->object, false, &claim) ?: (ssize_t)claim.size);
 }
 
-static ssize_t attempt_acquire(struct sluice_case *c)
+/* Every subscriber wants every message, so none is an exclusive waiter. */
+int sluice_enter_for_message(struct sluice_case *c, struct sluice_wait *wait,
+			     struct sluice_event **event)
 {
-	return attempted(c, try_acquire(c->object, SIZE_MAX, c->data));
+	sluice_chan *chan = c->object;
+
+	if (chan->subscriber)
+		wait->exclusive = false;
+	return sluice_chan_enter_stream(chan, SLUICE_MESSAGE, wait, event);
 }
 
-static int enter_to_look(struct sluice_case *c, struct sluice_wait *wait,
-			 struct sluice_event **event)
+ssize_t sluice_leave_for_message(struct sluice_case *c, bool wanted)
 {
-	return sluice_chan_enter_stream(c->object, SLUICE_MESSAGE, wait, event);
+	return sluice_chan_stop_waiting(c->object, SLUICE_MESSAGE);
 }
 
 static int enter_to_take(struct sluice_case *c, struct sluice_wait *wait,
 			 struct sluice_event **event)
 {
-	sluice_chan *chan = c->object;
-	int seat = enter_to_look(c, wait, event);
+	int error = sluice_enter_for_message(c, wait, event);
 
-	if (seat >= 0)
-		sluice_ring_count_taker(&chan->link.ring, seat, 1);
-	return seat;
+	if (!error)
+		sluice_ring_count_taker(sluice_chan_ring(c->object), 1);
+	return error;
 }
 
 static ssize_t leave_as_taker(struct sluice_case *c, bool wanted)
 {
-	sluice_chan *chan = c->object;
-
-	sluice_ring_count_taker(&chan->link.ring, sluice_chan_seat(chan), -1);
-	return SLUICE_NOT_YET;
+	sluice_ring_count_taker(sluice_chan_ring(c->object), -1);
+	return sluice_leave_for_message(c, wanted);
 }
 
-static __attribute__((noinline)) bool seek_message(struct sluice_ring *ring)
-{
-	struct sluice_claim claim;
-
-	return sluice_ring_find_message(ring, &claim) != -EAGAIN;
-}
-
-/* Nearly always, a message that there is lies at the cursor. */
 static inline bool has_message(struct sluice_case *c)
 {
-	struct sluice_ring *ring = &((sluice_chan *)c->object)->link.ring;
-	uint64_t position = sluice_load(&ring->header->cursors[SLUICE_MESSAGE].position), state;
-
-	if (unlikely((uint32_t)position >= ring->slots))
-		return true;
-	state = sluice_load(&sluice_ring_slot(ring, position)->state);
-	if (sluice_lap(state) == sluice_lap(position) &&
-	    (sluice_kind(state) == SLUICE_FULL || sluice_kind(state) == SLUICE_OFFER))
-		return true;
-	return seek_message(ring);
+	return would_find(c->object, false);
 }
 
 #define MESSAGE_OPS .ready = has_message, .check_peers = sluice_chan_case_check_peers
+#define LOOK_OPS MESSAGE_OPS, .enter = sluice_enter_for_message, .leave = sluice_leave_for_message
 
 const struct sluice_case_ops sluice_take_ops = { MESSAGE_OPS, .attempt = attempt_take,
 						 .enter = enter_to_take, .leave = leave_as_taker,
 						 .exclusive = true };
-static const struct sluice_case_ops acquire_ops = { MESSAGE_OPS, .attempt = attempt_acquire,
-						    .enter = enter_to_look, .exclusive = true };
-static const struct sluice_case_ops peek_ops = { MESSAGE_OPS, .attempt = attempt_peek,
-						 .enter = enter_to_look };
-static const struct sluice_case_ops size_ops = { MESSAGE_OPS, .attempt = attempt_size,
-						 .enter = enter_to_look };
+static const struct sluice_case_ops peek_ops = { LOOK_OPS, .attempt = attempt_peek };
+static const struct sluice_case_ops size_ops = { LOOK_OPS, .attempt = attempt_size };
 
 struct sluice_case sluice_case_take(sluice_chan *chan, void *buffer, size_t size)
 {
@@ -218,7 +309,7 @@ ssize_t sluice_chan_take(sluice_chan *chan, void *buffer, size_t size, int64_t t
 				 -EAGAIN :
 				 try_take(chan, buffer, size);
 
-	if (likely(result >= 0))
+	if (likely(result >= 0) || (result != -EAGAIN && sluice_chan_mapped(chan)))
 		return sluice_chan_done(chan, SLUICE_MESSAGE, result);
 	if (result == -EAGAIN && timeout)
 		return await_take(chan, buffer, size, timeout);
@@ -227,7 +318,7 @@ ssize_t sluice_chan_take(sluice_chan *chan, void *buffer, size_t size, int64_t t
 
 ssize_t sluice_chan_peek(sluice_chan *chan, void *buffer, size_t size, int64_t timeout)
 {
-	if (!chan->link.ring.shape.capacity)
+	if (!sluice_chan_ring(chan)->shape.capacity)
 		return -EINVAL;
 	return await_message(chan, SLUICE_TRANSFER_PEEK, buffer, size, timeout);
 }
@@ -240,6 +331,7 @@ ssize_t sluice_chan_wait(sluice_chan *chan, int64_t timeout)
 ssize_t sluice_chan_take_many(sluice_chan *chan, struct iovec *buffers, size_t count,
 			      int64_t timeout)
 {
+	uint16_t told = sluice_load(&chan->taker.told);
 	ssize_t size = 0;
 	size_t done;
 
@@ -250,26 +342,8 @@ ssize_t sluice_chan_take_many(sluice_chan *chan, struct iovec *buffers, size_t c
 			break;
 		buffers[done].iov_len = size;
 	}
+	/* The caller does not get this error, so it has yet to be told. */
+	if (done && size == -EOWNERDEAD)
+		sluice_store(&chan->taker.told, told);
 	return done ? (ssize_t)done : size;
-}
-
-int sluice_chan_acquire(sluice_chan *chan, struct sluice_message *out, int64_t timeout)
-{
-	struct sluice_claim claim;
-	struct sluice_case c = { .ops = &acquire_ops, .object = chan, .data = &claim };
-	int error = chan->link.ring.shape.capacity ? sluice_await(&c, timeout) : -EINVAL;
-
-	if (!error)
-		sluice_message_lend(&chan->link.ring, &claim, out);
-	return error;
-}
-
-int sluice_chan_release(sluice_chan *chan, struct sluice_message *message)
-{
-	struct sluice_claim claim;
-	int error = sluice_message_return(chan, message, SLUICE_READING, &claim);
-
-	if (!error)
-		sluice_ring_release(&chan->link.ring, &claim);
-	return sluice_chan_done(chan, SLUICE_MESSAGE, error);
 }

@@ -115,6 +115,16 @@ const char *sluice_strerror(int error)
 		return "this needs io_uring: the kernel lacks it, a sandbox forbids it, or libsluice was built without liburing";
 	case EPROTONOSUPPORT:
 		return "this was made by another release of sluice: give the module and every program the same one";
+	case ENOSTR:
+		return "a file that is no channel has that name, perhaps from an early `echo >NAME`: remove it";
+	case EKEYREJECTED:
+		return "the folder for channels in /dev/shm belongs to another user, or is open to others: set SLUICE_DIR";
+	case ENOBUFS:
+		return "too many messages are held or set aside";
+	case ENOMSG:
+		return "the request was taken, and got no reply";
+	case EREMOTEIO:
+		return "the request failed too often, and was set aside";
 	case EUSERS:
 		return "too many participants";
 	case ENOMEDIUM:

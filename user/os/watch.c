@@ -155,8 +155,8 @@ static int make_own_event(struct sluice_watcher *watcher, bool module)
 	watcher->own = module ? &watcher->link.events[0] : &watcher->futex;
 	if (!module)
 		return 0;
-	return sluice_link_create(&watcher->link, SLUICE_LINK_MODULE, &(struct sluice_shape){},
-				  NULL, 0);
+	return sluice_link_create(&watcher->link, SLUICE_LINK_MODULE,
+				  &(struct sluice_shape){ .max_held = 1, .max_returns = 1 });
 }
 
 static int add_watcher(bool module)

@@ -124,7 +124,7 @@ void pool_unlock(sluice_pool *pool)
 		return;
 	sluice_fence(); /* pairs with the addition in pool_case_enter() */
 	if (sluice_load(&pool->waiters))
-		sluice_ring_notify(&pool->mailbox.inbox->link.ring, SLUICE_MESSAGE);
+		sluice_ring_notify_all(&pool->mailbox.inbox->link.ring, SLUICE_MESSAGE);
 }
 
 /* state[0] says if the case listens. A coroutine does not: its thread may be busy for long. */
@@ -266,14 +266,14 @@ static void *serve(void *context)
 
 int service_start(sluice_pool *pool)
 {
-	int seat = sluice_chan_seat(pool->mailbox.inbox);
+	int error = sluice_chan_join(pool->mailbox.inbox);
 
 	pthread_mutex_init(&pool->lock, NULL);
 	pool->epoch = sluice_epoch();
 	pool->inbox_case = sluice_case_take(pool->mailbox.inbox, NULL, 0);
 	TAILQ_INIT(&pool->to_self);
 	TAILQ_INIT(&pool->calls);
-	return seat < 0 ? seat : pool_thread(&pool->service, "pool-service", serve, pool);
+	return error ?: pool_thread(&pool->service, "pool-service", serve, pool);
 }
 
 void service_stop(sluice_pool *pool)

@@ -26,7 +26,7 @@ hosts_run() {
 
 # hosts_make N [UNSHARE-OPTION...]: namespaces, which last as long as their first process.
 hosts_make() {
-	local name=host$1 keeper pid
+	local name=host$1 unsharer pid
 
 	# shellcheck disable=SC2016
 	setpriv --pdeathsig KILL unshare --net --uts --ipc --mount --pid --kill-child "${@:2}" \
@@ -37,13 +37,13 @@ hosts_make() {
 			  touch "$SLUICE_HOSTS/$1.ready"
 			  sleep "$2" & wait' - "$name" "$hosts_lifetime" </dev/null \
 		>"$SLUICE_HOSTS/$name.log" 2>&1 &
-	keeper=$!
-	disown "$keeper"
+	unsharer=$!
+	disown "$unsharer"
 	until [[ -e $SLUICE_HOSTS/$name.ready ]]; do
-		kill -0 "$keeper" || { cat "$SLUICE_HOSTS/$name.log" >&2 && return 1; }
+		kill -0 "$unsharer" || { cat "$SLUICE_HOSTS/$name.log" >&2 && return 1; }
 		sleep 0.01
 	done
-	pid=$(pgrep -P "$keeper")
+	pid=$(pgrep -P "$unsharer")
 	echo "$pid" >"$SLUICE_HOSTS/$name"
 }
 

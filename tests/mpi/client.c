@@ -186,6 +186,31 @@ static void too_much_room(void)
 	}
 }
 
+/* A type of absolute addresses, with a predefined type that has a gap of its own. */
+static void from_bottom(void)
+{
+	struct {
+		short value;
+		int index;
+	} pair = { rank, rank };
+	double real = rank;
+	MPI_Aint addresses[2];
+	MPI_Datatype type;
+
+	for (int count = 1; count <= 2; count++) {
+		MPI_Get_address(&real, &addresses[0]);
+		MPI_Get_address(&pair, &addresses[1]);
+		MPI_Type_create_struct(
+			2, (int[]){ 1, 1 }, addresses,
+			(MPI_Datatype[]){ MPI_DOUBLE, count == 1 ? MPI_SHORT : MPI_SHORT_INT },
+			&type);
+		MPI_Type_commit(&type);
+		MPI_Bcast(MPI_BOTTOM, 1, type, 1, WORLD);
+		CHECK(real == 1 && pair.value == 1 && pair.index == (count == 1 ? rank : 1));
+		MPI_Type_free(&type);
+	}
+}
+
 static void results(void)
 {
 	each_collective(1);
@@ -196,6 +221,7 @@ static void results(void)
 	each_pair();
 	alike_at_every_count();
 	too_much_room();
+	from_bottom();
 }
 
 static void subtract(void *a, void *b, int *count, MPI_Datatype *datatype)

@@ -41,54 +41,56 @@ typedef int copy_attribute_fn(mpi_handle object, int key, void *state, void *in,
 typedef int delete_attribute_fn(mpi_handle object, int key, void *attribute, void *state);
 
 /* X(name, result, parameters) for each PMPI_ function that the drop-in calls. */
-#define MPI_FUNCTIONS(X)                                                                        \
-	X(Abort, int, (mpi_handle, int))                                                        \
-	X(Allreduce, int, (const void *, void *, int, mpi_handle, mpi_handle, mpi_handle))      \
-	X(Barrier, int, (mpi_handle))                                                           \
-	X(Bcast, int, (void *, int, mpi_handle, int, mpi_handle))                               \
-	X(Comm_call_errhandler, int, (mpi_handle, int))                                         \
-	X(Comm_create_group, int, (mpi_handle, mpi_handle, int, mpi_handle *))                  \
-	X(Comm_create_keyval, int, (copy_attribute_fn *, delete_attribute_fn *, int *, void *)) \
-	X(Comm_f2c, mpi_handle, (int))                                                          \
-	X(Comm_free, int, (mpi_handle *))                                                       \
-	X(Comm_get_attr, int, (mpi_handle, int, void *, int *))                                 \
-	X(Comm_group, int, (mpi_handle, mpi_handle *))                                          \
-	X(Comm_rank, int, (mpi_handle, int *))                                                  \
-	X(Comm_set_attr, int, (mpi_handle, int, void *))                                        \
-	X(Comm_set_errhandler, int, (mpi_handle, mpi_handle))                                   \
-	X(Comm_size, int, (mpi_handle, int *))                                                  \
-	X(Comm_split, int, (mpi_handle, int, int, mpi_handle *))                                \
-	X(Comm_split_type, int, (mpi_handle, int, int, mpi_handle, mpi_handle *))               \
-	X(Comm_test_inter, int, (mpi_handle, int *))                                            \
-	X(Finalize, int, (void))                                                                \
-	X(Finalized, int, (int *))                                                              \
-	X(Group_free, int, (mpi_handle *))                                                      \
-	X(Group_from_session_pset, int, (mpi_handle, const char *, mpi_handle *))               \
-	X(Group_incl, int, (mpi_handle, int, const int *, mpi_handle *))                        \
-	X(Group_translate_ranks, int, (mpi_handle, int, const int *, mpi_handle, int *))        \
-	X(Init_thread, int, (int *, char ***, int, int *))                                      \
-	X(Initialized, int, (int *))                                                            \
-	X(Iprobe, int, (int, int, mpi_handle, int *, void *))                                   \
-	X(Irecv, int, (void *, int, mpi_handle, int, int, mpi_handle, mpi_handle *))            \
-	X(Isend, int, (const void *, int, mpi_handle, int, int, mpi_handle, mpi_handle *))      \
-	X(Op_f2c, mpi_handle, (int))                                                            \
-	X(Pack, int, (const void *, int, mpi_handle, void *, int, int *, mpi_handle))           \
-	X(Session_finalize, int, (mpi_handle *))                                                \
-	X(Session_init, int, (mpi_handle, mpi_handle, mpi_handle *))                            \
-	X(Test, int, (mpi_handle *, int *, void *))                                             \
-	X(Type_create_keyval, int, (copy_attribute_fn *, delete_attribute_fn *, int *, void *)) \
-	X(Type_f2c, mpi_handle, (int))                                                          \
-	X(Type_free, int, (mpi_handle *))                                                       \
-	X(Type_get_attr, int, (mpi_handle, int, void *, int *))                                 \
-	X(Type_get_contents, int, (mpi_handle, int, int, int, int *, int64_t *, void *))        \
-	X(Type_get_envelope, int, (mpi_handle, int *, int *, int *, int *))                     \
-	X(Type_get_envelope_c, int,                                                             \
-	  (mpi_handle, int64_t *, int64_t *, int64_t *, int64_t *, int *))                      \
-	X(Type_get_extent_x, int, (mpi_handle, int64_t *, int64_t *))                           \
-	X(Type_get_true_extent_x, int, (mpi_handle, int64_t *, int64_t *))                      \
-	X(Type_set_attr, int, (mpi_handle, int, void *))                                        \
-	X(Type_size_x, int, (mpi_handle, int64_t *))                                            \
-	X(Unpack, int, (const void *, int, int *, void *, int, mpi_handle, mpi_handle))         \
+#define MPI_FUNCTIONS(X)                                                                          \
+	X(Abort, int, (mpi_handle, int))                                                          \
+	X(Allreduce, int, (const void *, void *, int, mpi_handle, mpi_handle, mpi_handle))        \
+	X(Barrier, int, (mpi_handle))                                                             \
+	X(Bcast, int, (void *, int, mpi_handle, int, mpi_handle))                                 \
+	X(Comm_call_errhandler, int, (mpi_handle, int))                                           \
+	X(Comm_create_group, int, (mpi_handle, mpi_handle, int, mpi_handle *))                    \
+	X(Comm_create_keyval, int, (copy_attribute_fn *, delete_attribute_fn *, int *, void *))   \
+	X(Comm_f2c, mpi_handle, (int))                                                            \
+	X(Comm_free, int, (mpi_handle *))                                                         \
+	X(Comm_get_attr, int, (mpi_handle, int, void *, int *))                                   \
+	X(Comm_group, int, (mpi_handle, mpi_handle *))                                            \
+	X(Comm_rank, int, (mpi_handle, int *))                                                    \
+	X(Comm_set_attr, int, (mpi_handle, int, void *))                                          \
+	X(Comm_set_errhandler, int, (mpi_handle, mpi_handle))                                     \
+	X(Comm_size, int, (mpi_handle, int *))                                                    \
+	X(Comm_split, int, (mpi_handle, int, int, mpi_handle *))                                  \
+	X(Comm_split_type, int, (mpi_handle, int, int, mpi_handle, mpi_handle *))                 \
+	X(Comm_test_inter, int, (mpi_handle, int *))                                              \
+	X(Finalize, int, (void))                                                                  \
+	X(Finalized, int, (int *))                                                                \
+	X(Group_free, int, (mpi_handle *))                                                        \
+	X(Group_from_session_pset, int, (mpi_handle, const char *, mpi_handle *))                 \
+	X(Group_incl, int, (mpi_handle, int, const int *, mpi_handle *))                          \
+	X(Group_translate_ranks, int, (mpi_handle, int, const int *, mpi_handle, int *))          \
+	X(Init_thread, int, (int *, char ***, int, int *))                                        \
+	X(Initialized, int, (int *))                                                              \
+	X(Iprobe, int, (int, int, mpi_handle, int *, void *))                                     \
+	X(Irecv, int, (void *, int, mpi_handle, int, int, mpi_handle, mpi_handle *))              \
+	X(Isend, int, (const void *, int, mpi_handle, int, int, mpi_handle, mpi_handle *))        \
+	X(Op_f2c, mpi_handle, (int))                                                              \
+	X(Pack, int, (const void *, int, mpi_handle, void *, int, int *, mpi_handle))             \
+	X(Session_finalize, int, (mpi_handle *))                                                  \
+	X(Session_init, int, (mpi_handle, mpi_handle, mpi_handle *))                              \
+	X(Test, int, (mpi_handle *, int *, void *))                                               \
+	X(Type_commit, int, (mpi_handle *))                                                       \
+	X(Type_create_hindexed_block, int, (int, int, const int64_t *, mpi_handle, mpi_handle *)) \
+	X(Type_create_keyval, int, (copy_attribute_fn *, delete_attribute_fn *, int *, void *))   \
+	X(Type_f2c, mpi_handle, (int))                                                            \
+	X(Type_free, int, (mpi_handle *))                                                         \
+	X(Type_get_attr, int, (mpi_handle, int, void *, int *))                                   \
+	X(Type_get_contents, int, (mpi_handle, int, int, int, int *, int64_t *, void *))          \
+	X(Type_get_envelope, int, (mpi_handle, int *, int *, int *, int *))                       \
+	X(Type_get_envelope_c, int,                                                               \
+	  (mpi_handle, int64_t *, int64_t *, int64_t *, int64_t *, int *))                        \
+	X(Type_get_extent_x, int, (mpi_handle, int64_t *, int64_t *))                             \
+	X(Type_get_true_extent_x, int, (mpi_handle, int64_t *, int64_t *))                        \
+	X(Type_set_attr, int, (mpi_handle, int, void *))                                          \
+	X(Type_size_x, int, (mpi_handle, int64_t *))                                              \
+	X(Unpack, int, (const void *, int, int *, void *, int, mpi_handle, mpi_handle))           \
 	X(Wait, int, (mpi_handle *, void *))
 
 #define MPI_FUNCTION(name, result, parameters) result(*name) parameters;

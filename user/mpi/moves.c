@@ -122,6 +122,30 @@ static __always_inline int describe(struct side *side, const struct mpi_call *ca
 	return 0;
 }
 
+static void convert_part(const struct scattered *block, int64_t offset, int count, char *packed,
+			 bool packing, mpi_handle comm)
+{
+	int bytes = count * block->layout->size, position = 0;
+	char *items = block->items + offset;
+	mpi_handle type = block->type;
+
+	/* MPICH 4.0 refuses MPI_BOTTOM here, so absolute addresses are made relative to another. */
+	if (!items) {
+		items = (char *)block;
+		type = 0;
+		mpi.Type_create_hindexed_block(1, count, &(int64_t){ -(intptr_t)items },
+					       block->type, &type);
+		mpi.Type_commit(&type);
+		count = 1;
+	}
+	if (packing)
+		mpi.Pack(items, count, type, packed, bytes, &position, comm);
+	else
+		mpi.Unpack(packed, bytes, &position, items, count, type, comm);
+	if (type != block->type)
+		mpi.Type_free(&type);
+}
+
 /* MPI_Pack() counts in int. */
 static void convert(const struct scattered *block, struct iovec copy, bool packing, mpi_handle comm)
 {
@@ -129,14 +153,10 @@ static void convert(const struct scattered *block, struct iovec copy, bool packi
 	size_t items = copy.iov_len / layout->size, most = INT_MAX / layout->size;
 
 	for (size_t done = 0; done < items; done += most) {
-		char *packed = (char *)copy.iov_base + done * layout->size;
-		char *first = block->items + (int64_t)done * layout->extent;
-		int count = MIN(items - done, most), bytes = count * layout->size, position = 0;
+		int count = MIN(items - done, most);
 
-		if (packing)
-			mpi.Pack(first, count, block->type, packed, bytes, &position, comm);
-		else
-			mpi.Unpack(packed, bytes, &position, first, count, block->type, comm);
+		convert_part(block, (int64_t)done * layout->extent, count,
+			     (char *)copy.iov_base + done * layout->size, packing, comm);
 	}
 }
 

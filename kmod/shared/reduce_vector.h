@@ -61,16 +61,39 @@ static inline VECTOR_INLINE void vec_store_part(void *to, vec v, unsigned long b
 	    : "v"(v), "Yk"((1ULL << bytes) - 1));
 }
 #else
+#if SLUICE_VECTOR_BYTES == 32
+/* AVX2 can mask whole words. */
+#define WORDS_BELOW(bytes) ((vs32){ 0, 4, 8, 12, 16, 20, 24, 28 } < (__s32)(bytes))
+#endif
+
 static inline VECTOR_INLINE vec vec_load_part(const void *from, unsigned long bytes)
 {
 	vec v = { 0 };
 
+#ifdef WORDS_BELOW
+	if (bytes % 4 == 0) {
+		vec masked;
+
+		asm("vpmaskmovd %1, %2, %0"
+		    : "=x"(masked)
+		    : "m"(*(const vec_in_memory *)from), "x"(WORDS_BELOW(bytes)));
+		return masked;
+	}
+#endif
 	__builtin_memcpy(&v, from, bytes);
 	return v;
 }
 
 static inline VECTOR_INLINE void vec_store_part(void *to, vec v, unsigned long bytes)
 {
+#ifdef WORDS_BELOW
+	if (bytes % 4 == 0) {
+		asm("vpmaskmovd %1, %2, %0"
+		    : "+m"(*(vec_in_memory *)to)
+		    : "x"(v), "x"(WORDS_BELOW(bytes)));
+		return;
+	}
+#endif
 	__builtin_memcpy(to, &v, bytes);
 }
 #endif

@@ -7,9 +7,10 @@
 
 /* A rank that has run out of arrivals waits until it is only this far ahead. */
 #define RESUME_AHEAD (NR_ARRIVALS * 3 / 4)
-/* How far ahead the lines of arrivals are fetched, while ranks do not wait for each other. */
+/* How many arrivals ahead lines are fetched, while ranks do not wait for each other. */
 #define WRITE_AHEAD 4
-#define READ_AHEAD 2
+#define READ_AHEAD 16
+#define READ_AHEAD_BYTES 8192
 
 /* Checks that the arrival of @rank is for this rank's call. */
 static inline int compare(struct sluice_group *group, unsigned int rank,
@@ -79,32 +80,65 @@ static void climb(struct sluice_group *group, const struct call *call)
 	coll_wake(group);
 }
 
-static inline void arrive(struct sluice_group *group, unsigned int flags, const struct call *call)
+static inline void post(struct sluice_group *group, struct arrival *arrival, uint32_t number,
+			unsigned int flags)
 {
-	struct arrival *arrival = coll_arrival(group, group->rank, ++group->barrier);
-
-	if (!group->in_outbox)
-		group->outbox_starts[group->barrier % NR_ARRIVALS] = group->outbox_end;
 	group->history = group->history * 31 + signature_without_count(group->signature) % 65521;
-	arrival->flags = flags;
+	arrival->flags = group->flags = flags;
 	arrival->in_outbox = group->in_outbox;
 	arrival->history = group->history;
 	arrival->signature = group->signature;
-	sluice_store(&arrival->barrier, group->barrier); /* pairs with coll_reached() */
-	group->in_outbox = false;
+	sluice_store(&arrival->barrier, number); /* pairs with coll_reached() */
 	coll_note_cpu(group);
+}
+
+static inline void arrive(struct sluice_group *group, unsigned int flags, const struct call *call)
+{
+	uint32_t number = ++group->barrier;
+
+	if (!group->in_outbox)
+		group->outbox_starts[number % NR_ARRIVALS] = group->outbox_end;
+	post(group, coll_arrival(group, group->rank, number), number, flags);
+	group->in_outbox = false;
 	if (group->ranks > FAN_IN)
 		climb(group, call);
 }
 
 void coll_arrive(struct sluice_group *group, unsigned int flags)
 {
-	arrive(group, flags, NULL);
+	if (!group->paired) {
+		arrive(group, flags, NULL);
+		return;
+	}
+	group->pair_barrier++;
+	post(group, coll_pair_arrival(group, group->rank, group->pair_barrier), group->pair_barrier,
+	     flags);
 }
 
 void coll_arrive_reducing(struct sluice_group *group, const struct call *call)
 {
 	arrive(group, 0, call);
+}
+
+/*
+ * In a series of calls, fetches the next few from @rank at once. If it is not that far ahead, to
+ * ask for those lines would only take them from under its stores.
+ */
+static void read_ahead(const struct sluice_group *group, unsigned int rank)
+{
+	const struct arrival *now = coll_arrival(group, rank, group->barrier);
+	const struct arrival *later = coll_arrival(group, rank, group->barrier + READ_AHEAD);
+	const char *payload = coll_payload(group, rank);
+	size_t bytes = 0;
+
+	if (!coll_reached(&later->barrier, group->barrier + READ_AHEAD))
+		return;
+	for (unsigned int i = 1; i < READ_AHEAD; i++)
+		__builtin_prefetch(coll_arrival(group, rank, group->barrier + i));
+	if (now->in_outbox && later->in_outbox)
+		bytes = later->offset - now->offset;
+	for (size_t at = 0; at < bytes && bytes <= READ_AHEAD_BYTES; at += CACHE_LINE)
+		__builtin_prefetch(payload + at);
 }
 
 /* Returns the flags of @rank. @peer says whom else the caller is going to wait for. */
@@ -115,15 +149,15 @@ static inline int await_rank(struct sluice_group *group, unsigned int rank, unsi
 
 	if (!coll_reached(&arrival->barrier, group->barrier))
 		error = coll_await(group, &arrival->barrier, group->barrier, peer);
-	else if (group->options.flags & SLUICE_GROUP_EAGER)
-		__builtin_prefetch(coll_arrival(group, rank, group->barrier + READ_AHEAD));
+	else if (group->repeats && group->barrier % READ_AHEAD == 0)
+		read_ahead(group, rank);
 	return error ?: compare(group, rank, arrival) ?: arrival->flags;
 }
 
 /* A few ranks each read every arrival: one trip of a cache line, and no rank runs twice. */
 static int read_arrivals(struct sluice_group *group)
 {
-	int flags = coll_arrival(group, group->rank, group->barrier)->flags;
+	int flags = group->flags;
 
 	for (unsigned int rank = 0; rank < group->ranks; rank++) {
 		int theirs = rank == group->rank ? 0 : await_rank(group, rank, AT_BARRIER);
@@ -144,10 +178,27 @@ static int await_release(struct sluice_group *group)
 	return coll_await(group, &release->barrier, group->barrier, AT_BARRIER) ?: release->flags;
 }
 
+static int read_pair(struct sluice_group *group)
+{
+	const struct arrival *arrival = coll_pair_arrival(group, !group->rank, group->pair_barrier);
+	int error = 0;
+
+	sluice_prefetch_to_write(arrival);
+	if (!coll_reached(&arrival->barrier, group->pair_barrier))
+		error = coll_await_pair(group, arrival);
+	error = error ?: compare(group, !group->rank, arrival);
+	coll_wake(group);
+	return error ?: group->flags | arrival->flags;
+}
+
 int coll_await_all(struct sluice_group *group)
 {
-	int flags = group->ranks > FAN_IN ? await_release(group) : read_arrivals(group);
+	int flags;
 
+	if (group->paired)
+		flags = read_pair(group);
+	else
+		flags = group->ranks > FAN_IN ? await_release(group) : read_arrivals(group);
 	if (flags >= 0)
 		group->all_arrived = group->barrier;
 	return flags;

@@ -50,6 +50,15 @@ static inline int coll_barrier(struct sluice_group *group, unsigned int flags)
 /* Waits until every rank has arrived at an earlier @barrier. */
 int coll_catch_up(struct sluice_group *group, uint32_t barrier);
 
+/* Where @rank arrives at the present barrier, or at the @next. */
+static inline struct arrival *coll_arrival_of(const struct sluice_group *group, unsigned int rank,
+					      bool next)
+{
+	if (group->paired)
+		return coll_pair_arrival(group, rank, group->pair_barrier + next);
+	return coll_arrival(group, rank, group->barrier + next);
+}
+
 /* What @rank brought to the present barrier. */
 static inline char *coll_payload(const struct sluice_group *group, unsigned int rank)
 {
@@ -58,14 +67,6 @@ static inline char *coll_payload(const struct sluice_group *group, unsigned int 
 	if (!arrival->in_outbox)
 		return arrival->payload;
 	return group->outboxes + rank * (OUTBOX_BYTES + AREA_GAP) + arrival->offset;
-}
-
-/* In place of a barrier, two ranks swap one word: see pair.c. */
-int coll_pair_exchange(struct sluice_group *group, uint64_t own, uint64_t *theirs);
-
-static inline bool coll_fits_pair(const struct sluice_group *group, const struct call *call)
-{
-	return group->ranks == 2 && call->bytes <= sizeof(uint64_t) && !call->uneven;
 }
 
 #endif

@@ -160,6 +160,7 @@ static SPECIALIZED int begin(struct sluice_group *group, const struct sluice_gro
 			     struct call *call)
 {
 	int error = coll_failure(group);
+	uint64_t signature;
 	const char *wrong;
 
 	if (unlikely(error || group->offloaded))
@@ -167,7 +168,10 @@ static SPECIALIZED int begin(struct sluice_group *group, const struct sluice_gro
 	wrong = check(group, given, call);
 	if (unlikely(wrong))
 		return coll_fail_arguments(group, given->kind, wrong);
-	group->signature = signature_of(group, call);
+	signature = signature_of(group, call);
+	group->repeats = call->run_ahead && signature == group->signature ? group->repeats + 1 : 0;
+	group->signature = signature;
+	group->paired = group->ranks == 2 && !(call->traits & ONE_WAY);
 	group->calls++;
 	return call->uneven ? check_own_size(group, call) : 0;
 }
@@ -189,12 +193,8 @@ static int run_alone(struct sluice_group *group, const struct call *call)
 static SPECIALIZED int dispatch(struct sluice_group *group, const struct call *call,
 				enum sluice_call_kind kind)
 {
-	uint64_t unused;
-
 	if (unlikely(group->ranks == 1))
 		return run_alone(group, call);
-	if (kind == SLUICE_CALL_BARRIER && group->ranks == 2)
-		return coll_pair_exchange(group, 0, &unused);
 	/* A broadcast's root may have something to send all the same. */
 	if (!call->bytes && !call->uneven && kind != SLUICE_CALL_BROADCAST)
 		return coll_barrier(group, 0);

@@ -27,7 +27,7 @@ static int pipe_piece(struct sluice_group *group, const struct call *call, unsig
 	if (error)
 		return error;
 	if (sending)
-		coll_pack(group, call, peer, at, piece, bytes);
+		coll_pack_one_way(group, call, peer, at, piece, bytes);
 	else
 		coll_unpack(group, call, peer, at, piece, bytes, copy);
 	sluice_store(sending ? &member->filled : &member->emptied, number);
@@ -144,7 +144,7 @@ static int stage_small_blocks(struct sluice_group *group, const struct call *cal
 		if (call->uneven)
 			*extent++ = (struct extent){ size, at };
 		if (!scatter_pipes(group, size))
-			coll_pack(group, call, rank, 0, payload + at, size);
+			coll_pack_one_way(group, call, rank, 0, payload + at, size);
 		at += room_for(group, size);
 	}
 	return 0;

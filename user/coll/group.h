@@ -14,6 +14,7 @@
 #include "os/presence.h"
 #include "os/util.h"
 #include "os/wait.h"
+#include "publish.h"
 
 /* Whoever is making a call. The deadline is 0 until the call has had to wait. */
 struct caller {
@@ -64,18 +65,23 @@ struct sluice_group {
 
 	/* These belong to the thread whose turn it is. */
 	struct caller caller;
-	uint64_t signature;   /* of the call in progress */
-	uint16_t history;     /* as in struct arrival */
-	uint32_t calls;	      /* with the one in progress */
-	uint32_t barrier;     /* the last that this rank arrived at */
-	uint32_t all_arrived; /* the last that every rank is known to have arrived at */
-	uint32_t exchange;    /* the last of pair.c that this rank arrived at */
-	uint32_t round;	      /* of plans, counted over all calls */
-	bool in_outbox;	      /* the next arrival's payload is */
-	bool transposed;      /* see coll_cell() */
-	bool unmappable;      /* the ranks cannot map each other's buffers; every rank agrees */
-	bool offloaded;	      /* kernel tasks have started, and have not been waited for */
-	int64_t waited;	      /* for other ranks, in all */
+	uint64_t signature; /* of the call in progress */
+	uint16_t history;   /* as in struct arrival */
+	unsigned int
+		repeats;  /* calls just before it that were the same, and let senders run ahead */
+	uint32_t calls;	  /* with the one in progress */
+	uint32_t barrier; /* the last that this rank arrived at */
+	uint32_t all_arrived;  /* the last that every rank is known to have arrived at */
+	uint32_t pair_barrier; /* the last that it arrived at in a paired call */
+	uint32_t round;	       /* of plans, counted over all calls */
+	uint8_t flags;	       /* of its last arrival, whose line a peer may have taken */
+	bool paired;	       /* the call is between two ranks, and both ways */
+	bool in_outbox;	       /* the next arrival's payload is */
+	bool transposed;       /* see coll_cell() */
+	bool unmappable;       /* the ranks cannot map each other's buffers; every rank agrees */
+	bool offloaded;	       /* kernel tasks have started, and have not been waited for */
+	int64_t waited;	       /* for other ranks, in all */
+	struct publisher publisher;
 	struct peer_maps *maps;
 	struct offload *offload;
 	/* Positions in the outbox, which never wrap: the next free one, and each payload's. */
@@ -87,6 +93,7 @@ struct sluice_group {
 	struct progress_thread collective_thread, message_thread;
 	bool stopping;
 	struct messages *messages;
+	struct publisher link_publisher; /* under the lock of the messages */
 
 	pthread_mutex_t failure_lock; /* guards the text here and in this rank's member */
 	char reason[sizeof(((struct member *)0)->reason)];

@@ -23,7 +23,7 @@
 #include "shared/eventcount.h"
 
 /* Changes with this layout or the protocol on it. */
-#define PROTOCOL 3
+#define PROTOCOL 4
 
 /* Words with different writers are this far apart, as CPUs fetch lines in pairs. */
 #define APART __attribute__((aligned(2 * CACHE_LINE)))
@@ -55,13 +55,6 @@ struct arrival {
 } APART;
 
 #define INLINE_BYTES sizeof(((struct arrival *)0)->payload)
-
-/* One rank's arrival at one exchange between two ranks: see pair.c. */
-struct pair_word {
-	uint32_t exchange; /* its number, which is stored last */
-	uint32_t signature;
-	uint64_t value;
-};
 
 /* Where a rank's buffers from sluice_alloc() are. Written before a barrier, read after it. */
 struct buffer_places {
@@ -106,7 +99,7 @@ struct shared {
 	uint32_t departures;	/* how many ranks have left or died */
 	uint16_t cpus[SLUICE_MAX_RANKS] APART; /* 1 + where each rank last ran */
 	uint64_t allowed[CPU_SETSIZE / 64];    /* the CPUs that any rank could use when it joined */
-	struct pair_word words[2][2] APART;    /* by the parity of the exchange, then by rank */
+	struct arrival pair[2];		       /* see coll_pair_arrival() */
 	struct arrival releases[NR_ARRIVALS];  /* the root of the tree ends each barrier here */
 	uint32_t arrived[NR_NODES][NR_ARRIVALS] APART; /* at each node of the tree */
 	struct member members[];

@@ -40,8 +40,9 @@ bool coll_link_write(struct sluice_group *group, unsigned int peer, const struct
 		return false;
 	memcpy(link->ring + at - sizeof(*frame), frame, sizeof(*frame));
 	if (size) {
-		memcpy(link->ring + at, data, first);
-		memcpy(link->ring, data + first, size - first);
+		coll_publish(&group->link_publisher, group->loops, link->ring + at, data, first);
+		coll_publish(&group->link_publisher, group->loops, link->ring, data + first,
+			     size - first);
 	}
 	sluice_store(&link->written, link->written + bytes); /* pairs with coll_link_peek() */
 	ring_doorbell(group, peer);
@@ -66,8 +67,8 @@ void coll_link_read(const struct sluice_group *group, unsigned int peer, void *d
 	size_t at = (link->read & (ring - 1)) + sizeof(struct frame), first = MIN(size, ring - at);
 
 	if (size) {
-		memcpy(data, link->ring + at, first);
-		memcpy(data + first, link->ring, size - first);
+		group->loops->copy(data, link->ring + at, first);
+		group->loops->copy(data + first, link->ring, size - first);
 	}
 }
 

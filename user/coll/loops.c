@@ -69,23 +69,24 @@ static unsigned int widest_supported(void)
 #endif
 
 static const struct loops by_width[] = {
-	{ "portable", &sluice_reduce_portable, &coll_loops_portable, memcpy, memcpy },
+	{ "portable", &sluice_reduce_portable, &coll_loops_portable, .stream = memcpy },
 #ifdef __x86_64__
-	{ "avx2", &sluice_reduce_avx2, &coll_loops_avx2, memcpy, stream_avx2 },
-	{ "avx512", &sluice_reduce_avx512, &coll_loops_avx512, memcpy, stream_avx512 },
+	{ "avx2", &sluice_reduce_avx2, &coll_loops_avx2, .stream = stream_avx2 },
+	{ "avx512", &sluice_reduce_avx512, &coll_loops_avx512, .stream = stream_avx512 },
 #endif
 };
 
-static const struct loops *chosen;
+static struct loops chosen;
 
 static void choose(void)
 {
-	const struct loops *widest = &by_width[widest_supported()];
+	const struct loops *widest = &by_width[widest_supported()], *loops = by_width;
 	const char *limit = getenv("SLUICE_ISA") ?: "";
 
-	chosen = by_width;
-	while (chosen < widest && strcmp(chosen->name, limit) != 0)
-		chosen++;
+	while (loops < widest && strcmp(loops->name, limit) != 0)
+		loops++;
+	chosen = *loops;
+	chosen.copy = loops->group->copy;
 }
 
 const struct loops *coll_loops(void)
@@ -93,7 +94,7 @@ const struct loops *coll_loops(void)
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
 	pthread_once(&once, choose);
-	return chosen;
+	return &chosen;
 }
 
 const char *sluice_vector_isa(void)

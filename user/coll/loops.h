@@ -16,6 +16,7 @@ typedef void divide_fn(void *values, size_t bytes, unsigned int divisor);
 
 /* The loops that only groups use, and so the module does not compile. */
 struct group_loops {
+	copy_fn *copy;			    /* between caches */
 	sluice_reduce_fn *logical[4][3];    /* by the log of the size, then and, or, xor */
 	divide_fn *divide[REDUCE_NR_TYPES]; /* for floating-point types */
 };
@@ -26,8 +27,7 @@ struct loops {
 	const char *name;
 	const struct sluice_reduce_table *reduce;
 	const struct group_loops *group;
-	/* memcpy(), hidden from a compiler that would inline a short one as a slow `rep movs`. */
-	copy_fn *copy;
+	copy_fn *copy; /* that of @group, one load nearer */
 	/* Copies past the caches. Other threads may rely on the bytes after coll_stream_end(). */
 	copy_fn *stream;
 };

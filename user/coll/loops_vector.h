@@ -3,6 +3,10 @@
 #ifndef SLUICE_COLL_LOOPS_VECTOR_H
 #define SLUICE_COLL_LOOPS_VECTOR_H
 
+#include <stdint.h>
+#include <string.h>
+#include <sys/param.h>
+
 #include "loops.h"
 #include "shared/reduce_loops.h"
 
@@ -35,6 +39,34 @@ static inline VECTOR_INLINE vec wide_divide(struct vec_wide a, float n, vec (*na
 	return narrow(a.low / n, a.high / n);
 }
 
+#define COPY_AHEAD 1024
+#define SHORT_COPY 1024
+
+/*
+ * One end is in another CPU's cache, so lines are asked for well ahead; but none beyond the end, as
+ * that CPU may be working on those. The `rep movs` of memcpy() has only a few under way at a time.
+ */
+static __attribute__((VECTOR_TARGET)) void *copy_lines(void *to, const void *from, size_t bytes)
+{
+	size_t at = -(uintptr_t)to % CACHE_LINE, ahead = 0;
+
+	if (bytes <= SHORT_COPY)
+		return memcpy(to, from, bytes);
+	if (at)
+		memcpy(to, from, CACHE_LINE);
+	for (; at + CACHE_LINE <= bytes; at += CACHE_LINE) {
+		for (; ahead < MIN(at + COPY_AHEAD, bytes); ahead += CACHE_LINE) {
+			__builtin_prefetch(from + ahead);
+			sluice_prefetch_to_write(to + ahead);
+		}
+		for (size_t i = 0; i < CACHE_LINE; i += sizeof(vec))
+			*(vec_in_memory *)(to + at + i) = *(const vec_in_memory *)(from + at + i);
+	}
+	if (at < bytes)
+		memcpy(to + bytes - CACHE_LINE, from + bytes - CACHE_LINE, CACHE_LINE);
+	return to;
+}
+
 /* clang-format off */
 LOGICAL_LOOPS(8)
 LOGICAL_LOOPS(16)
@@ -47,6 +79,7 @@ DIVIDE_LOOP(divide_f32, (vf32)a / n)
 DIVIDE_LOOP(divide_f64, (vf64)a / (double)n)
 
 const struct group_loops GROUP_LOOPS = {
+	.copy = copy_lines,
 	.logical = {
 		{ land_8, lor_8, lxor_8 },
 		{ land_16, lor_16, lxor_16 },

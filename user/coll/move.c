@@ -64,20 +64,6 @@ int coll_allgather(struct sluice_group *group, const struct call *call)
 	return 0;
 }
 
-static int swap_words(struct sluice_group *group, const struct call *call)
-{
-	unsigned int peer = !group->rank;
-	uint64_t own = 0, theirs;
-	int error;
-
-	coll_pack(group, call, peer, 0, (char *)&own, call->bytes);
-	coll_copy_own(group, call, 0, call->bytes, group->loops->copy);
-	error = coll_pair_exchange(group, own, &theirs);
-	if (!error)
-		coll_unpack(group, call, peer, 0, (char *)&theirs, call->bytes, group->loops->copy);
-	return error;
-}
-
 /* An all-to-all in progress. Uneven blocks have their size at the start of their small area. */
 struct transposition {
 	struct sluice_group *group;
@@ -91,7 +77,6 @@ struct transposition {
 static size_t send_first_pieces(const struct transposition *job)
 {
 	const struct sluice_group *group = job->group;
-	uint32_t next = group->barrier + 1;
 	size_t longest = 0;
 
 	for (unsigned int peer = 0; peer < group->ranks; peer++) {
@@ -100,9 +85,9 @@ static size_t send_first_pieces(const struct transposition *job)
 		if (peer == group->rank)
 			continue;
 		if (job->header)
-			*(uint64_t *)coll_small_area(group, group->rank, peer, next) = size;
+			*(uint64_t *)coll_small_area(group, group->rank, peer, true) = size;
 		coll_pack(group, job->call, peer, 0,
-			  coll_route(group, group->rank, peer, next, job->header, size),
+			  coll_route(group, group->rank, peer, true, job->header, size),
 			  MIN(size, job->most));
 		longest = MAX(longest, size);
 	}
@@ -117,7 +102,7 @@ static int learn_size(const struct transposition *job, unsigned int peer)
 		job->sizes[peer] = job->call->bytes;
 		return 0;
 	}
-	job->sizes[peer] = *(uint64_t *)coll_small_area(group, peer, group->rank, group->barrier);
+	job->sizes[peer] = *(uint64_t *)coll_small_area(group, peer, group->rank, false);
 	return coll_check_size(group, job->call, peer, job->sizes[peer]);
 }
 
@@ -129,7 +114,7 @@ static void trade(const struct transposition *job, unsigned int peer, size_t at)
 	size_t size = job->sizes[peer], next = at + job->most;
 	size_t taken = coll_piece(size, at, job->most);
 	size_t given = coll_piece(coll_send_size(call, peer), next, job->most);
-	char *from = coll_route(group, peer, group->rank, group->barrier, job->header, size);
+	char *from = coll_route(group, peer, group->rank, false, job->header, size);
 	char *cell = coll_cell(group, peer, group->rank);
 
 	if (from != cell || !taken || call->given->pack || call->given->unpack) {
@@ -146,17 +131,14 @@ static void trade(const struct transposition *job, unsigned int peer, size_t at)
 int coll_alltoall(struct sluice_group *group, const struct call *call)
 {
 	size_t sizes[SLUICE_MAX_RANKS], longest, at = 0;
-	struct transposition job;
+	struct transposition job = { .group = group,
+				     .call = call,
+				     .header = call->uneven ? sizeof(uint64_t) : 0,
+				     .most = MIN(PIECE_BYTES, group->cell_bytes),
+				     .copy = coll_block_copier(group, call),
+				     .sizes = sizes };
 	int flags;
 
-	if (coll_fits_pair(group, call))
-		return swap_words(group, call);
-	job = (struct transposition){ .group = group,
-				      .call = call,
-				      .header = call->uneven ? sizeof(uint64_t) : 0,
-				      .most = MIN(PIECE_BYTES, group->cell_bytes),
-				      .copy = coll_block_copier(group, call),
-				      .sizes = sizes };
 	longest = send_first_pieces(&job);
 	do {
 		coll_arrive(group, longest > at + job.most ? FLAG_MORE : 0);

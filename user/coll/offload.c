@@ -50,6 +50,7 @@ static int start_tasks(struct sluice_group *group, const struct sluice_group_cal
 	if (offload->algo == SLUICE_ALGO_AUTO)
 		offload->algo = offload->call.bytes < BUTTERFLY_BYTES ? SLUICE_ALGO_BUTTERFLY :
 									SLUICE_ALGO_RABENSEIFNER;
+	group->paired = false; /* the wait may be tried again */
 	group->offloaded = true;
 	return start_window(group, 0);
 }

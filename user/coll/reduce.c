@@ -58,28 +58,23 @@ static int reduce_whole(struct sluice_group *group, const struct call *call)
 	return error;
 }
 
-static uint64_t load_word(const char *from, size_t bytes)
-{
-	uint64_t word = 0;
-
-	if (bytes == sizeof(word))
-		memcpy(&word, from, sizeof(word));
-	else
-		memcpy(&word, from, bytes);
-	return word;
-}
-
-static int reduce_words(struct sluice_group *group, const struct call *call)
+/* The commonest allreduce of all has a short path of its own. */
+static int reduce_small_pair(struct sluice_group *group, const struct call *call)
 {
 	unsigned int rank = group->rank, peer = !rank;
-	uint64_t words[2];
+	char *payload = coll_arrival_of(group, rank, true)->payload;
+	const char *operands[2];
 	int error;
 
-	words[rank] = load_word(coll_send_block(call, rank), call->bytes);
-	error = coll_pair_exchange(group, load_word(coll_send_block(call, peer), call->bytes),
-				   &words[peer]);
+	if (call->bytes == sizeof(uint64_t))
+		memcpy(payload, coll_send_block(call, peer), sizeof(uint64_t));
+	else
+		memcpy(payload, coll_send_block(call, peer), call->bytes);
+	operands[rank] = coll_send_block(call, rank);
+	operands[peer] = coll_arrival_of(group, peer, true)->payload;
+	error = coll_barrier(group, 0);
 	if (!error)
-		call->combine(call->recv, &words[0], &words[1], call->bytes);
+		call->combine(call->recv, operands[0], operands[1], call->bytes);
 	return error;
 }
 
@@ -90,8 +85,8 @@ int coll_reduce_scatter(struct sluice_group *group, const struct call *call)
 	const char *operands[SLUICE_MAX_RANKS];
 	unsigned int rank = group->rank;
 
-	if (coll_fits_pair(group, call))
-		return reduce_words(group, call);
+	if (group->paired && call->bytes <= INLINE_BYTES && !call->uneven)
+		return reduce_small_pair(group, call);
 	for (unsigned int peer = 0; call->uneven && peer < group->ranks; peer++)
 		longest = MAX(longest, coll_send_size(call, peer));
 	do {
@@ -104,10 +99,9 @@ int coll_reduce_scatter(struct sluice_group *group, const struct call *call)
 			if (peer == rank)
 				continue;
 			coll_pack(group, call, peer, at,
-				  coll_route(group, rank, peer, group->barrier + 1, 0, size),
+				  coll_route(group, rank, peer, true, 0, size),
 				  coll_piece(size, at, most));
-			operands[peer] = coll_route(group, peer, rank, group->barrier + 1, 0,
-						    call->bytes);
+			operands[peer] = coll_route(group, peer, rank, true, 0, call->bytes);
 		}
 		error = coll_barrier(group, 0);
 		if (error)

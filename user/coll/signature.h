@@ -5,7 +5,6 @@
 
 #include <sluice.h>
 
-/* The count comes last, so that the signature of a few bytes fits 32 bits. */
 enum signature_shift {
 	SHIFT_KIND = 0,
 	SHIFT_OP = 4,

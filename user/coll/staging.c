@@ -9,6 +9,7 @@
 #define BLOCK_BYTES FOLD_BLOCK_BYTES
 #define STREAM_BLOCK_BYTES 512
 #define PREFETCH_BYTES 2048
+#define WRITE_AHEAD_BYTES 512
 #define BOUNCE_BYTES 8192
 
 void coll_copy_own(const struct sluice_group *group, const struct call *call, size_t at,
@@ -72,6 +73,7 @@ int coll_reserve_outbox(struct sluice_group *group, const struct call *call, siz
 {
 	uint64_t start = group->outbox_end, next_lap = roundup(start, OUTBOX_BYTES);
 	uint32_t needed = group->all_arrived, next = group->barrier + 1;
+	size_t ahead = 0;
 
 	bytes = roundup(bytes, CACHE_LINE);
 	/* Ranks in step go back early, and so keep to a few lines of the cache. */
@@ -90,8 +92,14 @@ int coll_reserve_outbox(struct sluice_group *group, const struct call *call, siz
 	group->outbox_starts[next % NR_ARRIVALS] = start;
 	group->outbox_end = start + bytes;
 	group->in_outbox = true;
+	/* The next call's lines, so that its arrival need not wait for them. */
+	if (group->repeats && bytes <= WRITE_AHEAD_BYTES &&
+	    start % OUTBOX_BYTES + 2 * bytes <= OUTBOX_BYTES)
+		ahead = MIN(bytes, outbox_limit(group, group->all_arrived) - group->outbox_end);
 	coll_arrival(group, group->rank, next)->offset = start % OUTBOX_BYTES;
 	*payload = group->outboxes + group->rank * (OUTBOX_BYTES + AREA_GAP) + start % OUTBOX_BYTES;
+	for (size_t at = 0; at < ahead; at += CACHE_LINE)
+		sluice_prefetch_to_write(*payload + bytes + at);
 	return 0;
 }
 

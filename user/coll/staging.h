@@ -18,6 +18,17 @@ static inline void coll_pack(const struct sluice_group *group, const struct call
 		group->loops->copy(to, coll_send_block(call, rank) + at, bytes);
 }
 
+/* The same, into lines that another rank was the last to read. */
+static inline void coll_pack_one_way(struct sluice_group *group, const struct call *call,
+				     unsigned int rank, size_t at, char *to, size_t bytes)
+{
+	if (bytes && !call->given->pack)
+		coll_publish(&group->publisher, group->loops, to, coll_send_block(call, rank) + at,
+			     bytes);
+	else
+		coll_pack(group, call, rank, at, to, bytes);
+}
+
 /* The reverse, for the block from @rank. */
 static inline void coll_unpack(const struct sluice_group *group, const struct call *call,
 			       unsigned int rank, size_t at, const char *from, size_t bytes,
@@ -72,7 +83,7 @@ static inline int coll_stage(struct sluice_group *group, const struct call *call
 	int error = coll_reserve(group, call, bytes, &payload);
 
 	if (!error)
-		coll_pack(group, call, group->rank, at, payload, bytes);
+		coll_pack_one_way(group, call, group->rank, at, payload, bytes);
 	return error;
 }
 
@@ -89,24 +100,24 @@ static inline char *coll_cell(const struct sluice_group *group, unsigned int fro
 }
 
 /*
- * The group->small_area bytes that go from one rank to another at @barrier, beside their cell: a
+ * The group->small_area bytes that go from one rank to another at this barrier or the @next, beside their cell: a
  * share of the sender's arrival in a small group, and else the line before the cell.
  */
 static inline char *coll_small_area(const struct sluice_group *group, unsigned int from,
-				    unsigned int to, uint32_t barrier)
+				    unsigned int to, bool next)
 {
 	if (group->small_area == CACHE_LINE)
 		return coll_cell(group, from, to) - CACHE_LINE;
-	return coll_arrival(group, from, barrier)->payload + (to - (to > from)) * group->small_area;
+	return coll_arrival_of(group, from, next)->payload + (to - (to > from)) * group->small_area;
 }
 
 /* Where a block of @size begins its way, if the small area starts with @header bytes. */
 static inline char *coll_route(const struct sluice_group *group, unsigned int from, unsigned int to,
-			       uint32_t barrier, size_t header, size_t size)
+			       bool next, size_t header, size_t size)
 {
 	if (header + size > group->small_area)
 		return coll_cell(group, from, to);
-	return coll_small_area(group, from, to, barrier) + header;
+	return coll_small_area(group, from, to, next) + header;
 }
 
 /* What leaves a cell for the caller's memory, and what takes its place. */

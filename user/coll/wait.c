@@ -143,7 +143,7 @@ static bool counter_ready(void *context)
 	return coll_failure(group) || sluice_load(&group->shared->departures) != wait->departures;
 }
 
-static bool word_ready(void *context)
+static bool pair_ready(void *context)
 {
 	struct counter_wait *wait = context;
 
@@ -172,7 +172,7 @@ static int check_calls(void *context)
 	return coll_look_for_dead(group);
 }
 
-/* A peer that went to the next barrier without coming to the exchange has made another call. */
+/* A peer that went to the next barrier without coming to the pair's has made another call. */
 static int check_pair(void *context)
 {
 	struct counter_wait *wait = context;
@@ -180,7 +180,8 @@ static int check_pair(void *context)
 	unsigned int peer = wait->waiter.peer;
 	uint32_t next = group->barrier + 1;
 
-	if (coll_has_arrived(group, peer, next) && !coll_reached(wait->counter, group->exchange))
+	if (coll_has_arrived(group, peer, next) &&
+	    !coll_reached(wait->counter, group->pair_barrier))
 		return coll_fail_disagreement(group, group->rank, group->signature, peer,
 					      coll_arrival(group, peer, next)->signature);
 	return check_calls(context);
@@ -237,10 +238,10 @@ int coll_await(struct sluice_group *group, const uint32_t *counter, uint32_t tar
 	return coll_reached(counter, target) ? 0 : await(&wait, counter_ready, check_calls);
 }
 
-int coll_await_word(struct sluice_group *group, const struct pair_word *word)
+int coll_await_pair(struct sluice_group *group, const struct arrival *arrival)
 {
-	struct counter_wait wait = { { group, &group->caller, !group->rank, group->exchange },
-				     .counter = &word->exchange };
+	struct counter_wait wait = { { group, &group->caller, !group->rank, group->pair_barrier },
+				     .counter = &arrival->barrier };
 
-	return await(&wait, word_ready, check_pair);
+	return await(&wait, pair_ready, check_pair);
 }

@@ -36,8 +36,8 @@ int coll_wait_asking(const struct sluice_wait *whole, const struct sluice_group_
 /* In a collective: waits for a counter that @peer advances. An error ends the group. */
 int coll_await(struct sluice_group *group, const uint32_t *counter, uint32_t target,
 	       unsigned int peer);
-/* The same for pair.c, where the waiter writes the counter's cache line too. */
-int coll_await_word(struct sluice_group *group, const struct pair_word *word);
+/* The same for the peer's arrival in a paired call. */
+int coll_await_pair(struct sluice_group *group, const struct arrival *arrival);
 
 /* 0, or the error that has ended the group, or that a rank is gone with this call unfinished. */
 int coll_check_ranks(struct sluice_group *group);
@@ -51,7 +51,21 @@ static inline bool coll_reached(const uint32_t *counter, uint32_t target)
 static inline struct arrival *coll_arrival(const struct sluice_group *group, unsigned int rank,
 					   uint32_t barrier)
 {
-	return &coll_member(group, rank)->arrivals[barrier % NR_ARRIVALS];
+	unsigned int slot = barrier % NR_ARRIVALS;
+
+	/* With no stride to follow, a reader's CPU leaves the next line to its writer. */
+	return &coll_member(group, rank)->arrivals[slot * (slot + 1) / 2 % NR_ARRIVALS];
+}
+
+/*
+ * An arrival's line makes two trips between the caches: to its writer, and then to its reader. In a
+ * paired call each rank writes the line that it has just read, which saves one. These barriers have
+ * numbers of their own.
+ */
+static inline struct arrival *coll_pair_arrival(const struct sluice_group *group, unsigned int rank,
+						uint32_t pair_barrier)
+{
+	return &group->shared->pair[(rank ^ pair_barrier) % 2];
 }
 
 static inline bool coll_has_arrived(const struct sluice_group *group, unsigned int rank,

@@ -36,7 +36,7 @@ run_page() {
 		# shellcheck source=/dev/null
 		case $block in
 		*.sh) . "./$block" ;;
-		*.python) /usr/bin/python3 "$block" ;;
+		*.python) PYTHONPATH=$build/python /usr/bin/python3 "$block" ;;
 		*.c) run_c "$block" ;;
 		esac
 	done

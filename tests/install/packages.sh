@@ -45,13 +45,17 @@ test_library() {
 	equal "$(SLUICE_BACKEND=module ./hello)" hello
 }
 
+test_python() {
+	equal "$(/usr/bin/python3 -c 'import sluice; print(sluice.Pool(1).apply(abs, [-1]))')" 1
+}
+
 test_purge() {
 	eventually rmmod sluice
-	dpkg --purge sluice sluice-{dkms,mpi} libsluice{0,-dev}
+	dpkg --purge sluice sluice-{dkms,mpi} libsluice{0,-dev} python3-sluice
 	exits 1 modprobe sluice
 	equal "$(find "$layers"/usr/upper -name '*sluice*' ! -type c)" ''
 }
 
 ((${#wanted_tests[@]})) ||
-	wanted_tests=(install load main_job udev_leaves_channels_alone library purge)
+	wanted_tests=(install load main_job udev_leaves_channels_alone library python purge)
 run_tests

@@ -19,6 +19,7 @@ user/co			user/include user/os user/chan kmod/shared
 user/pool		user/include user/os user/chan kmod/shared
 user/coll		user/include user/os kmod/shared
 user/mpi		user/include user/os user/coll user/pool kmod/shared
+user/python		user/include user/os kmod/shared
 user/*			user/include
 tools/common		user/include
 tools/bench		user/include tools tools/common user/mpi/world.h

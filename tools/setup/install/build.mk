@@ -14,7 +14,7 @@ libexec = $(prefix)/libexec/sluice
 module_tree = $(DESTDIR)/usr/src/sluice-$(VERSION)
 
 PACKAGES_manual := help2man doxygen doxygen2man
-PACKAGES_deb := build-essential debhelper dh-dkms git lintian
+PACKAGES_deb := build-essential debhelper dh-dkms dh-python git lintian python3-dev
 
 PROGRAMS = $(filter $(B)/sluice $(B)/libexec/sluice-%,$(ALL))
 INSTALLABLE = $(LIBRARIES) $(PROGRAMS) $(B)/man1 $(B)/man3

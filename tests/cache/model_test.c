@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* The simulator against the plain model, on random machines and random traces. */
-#include "labs/sim/timeline.h"
 #include "kselftest_harness.h"
 #include "model.h"
 #include "soak.h"
@@ -98,14 +97,14 @@ TEST(levels)
 	}
 }
 
-/* The timeline's buckets overflow, and its moments run out, many times over. */
+/* As for a trace of keys: one wide set, whose lines are replaced many times over. */
 TEST(fully_associative)
 {
 	for (unsigned int seed = 0; seed < seeds(40); seed++) {
 		g_autoptr(GRand) rand = g_rand_new_with_seed(seed);
 		struct machine_config config = {
-			.levels = { { 1, g_rand_int_range(rand, TIMELINE_MIN_LINES, 300),
-				      PICK(rand, 0, 0, 6), .write_through = seed % 5 == 0 } },
+			.levels = { { 1, g_rand_int_range(rand, 128, 300), PICK(rand, 0, 0, 6),
+				      .write_through = seed % 5 == 0 } },
 			.level_count = 1,
 			.cores = 1,
 		};

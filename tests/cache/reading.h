@@ -20,10 +20,11 @@ static inline void list_accesses(void *text, const struct access *accesses, size
 }
 
 /* Returns the accesses as text, or the error. */
-static inline char *read_trace(const void *bytes, size_t size, const struct format *format)
+static inline char *read_as(const void *bytes, size_t size, const struct format *format,
+			    struct dialect dialect)
 {
 	g_autoptr(GString) text = g_string_new(NULL);
-	struct trace trace = { format, .cores = 4, .instructions = true,
+	struct trace trace = { format, dialect, .cores = 4, .instructions = true,
 			       .sink = { list_accesses, text } };
 	int fd = memfd_create("trace", 0);
 	char *error;
@@ -34,18 +35,19 @@ static inline char *read_trace(const void *bytes, size_t size, const struct form
 	return error ?: g_strdup(text->str);
 }
 
-static inline size_t scan_nothing(struct lines lines, uint8_t core, uint8_t drop,
-				  struct access **out)
+static inline char *read_trace(const void *bytes, size_t size, const struct format *format)
 {
-	return 0;
+	return read_as(bytes, size, format, (struct dialect){});
 }
 
 static inline bool paths_agree(const void *bytes, size_t size, const struct format *format)
 {
-	const struct format slow = { .parse = format->parse, .scan = scan_nothing };
+	struct format slow = *format;
 	g_autofree char *with = read_trace(bytes, size, format);
-	g_autofree char *without = read_trace(bytes, size, &slow);
+	g_autofree char *without = NULL;
 
+	slow.scan = NULL;
+	without = read_trace(bytes, size, &slow);
 	return g_str_equal(with, without);
 }
 

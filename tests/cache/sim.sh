@@ -46,6 +46,61 @@ test_block_trace_answers() {
 	done
 }
 
+test_block_trace_as_csv() {
+	need_data
+	equal "$(counts '.levels[0] | [.accesses, .misses]' --cache 1000:full:1 --key lbn \
+		"$SLUICE_TEST_DATA/traces/cloudPhysicsIO.csv")" '[19999,15528]'
+}
+
+test_decimal_addresses_are_not_taken_for_hexadecimal() {
+	local label
+
+	for label in R 0 l '401000: W'; do
+		seq -f "$label %.0f" 3212836864 4 3212840956 >trace
+		echo "$label 0xbf800000" >>trace
+		exits 2 sluice cache sim --cache 32k:8:64 trace
+		matches "$err" 'only decimal digits: give --radix'
+		equal "$(counts .levels[0].misses --cache 32k:8:64 --radix 10 trace)" 64
+		equal "$(counts .levels[0].misses --cache 32k:8:64 --radix 16 trace)" 125
+	done
+	equal "$(printf '%s\n' 10 1f 20 | counts "$l1" --cache 1k:1:16 --radix 16)" '[1,2,0]'
+}
+
+test_keys_that_are_words() {
+	printf '%s\n' /a /b /a '/c d' /b /A >words
+	equal "$(counts "$l1" --cache 2:full:1 --format keys words)" '[1,5,3]'
+	equal "$(head -n 3 words | counts "$l1" --cache 2:full:1)" '[1,2,0]'
+	exits 2 sluice cache sim --cache 2:full:1 words
+	matches "$err" 'line 4: not one word'
+	sed 's/.*/1,"&"/' words >rows
+	equal "$(counts "$l1" --cache 2:full:1 --key 2 rows)" '[1,5,3]'
+	equal "$(sed '1itime,url' rows | counts "$l1" --cache 2:full:1 --key URL)" '[1,5,3]'
+	equal "$(sed '1itime,url' rows | counts "$l1" --cache 2:full:1 --key 2)" '[1,5,3]'
+	exits 2 sluice cache sim --cache 1k:1:64 words
+	matches "$err" 'words need lines of one byte'
+	exits 0 sluice cache sim --cache 2:full:1 <<<$'block\n1\n2'
+	matches "$err" '1 of the 3 keys are words'
+}
+
+test_an_instruction_cache() {
+	printf '%s\n' 'I  0,4' ' L 40,4' 'I  e,4' ' S 0,4' 'I  0,4' >trace
+	equal "$(counts '[.levels[] | [.name, .hits, .misses]]' --icache 32:1:16 --cache 64:1:64 \
+		--cache 1k:1:64 --straddle trace)" '[["L1d",0,2],["L1i",2,2],["L2",2,2]]'
+}
+
+# Cachegrind counts one miss where an access misses in both of its lines, and we count two.
+test_split_caches_agree_with_cachegrind() {
+	local program=(cksum "$top/Makefile") theirs
+
+	valgrind --tool=cachegrind --cache-sim=yes --I1=8192,2,64 --D1=16384,4,64 --LL=65536,8,64 \
+		--cachegrind-out-file=counts "${program[@]}"
+	theirs=$(awk '/^summary:/ { printf "[%d, %d, %d]", $6 + $9, $3, $4 + $7 + $10 }' counts)
+	exits 0 sluice cache sim --icache 8k:2:64 --cache 16k:4:64 --cache 64k:8:64 --straddle \
+		--json -- "${program[@]}"
+	jq -e --argjson theirs "$theirs" '[.levels[].misses] as $ours | [$ours, $theirs] | debug |
+		transpose | all(.[1] > 1000 and (.[0] / .[1] - 1 | fabs) < 0.03)' <<<"$out"
+}
+
 test_beladys_anomaly() {
 	printf '%s\n' 1 2 3 4 1 2 5 1 2 3 4 5 >pages
 	equal "$(counts '.paging[0].misses' --cache 1:1:1 --page 1 --frames 3 --policy fifo pages)" 9
@@ -122,6 +177,8 @@ test_a_program() {
 	equal "$(jq '.levels[0] | .misses > 100 and .hits > .misses' <<<"$out")" true
 	exits 1 sluice cache sim --cache 32k:8:64 -- false
 	matches "$out" L1
+	exits 2 sluice cache sim --cache 32k:8:64 -- env true
+	matches "$err" 'executed another program'
 	exits 2 sluice cache sim --cache 32k:8:64 -- ./absent
 	matches "$err" 'cannot run ./absent'
 }

@@ -22,6 +22,12 @@ TEST(spellings)
 		{ "r 1f 10\nw 0x20 0x8\ni 4\n", "0L1f,16 0S20,8 0I4,4 " },
 		{ "010\n010\n1234567890123456\n18446744073709551615\n0xfF\r\n 7 ",
 		  "0La,1 0La,1 0L462d53c8abac0,1 0Lffffffffffffffff,1 0Lff,1 0L7,1 " },
+		{ "0x401000: W 0x7ffc0008\n0x401004: R 0x10  8   0x2a\n#eof\n",
+		  "0S7ffc0008,4 0L10,8 " },
+		{ "s 0x1fffff78\nl 1fffff80 3\n", "0S1fffff78,4 0L1fffff80,4 " },
+		{ "Title, \n\"op\";Key\r\n\"a;b\"; 7\n;\nc;\"0x10\"\n", "0L7,1 0L10,1 " },
+		{ "time\tkey\n\t7\n", "0L7,1 " },
+		{ "0 1\n1 9\n", "0L1,4 0S9,4 " },
 		{ "", "" },
 	};
 
@@ -49,7 +55,14 @@ TEST(a_bad_line_is_named)
 		{ "1\n1f\n", "line 2: a key" },
 		{ "1\n1.5\n", "line 2: a key" },
 		{ "1\r2\r3\r", "line 1: lines must end" },
-		{ "hello\n", "line 1: not a record of any format" },
+		{ "hello you\n", "line 1: not a record of any format" },
+		{ "hello\n", "line 1: a key" },
+		{ "0 10\n", "its first addresses" },
+		{ "0x1: R 0x1\n0x1: X 0x1\n", "line 2: the operation" },
+		{ "l 0x1\nr 0x1\n", "line 2: the operation" },
+		{ "a,b\n", "line 1: say which column" },
+		{ "a,key\n1,2\n3\n", "line 3: the row has no key" },
+		{ "a,key\n1,\"2\n", "line 2: a quote" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
@@ -91,6 +104,9 @@ static void append_record(GString *text, GRand *rand, int format)
 	g_string_append(text, g_rand_int(rand) % 4 ? "\n" : "\r\n");
 }
 
+/* The formats that have a fast path come first. */
+#define SCANNED (FORMAT_KEYS + 1)
+
 TEST(the_fast_path_agrees_with_the_grammar)
 {
 	static const char near_misses[] = " \t\r\n,#/:@`09afgAFGxXLSMI\xff";
@@ -98,11 +114,11 @@ TEST(the_fast_path_agrees_with_the_grammar)
 	for (unsigned int seed = 0; seed < seeds(20000); seed++) {
 		g_autoptr(GRand) rand = g_rand_new_with_seed(seed);
 		g_autoptr(GString) text = g_string_new(NULL);
-		int format = seed % FORMATS, records = seed < 2 * FORMATS ? 30000 : 2;
+		int format = seed % SCANNED, records = seed < 2 * SCANNED ? 30000 : 2;
 
 		while (records--)
 			append_record(text, rand, format);
-		if (seed >= FORMATS)
+		if (seed >= SCANNED)
 			text->str[g_rand_int_range(rand, 0, text->len)] =
 				near_misses[g_rand_int_range(rand, 0, sizeof(near_misses))];
 		ASSERT_TRUE(paths_agree(text->str, text->len, &formats[format]))

@@ -7,7 +7,7 @@ NEEDS_sluice := json-c/json.h unistr.h
 NEEDS_sluice-map := $(NEEDS_sluice)
 NEEDS_LIBEXEC := $(NEEDS_sluice) glib-2.0.pc
 NEEDS_sluice-bench := $(NEEDS_LIBEXEC)
-NEEDS_sluice-cache := $(NEEDS_LIBEXEC) hwloc.pc
+NEEDS_sluice-cache := $(NEEDS_LIBEXEC) hwloc.pc csv.h
 NEEDS_sluice-doctor := $(NEEDS_LIBEXEC) libbpf.pc liburing.h
 NEEDS_sluice-model := $(NEEDS_LIBEXEC)
 NEEDS_sluice-trace = $(NEEDS_LIBEXEC) $(TRACE_PKGS:%=%.pc) $(CLANG) $(or $(BPFTOOL),bpftool) protoc-c

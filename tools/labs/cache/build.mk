@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: MIT
 
-PACKAGES_build += libhwloc-dev
+PACKAGES_build += libhwloc-dev libcsv-dev
 
 $(B)/libexec/sluice-cache: private PKGS += hwloc
+$(B)/libexec/sluice-cache: private LIBS += -lcsv
 $(B)/libexec/sluice-cache: $(call objects,$(call sources,tools/labs/sim))
 $(B)/obj/tools/labs/cache/% $(B)/obj/tools/labs/sim/%: PKGS += hwloc
 

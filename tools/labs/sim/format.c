@@ -42,10 +42,18 @@ static bool read_number(const char **at, unsigned int base, uint64_t *value)
 	return true;
 }
 
-static const char *read_address(const char **at, struct access *access)
+static const char *read_address(struct dialect *dialect, const char **at, struct access *access)
 {
-	if (!read_number(at, 16, &access->address) || g_ascii_isalnum(**at))
-		return "the address is not a hexadecimal number of up to 64 bits";
+	const char *start = *at;
+	size_t length;
+
+	if (!read_number(at, dialect->radix ?: 16, &access->address) || g_ascii_isalnum(**at))
+		return dialect->radix == 10 ?
+			       "the address is not a decimal number of up to 64 bits" :
+			       "the address is not a hexadecimal number of up to 64 bits";
+	length = *at - start;
+	dialect->hex_seen = dialect->hex_seen || strspn(start, "0123456789") < length;
+	dialect->radix_matters |= access->address > 9;
 	return NULL;
 }
 
@@ -72,7 +80,7 @@ static uint8_t read_kind(const char **at, const char *labels, const uint8_t *kin
 	return kinds[label - labels];
 }
 
-static const char *parse_lackey(const char *at, struct access *access)
+static const char *parse_lackey(struct dialect *dialect, const char *at, struct access *access)
 {
 	static const uint8_t kinds[] = { ACCESS_READ, ACCESS_WRITE, ACCESS_MODIFY, ACCESS_FETCH };
 	const char *error;
@@ -86,7 +94,7 @@ static const char *parse_lackey(const char *at, struct access *access)
 	access->kind = read_kind(&at, "lsmi", kinds);
 	if (!access->kind)
 		return "the operation is not L, S, M or I";
-	error = read_address(&at, access);
+	error = read_address(dialect, &at, access);
 	if (error)
 		return error;
 	skip_blanks(&at);
@@ -99,7 +107,7 @@ static const char *parse_lackey(const char *at, struct access *access)
 }
 
 /* Dinero III's "LABEL ADDRESS" and Dinero IV's "LETTER ADDRESS SIZE". The rest is a comment. */
-static const char *parse_din(const char *at, struct access *access)
+static const char *parse_din(struct dialect *dialect, const char *at, struct access *access)
 {
 	static const uint8_t kinds[] = { ACCESS_READ, ACCESS_WRITE, ACCESS_FETCH, ACCESS_READ };
 	bool extended = g_ascii_isalpha(*at);
@@ -111,25 +119,95 @@ static const char *parse_din(const char *at, struct access *access)
 	if (!access->kind)
 		return "the label is not 0 to 3, r, w, i or m";
 	access->size = 4;
-	error = read_address(&at, access);
+	error = read_address(dialect, &at, access);
 	if (!error && ends_field(at) && extended && !ends_line(at))
-		error = read_size(&at, 16, access);
+		error = read_size(&at, dialect->radix ?: 16, access);
 	if (error)
 		return error;
 	return ends_field(at) ? NULL : "fields must be separated by blanks";
 }
 
-static const char *parse_key(const char *at, struct access *access)
+/* Pin's pinatrace: "INSTRUCTION: R ADDRESS". One version of it adds a size and the value. */
+static const char *parse_pin(struct dialect *dialect, const char *at, struct access *access)
 {
+	static const uint8_t kinds[] = { ACCESS_READ, ACCESS_WRITE };
+	const char *error;
+	uint64_t instruction;
+
+	if (!read_number(&at, 16, &instruction) || *at++ != ':')
+		return "an instruction's address and a colon must come first";
+	skip_blanks(&at);
+	access->kind = read_kind(&at, "rw", kinds);
+	if (!access->kind)
+		return "the operation is not R or W";
+	access->size = 4;
+	error = read_address(dialect, &at, access);
+	if (!error && !ends_line(at))
+		error = read_size(&at, 10, access);
+	return error;
+}
+
+/* "l ADDRESS" or "s ADDRESS". Courses differ in what a third field means, so it is a comment. */
+static const char *parse_course(struct dialect *dialect, const char *at, struct access *access)
+{
+	static const uint8_t kinds[] = { ACCESS_READ, ACCESS_WRITE };
+	const char *error;
+
+	access->kind = read_kind(&at, "ls", kinds);
+	if (!access->kind)
+		return "the operation is not l or s";
+	access->size = 4;
+	error = read_address(dialect, &at, access);
+	return error ?: ends_field(at) ? NULL : "fields must be separated by blanks";
+}
+
+/* FNV-1a, with the high bits folded into the low ones that choose a set. */
+static uint64_t hash_word(const char *word)
+{
+	uint64_t hash = 0xcbf29ce484222325;
+
+	for (; *word; word++)
+		hash = (hash ^ (uint8_t)*word) * 0x100000001b3;
+	return hash ^ hash >> 32;
+}
+
+const char *parse_key(struct dialect *dialect, const char *line, struct access *access)
+{
+	const char *at = line;
+
 	access->kind = ACCESS_READ;
 	access->size = 1;
-	if (!read_number(&at, 10, &access->address) || !ends_line(at))
-		return "a key is one number of up to 64 bits, decimal unless it starts with 0x";
+	if (read_number(&at, dialect->radix ?: 10, &access->address) && ends_line(at))
+		return NULL;
+	if (!dialect->words_allowed)
+		return "a key is a number of up to 64 bits, decimal without 0x or --radix 16; "
+		       "words need lines of one byte, as in --cache 1000:full:1";
+	access->address = hash_word(line);
+	dialect->words++;
 	return NULL;
 }
 
 const struct format formats[FORMATS] = {
-	{ "lackey", " L 7ff000398,8", parse_lackey, scan_lackey },
-	{ "din", "0 7ff000398", parse_din, scan_din },
-	{ "keys", "42932745", parse_key, scan_keys },
+	[FORMAT_LACKEY] = { "lackey", " L 7ff000398,8", 16, false, parse_lackey, scan_lackey },
+	[FORMAT_DIN] = { "din", "0 7ff000398", 16, true, parse_din, scan_din },
+	[FORMAT_KEYS] = { "keys", "42932745", 10, false, parse_key, scan_keys },
+	[FORMAT_PIN] = { "pin", "0x401000: W 0x7ffc0008", 16, true, parse_pin, NULL },
+	[FORMAT_COURSE] = { "course", "l 0x1fffff80", 16, true, parse_course, NULL },
+	[FORMAT_CSV] = { "csv", "time,key", 10, false, parse_csv, NULL },
 };
+
+/* Any line could be a word or a row of a table, so those two come last. */
+const struct format *format_guess(const struct dialect *dialect, const char *line)
+{
+	struct access access;
+
+	if (dialect->key)
+		return &formats[FORMAT_CSV];
+	for (size_t i = 0; i < FORMAT_CSV; i++)
+		if (!formats[i].parse(&(struct dialect){ .radix = dialect->radix }, line, &access))
+			return &formats[i];
+	if (!strpbrk(line, BLANKS ",;|"))
+		return &formats[FORMAT_KEYS];
+	/* Not a damaged record such as "L 10,x". */
+	return strpbrk(line, "\t,;|") && !strchr(BLANKS, line[1]) ? &formats[FORMAT_CSV] : NULL;
+}

@@ -6,12 +6,13 @@ const char *machine_config_check(const struct machine_config *config)
 	const struct geometry *first = config->levels;
 
 	for (unsigned int i = 1; i < config->level_count; i++)
-		if (first[i].line_shift < first[i - 1].line_shift)
+		if (first[i].line_shift < MAX(first[i - 1].line_shift, config->icache.line_shift))
 			return "a level cannot have shorter lines than the one above it";
 	if (config->cores > 1 && (first->write_through || first->write_around))
 		return "with several cores, the first level must be write-back and write-allocate";
 	if ((uint64_t)config->cores *
-		    MAX(first->sets * first->ways, config->tlb.sets * config->tlb.ways) >
+		    MAX(first->sets * first->ways + config->icache.sets * config->icache.ways,
+			config->tlb.sets * config->tlb.ways) >
 	    STORE_MAX_LINES)
 		return "the cores together have over 67108864 lines or TLB entries";
 	return NULL;
@@ -35,7 +36,9 @@ struct machine *machine_new(const struct machine_config *config, enum protocol p
 			level_init(&machine->tlbs[core], &config->tlb, NULL, classify, seed++);
 	}
 	if (config->frames.ways)
-		level_init(&machine->frames, &config->frames, NULL, classify, seed);
+		level_init(&machine->frames, &config->frames, NULL, classify, seed++);
+	for (unsigned int core = 0; config->icache.ways && core < config->cores; core++)
+		level_init(&machine->icaches[core], &config->icache, below, classify, seed++);
 	machine->coherence = (struct coherence){
 		.protocol = protocol,
 		.caches = machine->first,
@@ -49,6 +52,7 @@ void machine_free(struct machine *machine)
 {
 	for (size_t core = 0; core < MAX_CORES; core++) {
 		level_destroy(&machine->first[core]);
+		level_destroy(&machine->icaches[core]);
 		level_destroy(&machine->tlbs[core]);
 	}
 	for (size_t i = 0; i < G_N_ELEMENTS(machine->shared); i++)
@@ -69,6 +73,11 @@ static void shoot_down(struct machine *machine, uint64_t page)
 	}
 }
 
+static bool uses_icache(const struct machine *machine, const struct access *access)
+{
+	return access->kind == ACCESS_FETCH && machine->config->icache.ways;
+}
+
 static void reference(struct machine *machine, const struct access *access, bool write)
 {
 	const struct machine_config *config = machine->config;
@@ -81,7 +90,9 @@ static void reference(struct machine *machine, const struct access *access, bool
 			shoot_down(machine, page.line);
 		level_access(&machine->tlbs[access->core], access->address, false);
 	}
-	if (config->cores > 1)
+	if (uses_icache(machine, access))
+		level_access(&machine->icaches[access->core], access->address, false);
+	else if (config->cores > 1)
 		coherence_access(&machine->coherence, access, write);
 	else
 		level_access(machine->first, access->address, write);
@@ -89,7 +100,8 @@ static void reference(struct machine *machine, const struct access *access, bool
 
 static void reference_lines(struct machine *machine, struct access access, bool write)
 {
-	uint64_t line = geometry_line(machine->config->levels);
+	uint64_t line = geometry_line(uses_icache(machine, &access) ? &machine->config->icache :
+								      machine->config->levels);
 
 	for (;;) {
 		uint64_t room = line - (access.address & (line - 1));
@@ -106,8 +118,8 @@ void machine_run(struct machine *machine, const struct access *accesses, size_t 
 {
 	const struct machine_config *config = machine->config;
 
-	if (config->cores == 1 && !config->straddle && !config->tlb.ways && !config->frames.ways &&
-	    level_is_plain(machine->first)) {
+	if (config->cores == 1 && !config->straddle && !config->icache.ways && !config->tlb.ways &&
+	    !config->frames.ways && level_is_plain(machine->first)) {
 		level_run_plain(machine->first, accesses, count);
 		return;
 	}

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A simulated machine: each core has a first level and a TLB; they share the rest. */
+/* A simulated machine: each core has its first-level caches and a TLB; they share the rest. */
 #ifndef SIM_MACHINE_H
 #define SIM_MACHINE_H
 
@@ -7,9 +7,9 @@
 
 #define MAX_LEVELS 8
 
-/* A TLB or frames with no ways are absent. */
+/* An instruction cache, a TLB or frames with no ways are absent. */
 struct machine_config {
-	struct geometry levels[MAX_LEVELS], tlb, frames;
+	struct geometry levels[MAX_LEVELS], icache, tlb, frames;
 	unsigned int level_count, cores;
 	uint32_t seed;
 	bool classify;
@@ -18,7 +18,7 @@ struct machine_config {
 
 struct machine {
 	const struct machine_config *config;
-	struct level first[MAX_CORES], tlbs[MAX_CORES];
+	struct level first[MAX_CORES], icaches[MAX_CORES], tlbs[MAX_CORES];
 	struct level shared[MAX_LEVELS - 1], frames;
 	struct coherence coherence;
 };

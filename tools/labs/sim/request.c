@@ -9,6 +9,7 @@
 
 enum {
 	OPT_CACHE = 256,
+	OPT_ICACHE,
 	OPT_POLICY,
 	OPT_WRITE,
 	OPT_AROUND,
@@ -19,6 +20,8 @@ enum {
 	OPT_PROTOCOL,
 	OPT_SEED,
 	OPT_FORMAT,
+	OPT_RADIX,
+	OPT_KEY,
 	OPT_INSTRUCTIONS,
 	OPT_STRADDLE,
 	OPT_EXPERIMENT,
@@ -32,6 +35,8 @@ static const struct argp_option options[] = {
 	  "Add a level, the first being L1 (default: this machine's). WAYS may be 'full'. Words "
 	  "may follow, for this level alone, as in 8k:2:64:fifo:through:around",
 	  0 },
+	{ "icache", OPT_ICACHE, "SIZE:WAYS:LINE", 0,
+	  "Add an L1 for instruction fetches, beside the first level", 0 },
 	{ "policy", OPT_POLICY, "NAME", 0, "Replace lines by lru (default), fifo or random", 0 },
 	{ "write", OPT_WRITE, "HOW", 0, "Write back (default) or through", 0 },
 	{ "no-write-allocate", OPT_AROUND, NULL, 0, "A write that misses brings no line in", 0 },
@@ -44,7 +49,10 @@ static const struct argp_option options[] = {
 	{ "seed", OPT_SEED, "N", 0, "Seed the random policy (1)", 0 },
 	{ NULL, 0, NULL, 0, "The trace:", 2 },
 	{ "format", OPT_FORMAT, "NAME", 0,
-	  "lackey, din or keys (default: that of the first record)", 0 },
+	  "lackey, din, keys, pin, course or csv (default: that of the first record)", 0 },
+	{ "radix", OPT_RADIX, "10|16", 0, "The radix of addresses without 0x", 0 },
+	{ "key", OPT_KEY, "COLUMN", 0, "The column of a CSV trace: its name, or its number from 1",
+	  0 },
 	{ "instructions", OPT_INSTRUCTIONS, NULL, 0, "Count instruction fetches as reads", 0 },
 	{ "straddle", OPT_STRADDLE, NULL, 0,
 	  "An access touches every line that it covers, not only its first byte's", 0 },
@@ -64,7 +72,7 @@ static const struct argp_option options[] = {
 /* Options that can be understood only once all have been seen. */
 struct parser {
 	struct request *request;
-	const char *levels[MAX_LEVELS], *tlb, *frames, *size;
+	const char *levels[MAX_LEVELS], *icache, *tlb, *frames, *size;
 	struct geometry usual;
 	uint64_t page;
 };
@@ -117,6 +125,10 @@ static void resolve_config(const struct parser *parser, struct machine_config *c
 	}
 	if (!config->level_count)
 		copy_hardware(config, parser->usual);
+	if (parser->icache) {
+		config->icache.policy = parser->usual.policy;
+		check("--icache", parser->icache, geometry_parse(&config->icache, parser->icache));
+	}
 	config->tlb.policy = parser->usual.policy;
 	config->frames.policy = parser->usual.policy;
 	if (parser->tlb)
@@ -138,6 +150,8 @@ static void resolve(const struct parser *parser, struct request *request)
 
 	config->cores = config->cores ?: generator ? generator->cores : 1;
 	resolve_config(parser, config);
+	request->dialect.words_allowed = !config->levels[config->level_count - 1].line_shift &&
+					 !config->tlb.line_shift && !config->frames.line_shift;
 	if (sources > 1 || (!sources && isatty(STDIN_FILENO)))
 		die(EXIT_USAGE, "give one trace: a file, a pipe, --experiment NAME or -- CMD");
 	if (!sources)
@@ -198,6 +212,10 @@ static error_t parse_machine_option(int key, const char *arg, struct parser *par
 	case OPT_CACHE:
 		add_level(parser, arg);
 		break;
+	case OPT_ICACHE:
+		parser->icache = arg;
+		parser->request->instructions = true;
+		break;
 	case OPT_POLICY:
 		parser->usual.policy = option_choice("--policy", arg, policy_names);
 		break;
@@ -235,12 +253,19 @@ static error_t parse_machine_option(int key, const char *arg, struct parser *par
 
 static error_t parse_option(int key, char *arg, struct argp_state *state)
 {
+	static const char *const radixes[] = { "10", "16" };
 	struct parser *parser = state->input;
 	struct request *request = parser->request;
 
 	switch (key) {
 	case OPT_FORMAT:
 		request->format = &formats[option_choice("--format", arg, formats)];
+		break;
+	case OPT_RADIX:
+		request->dialect.radix = option_choice("--radix", arg, radixes) ? 16 : 10;
+		break;
+	case OPT_KEY:
+		request->dialect.key = arg;
 		break;
 	case OPT_INSTRUCTIONS:
 		request->instructions = true;
@@ -281,7 +306,7 @@ void request_parse(struct request *request, int argc, char **argv)
 		       "Examples:\n"
 		       "  sluice cache sim --cache 48k:12:64 --cache 1M:16:64 --classify "
 		       "app.trace\n"
-		       "  sluice cache sim --cache 1000:full:1 --format keys blocks.txt\n"
+		       "  sluice cache sim --cache 1000:full:1 --key lbn blocks.csv\n"
 		       "  sluice cache sim --tlb 64:4 -- sort /etc/passwd\n"
 		       "  sluice cache sim --experiment false-sharing --cores 8",
 	};

@@ -11,6 +11,7 @@ struct request {
 	struct machine_config config;
 	enum protocol protocol;
 	const struct format *format;
+	struct dialect dialect;
 	bool instructions, emit;
 
 	/* One of these three is the trace. */

@@ -47,6 +47,19 @@ static bool feed(const struct request *request, const char *variant, struct trac
 	return true;
 }
 
+static void announce(const struct trace *trace)
+{
+	uint64_t words = trace->dialect.words;
+
+	if (*trace->dialect.assumption)
+		complain("%s", trace->dialect.assumption);
+	if (words && words < trace->records)
+		complain("%" PRIu64 " of the %" PRIu64 " keys are words, and the others numbers",
+			 words, trace->records);
+	if (!trace->records)
+		complain("the trace has no records; lackey needs --trace-mem=yes to write them");
+}
+
 static bool simulate(const struct request *request, const char *variant, struct trace *trace,
 		     struct summary *summary)
 {
@@ -63,8 +76,8 @@ static bool simulate(const struct request *request, const char *variant, struct 
 	succeeded = feed(request, variant, trace);
 	consumer_finish(consumer);
 
-	if (!request->generator && !trace->records)
-		complain("the trace has no records; lackey needs --trace-mem=yes to write them");
+	if (!request->generator)
+		announce(trace);
 	summary_add(summary, variant ?: name, machines, request->protocol);
 	for (enum protocol protocol = 0; protocol < PROTOCOLS; protocol++)
 		g_clear_pointer(&machines[protocol], machine_free);
@@ -86,6 +99,7 @@ static int run(int argc, char **argv)
 	}
 	trace = (struct trace){
 		.format = request.format,
+		.dialect = request.dialect,
 		.cores = request.config.cores,
 		.instructions = request.instructions,
 	};

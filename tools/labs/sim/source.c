@@ -83,8 +83,14 @@ bool source_command(struct trace *trace, char **argv, int output)
 	close(log[0]);
 	if (waitpid(pid, &status, 0) < 0)
 		die_errno(EXIT_FAILURE, errno, "cannot wait for Valgrind");
-	if (g_spawn_check_wait_status(status, &failure))
-		return true;
-	complain("%s: %s", argv[0], failure->message);
-	return false;
+	if (!g_spawn_check_wait_status(status, &failure)) {
+		complain("%s: %s", argv[0], failure->message);
+		return false;
+	}
+	/* Valgrind signs off when its program exits, but not when that becomes another. */
+	if (trace->last_message != trace->line)
+		die(EXIT_USAGE,
+		    "%s executed another program, which was not traced: name that one itself",
+		    argv[0]);
+	return true;
 }

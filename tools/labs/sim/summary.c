@@ -226,7 +226,10 @@ void summary_add(struct summary *summary, const char *trace, struct machine *con
 	char name[32];
 
 	summary->trace = trace;
-	add_caches(summary, LEVELS, "L1", machine->first, config->cores);
+	add_caches(summary, LEVELS, config->icache.ways ? "L1d" : "L1", machine->first,
+		   config->cores);
+	if (config->icache.ways)
+		add_caches(summary, LEVELS, "L1i", machine->icaches, config->cores);
 	for (unsigned int i = 1; i < config->level_count; i++) {
 		snprintf(name, sizeof(name), "L%u", i + 1);
 		add_caches(summary, LEVELS, name, &machine->shared[i - 1], 1);

@@ -11,10 +11,14 @@
 /* A slice's text, line ends and accesses all stay in the first-level cache. */
 #define SLICE_SIZE 8192
 #define QUOTED 60
+/* A hexadecimal trace shows a letter or a 0x within this many addresses. */
+#define RADIX_EVIDENCE 1000
 
 struct reader {
 	struct trace *trace;
-	uint8_t core; /* of lines that name none */
+	uint8_t core;	 /* of lines that name none */
+	bool guessed;	 /* the format */
+	uint64_t parsed; /* records, by the full grammar */
 	struct access *next;
 	struct access batch[SLICE_SIZE + 1];
 	uint32_t ends[1 + SLICE_SIZE + 64];
@@ -36,12 +40,10 @@ static char *bad_line(const struct trace *trace, const char *line, const char *c
 /* Comments, Valgrind's own messages, and lackey's superblocks. */
 static bool is_comment(const char *line)
 {
-	static const char *const marks[] = { "==", "--", "**" };
+	bool from_valgrind = (*line == '=' || *line == '-' || *line == '*') && line[1] == *line &&
+			     g_ascii_isdigit(line[2]);
 
-	for (size_t i = 0; i < G_N_ELEMENTS(marks); i++)
-		if (g_str_has_prefix(line, marks[i]) && g_ascii_isdigit(line[2]))
-			return true;
-	return !*line || *line == '#' || g_str_has_prefix(line, "SB ");
+	return from_valgrind || !*line || *line == '#' || !strncmp(line, "SB ", 3);
 }
 
 /* With --trace-sched=yes, Valgrind says which thread runs next. They count from 1. */
@@ -54,14 +56,18 @@ static void follow_thread(struct reader *reader, const char *comment)
 			       reader->trace->cores;
 }
 
-static const struct format *guess_format(const char *line)
+static bool radix_in_doubt(const struct trace *trace)
 {
-	struct access access;
+	return trace->format && trace->format->radix_in_doubt && !trace->dialect.radix &&
+	       !trace->dialect.hex_seen;
+}
 
-	for (const struct format *format = formats; format < formats + FORMATS; format++)
-		if (!format->parse(line, &access))
-			return format;
-	return NULL;
+static char *check_radix(const struct trace *trace)
+{
+	if (!radix_in_doubt(trace) || !trace->dialect.radix_matters)
+		return NULL;
+	return g_strdup("its first addresses have only decimal digits: give --radix 10, or "
+			"--radix 16 if they are hexadecimal");
 }
 
 static char *unknown_format(const struct trace *trace, const char *line)
@@ -74,40 +80,64 @@ static char *unknown_format(const struct trace *trace, const char *line)
 	return bad_line(trace, line, cause->str);
 }
 
-static char *parse_line(struct reader *reader, const char *text, size_t length)
+/* In a table, a tab at either end sets off an empty cell. */
+static char *trim(const struct trace *trace, char *line, char *end)
 {
-	g_autofree char *copy = g_strndup(text, length);
+	bool table = trace->format == &formats[FORMAT_CSV];
+
+	while (end > line && g_ascii_isspace(end[-1]))
+		*--end = '\0';
+	while (g_ascii_isspace(*line) && !(table && *line == '\t'))
+		line++;
+	return line;
+}
+
+static char *take_record(struct reader *reader, const char *line)
+{
 	struct access access = { .core = reader->core };
 	struct trace *trace = reader->trace;
-	const char *cause;
-	char *line = copy;
+	uint64_t words = trace->dialect.words;
+	const char *cause = trace->format->parse(&trace->dialect, line, &access);
 
-	trace->line++;
-	if (strlen(copy) != length)
-		return bad_line(trace, line,
-				"a NUL byte: a trace is plain text, not UTF-16 or gzip");
-	if (g_str_has_prefix(line, "\xef\xbb\xbf"))
-		line += 3;
-	if (strchr(g_strstrip(line), '\r'))
-		return bad_line(trace, line, "lines must end in LF or CRLF, not CR alone");
-	if (is_comment(line)) {
-		follow_thread(reader, line);
-		return NULL;
-	}
-	if (!trace->format)
-		trace->format = guess_format(line);
-	if (!trace->format)
-		return unknown_format(trace, line);
-	cause = trace->format->parse(line, &access);
 	if (!cause && access.core >= trace->cores)
 		cause = "there is no such core; raise --cores";
+	/* A title of one word must not turn the records below it into keys. */
+	if (!cause && reader->guessed && trace->format == &formats[FORMAT_KEYS] &&
+	    trace->dialect.words > words && strpbrk(line, " \t,;|"))
+		cause = "not one word, as the first line was; if it is a key, give --format keys";
 	if (cause)
 		return bad_line(trace, line, cause);
 	if (access.kind & dropped_kinds(trace))
 		trace->left_out++;
-	else
+	else if (access.kind)
 		*reader->next++ = access;
-	return NULL;
+	return ++reader->parsed >= RADIX_EVIDENCE ? check_radix(trace) : NULL;
+}
+
+/* Overwrites the line's end. */
+static char *parse_line(struct reader *reader, char *line, char *end)
+{
+	struct trace *trace = reader->trace;
+
+	trace->line++;
+	*end = '\0';
+	if (line + strlen(line) != end)
+		return bad_line(trace, line,
+				"a NUL byte: a trace is plain text, not UTF-16 or gzip");
+	if (!strncmp(line, "\xef\xbb\xbf", 3))
+		line += 3;
+	line = trim(trace, line, end);
+	if (strchr(line, '\r'))
+		return bad_line(trace, line, "lines must end in LF or CRLF, not CR alone");
+	if (is_comment(line)) {
+		follow_thread(reader, line);
+		if (*line == '=')
+			trace->last_message = trace->line;
+		return NULL;
+	}
+	if (!trace->format)
+		trace->format = format_guess(&trace->dialect, line);
+	return trace->format ? take_record(reader, line) : unknown_format(trace, line);
 }
 
 static size_t scan_lines(struct reader *reader, struct lines lines)
@@ -116,7 +146,8 @@ static size_t scan_lines(struct reader *reader, struct lines lines)
 	const struct access *first = reader->next;
 	size_t done;
 
-	if (!trace->format)
+	if (!trace->format || !trace->format->scan || radix_in_doubt(trace) ||
+	    (trace->dialect.radix && trace->dialect.radix != trace->format->radix))
 		return 0;
 	done = trace->format->scan(lines, reader->core, dropped_kinds(trace), &reader->next);
 	trace->line += done;
@@ -139,7 +170,7 @@ static char *read_lines(struct reader *reader, size_t count)
 		if (i == count)
 			break;
 		start = reader->ends[i] + 1;
-		error = parse_line(reader, reader->text + start, ends[i] - start);
+		error = parse_line(reader, reader->text + start, reader->text + ends[i]);
 		if (error)
 			return error;
 	}
@@ -161,12 +192,20 @@ static char *read_text(struct reader *reader, size_t from, size_t to)
 	return error;
 }
 
+static char *check_end(const struct trace *trace)
+{
+	if (trace->format == &formats[FORMAT_CSV] && !trace->dialect.separator)
+		return g_strdup("it is not a table of several columns");
+	return check_radix(trace);
+}
+
 char *trace_read(struct trace *trace, int fd)
 {
 	g_autofree struct reader *reader = g_new0(struct reader, 1);
 	size_t used = 1;
 
 	reader->trace = trace;
+	reader->guessed = !trace->format;
 	reader->text[0] = '\n';
 	for (;;) {
 		ssize_t got = read(fd, reader->text + used, 1 + BUFFER_SIZE - used);
@@ -178,7 +217,7 @@ char *trace_read(struct trace *trace, int fd)
 			return g_strdup(g_strerror(errno));
 		if (!got) {
 			reader->text[used] = '\n';
-			return read_text(reader, used, used + (used > 1));
+			return read_text(reader, used, used + (used > 1)) ?: check_end(trace);
 		}
 		error = read_text(reader, used, used + got);
 		if (error)

@@ -7,13 +7,15 @@
 
 struct trace {
 	const struct format *format; /* NULL: that of the first record */
+	struct dialect dialect;
 	unsigned int cores;
 	bool instructions; /* pass on instruction fetches too */
 	struct sink sink;
 
-	uint64_t line;	   /* how many have been read */
-	uint64_t records;  /* how many were passed on */
-	uint64_t left_out; /* instruction fetches */
+	uint64_t line;	       /* how many have been read */
+	uint64_t last_message; /* the last of them that was a message of Valgrind's */
+	uint64_t records;      /* how many were passed on */
+	uint64_t left_out;     /* instruction fetches */
 };
 
 /* Returns NULL, or a message for g_free() that names the line and the cause. */

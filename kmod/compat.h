@@ -27,25 +27,4 @@
 #define WQ_PERCPU 0
 #endif
 
-#ifdef HAVE_URING_DONE_RES2
-#define sluice_uring_done(cmd, result, issue_flags) io_uring_cmd_done(cmd, result, 0, issue_flags)
-#else
-#define sluice_uring_done io_uring_cmd_done
-#endif
-
-/* Defines @name, for io_uring_cmd_complete_in_task(), to call @function(cmd, issue_flags). */
-#ifndef HAVE_URING_CMD_FROM_TW
-#define SLUICE_URING_TASK_WORK(name, function)                               \
-	static void name(struct io_uring_cmd *cmd, unsigned int issue_flags) \
-	{                                                                    \
-		function(cmd, issue_flags);                                  \
-	}
-#else
-#define SLUICE_URING_TASK_WORK(name, function)                                               \
-	static void name(struct io_tw_req request, io_tw_token_t token)                      \
-	{                                                                                    \
-		function(io_uring_cmd_from_tw(request), IO_URING_CMD_TASK_WORK_ISSUE_FLAGS); \
-	}
-#endif
-
 #endif

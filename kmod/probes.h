@@ -5,12 +5,11 @@
  */
 #include <linux/cpumask.h>
 #include <linux/hrtimer.h>
-#include <linux/io_uring/cmd.h>
 #include <linux/workqueue.h>
 
-void probe(struct io_uring_cmd *cmd);
+void probe(void);
 
-void probe(struct io_uring_cmd *cmd)
+void probe(void)
 {
 #ifdef PROBE_CPUMASK_ASSIGN_CPU
 	(void)cpumask_assign_cpu;
@@ -20,11 +19,5 @@ void probe(struct io_uring_cmd *cmd)
 #endif
 #ifdef PROBE_WQ_PERCPU
 	(void)WQ_PERCPU;
-#endif
-#ifdef PROBE_URING_DONE_RES2
-	io_uring_cmd_done(cmd, 0, 0, 0);
-#endif
-#ifdef PROBE_URING_CMD_FROM_TW
-	(void)io_uring_cmd_from_tw;
 #endif
 }

@@ -16,7 +16,8 @@ MODULE_PARM_DESC(max_tasks, "Tasks of each user, with results that are not yet c
 
 static unsigned long max_task_bytes;
 module_param(max_task_bytes, ulong, 0644);
-MODULE_PARM_DESC(max_task_bytes, "Bytes of each user's buffers and commands (0: a quarter of RAM)");
+MODULE_PARM_DESC(max_task_bytes,
+		 "Bytes of each user's buffers, labels and waits (0: a quarter of RAM)");
 
 /* Under the lock on the list of queues. */
 static LIST_HEAD(accounts);

@@ -6,20 +6,18 @@
 #include <linux/fs.h>
 #include <linux/xarray.h>
 
-#include "worker.h"
+struct sluice_queue;
 
-/* One open file of a queue. */
 struct sluice_client {
 	struct sluice_queue *queue;
 	struct xarray buffers; /* under its own lock */
 	struct hlist_head bound;
-	struct sluice_worker worker;
 };
 
 void sluice_client_free(struct sluice_client *client);
 
 extern const struct file_operations sluice_queue_fops;
-int sluice_read_words(u64 *to, const u64 __user *from, size_t count);
-int sluice_write_words(u64 __user *to, const u64 *from, size_t count);
+int sluice_read_request(struct file *file, unsigned int cmd, const void __user *from, void *to,
+			size_t room);
 
 #endif

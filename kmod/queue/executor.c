@@ -30,21 +30,22 @@ static struct sluice_task *executor_start_next(struct sluice_executor *executor,
 	struct sluice_task *best = NULL;
 	struct sluice_runqueue *rq;
 
-	if (cpumask_test_cpu(executor->cpu, &sluice_usable_cpus))
+	if (!queue->paused && cpumask_test_cpu(executor->cpu, &sluice_usable_cpus))
 		list_for_each_entry(rq, &queue->kernel_runqueues, active)
 			if (runqueue_allows(rq, executor->cpu))
-				best = sluice_runqueue_better(rq, best);
+				best = sluice_task_earlier(best, sluice_runqueue_first(rq));
 	executor->task = best;
 	WRITE_ONCE(executor->interrupt, false);
-	if (best)
-		sluice_task_start(queue, best, executor->cpu,
-				  best->operands.left ? ktime_get_ns() : now);
-	else
+	if (!best) {
 		__cpumask_set_cpu(executor->cpu, queue->idle_executors);
+		return NULL;
+	}
+	sluice_runqueue_remove(best);
+	sluice_task_start(queue, best, executor->cpu, best->operands.left ? ktime_get_ns() : now);
 	return best;
 }
 
-static __flatten void executor_work(struct work_struct *work)
+static void executor_work(struct work_struct *work)
 {
 	struct sluice_executor *executor = container_of(work, struct sluice_executor, work);
 	struct sluice_queue *queue = executor->queue;
@@ -89,8 +90,8 @@ static struct sluice_executor *idle_executor_for(struct sluice_queue *queue,
 }
 
 /*
- * Wakes one executor for each runqueue, which wakes the next if it leaves something behind. This CPU is
- * evidently busy and comes last, unless it is about to be free.
+ * Wakes one executor for each runqueue, and that wakes the next if it leaves a task behind. This
+ * CPU is evidently busy and comes last, unless it is about to be free.
  */
 void sluice_executors_dispatch(struct sluice_queue *queue)
 {
@@ -98,6 +99,8 @@ void sluice_executors_dispatch(struct sluice_queue *queue)
 	struct sluice_runqueue *rq;
 
 	lockdep_assert_held(&queue->lock);
+	if (queue->paused)
+		return;
 	list_for_each_entry(rq, &queue->kernel_runqueues, active) {
 		struct sluice_executor *executor = idle_executor_for(queue, rq, first);
 

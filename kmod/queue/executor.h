@@ -17,6 +17,7 @@ struct sluice_executor {
 	wait_queue_head_t sleep;
 	bool interrupt; /* the running task reads this without the lock */
 	unsigned int cpu;
+	unsigned int commands;	/* running commands that started on this CPU */
 	u64 done, failed, busy; /* commands count too */
 } ____cacheline_aligned_in_smp;
 

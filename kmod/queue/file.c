@@ -8,6 +8,7 @@
 #include "buffer.h"
 #include "client.h"
 #include "report.h"
+#include "run.h"
 #include "submit.h"
 #include "task.h"
 #include "wait.h"
@@ -19,80 +20,93 @@ union arguments {
 	struct sluice_list list;
 	struct sluice_stats stats;
 	struct sluice_add_buffer buffer;
-	struct sluice_serve serve;
-	struct sluice_take take;
-	struct sluice_finish finish;
+	struct sluice_run run;
+	struct sluice_watch_tasks watch;
+	struct sluice_set_priority priority;
+	struct sluice_task_result result;
 	struct sluice_identity identity;
 	u64 number;
 };
 
-/* Specs and ids go a word at a time: a string copy is slow to start, and slower when emulated. */
-int sluice_read_words(u64 *to, const u64 __user *from, size_t count)
-{
-	if (!user_read_access_begin(from, count * sizeof(*from)))
-		return -EFAULT;
-	for (size_t i = 0; i < count; i++)
-		unsafe_get_user(to[i], from + i, fault);
-	user_read_access_end();
-	return 0;
-fault:
-	user_read_access_end();
-	return -EFAULT;
-}
-
-int sluice_write_words(u64 __user *to, const u64 *from, size_t count)
-{
-	if (!user_write_access_begin(to, count * sizeof(*to)))
-		return -EFAULT;
-	for (size_t i = 0; i < count; i++)
-		unsafe_put_user(from[i], to + i, fault);
-	user_write_access_end();
-	return 0;
-fault:
-	user_write_access_end();
-	return -EFAULT;
-}
-
 /* A descriptor that has passed to another user is of no use there, whatever an SQE claims. */
-static int read_arguments(struct file *file, unsigned int cmd, const void __user *from,
-			  union arguments *args)
+int sluice_read_request(struct file *file, unsigned int cmd, const void __user *from, void *to,
+			size_t room)
 {
 	if (!uid_eq(current_euid(), file->f_cred->euid))
 		return -EPERM;
-	if (_IOC_TYPE(cmd) != SLUICE_IOC_TYPE || _IOC_SIZE(cmd) > sizeof(*args))
+	if (_IOC_TYPE(cmd) != SLUICE_IOC_TYPE || _IOC_SIZE(cmd) > room)
 		return -ENOTTY;
-	return copy_from_user(args, from, _IOC_SIZE(cmd)) ? -EFAULT : 0;
+	if (_IOC_DIR(cmd) & _IOC_WRITE && copy_from_user(to, from, _IOC_SIZE(cmd)))
+		return -EFAULT;
+	return 0;
 }
 
-static long cancel(struct sluice_queue *queue, u64 id)
+static int cancel(struct sluice_queue *queue, u64 id)
 {
-	struct sluice_task *task;
-	int err;
+	struct sluice_task *task = sluice_task_expect(queue, id);
 
-	mutex_lock(&queue->lock);
-	task = sluice_task_expect(queue, id);
-	err = PTR_ERR_OR_ZERO(task);
-	if (!err && sluice_task_finished(task))
-		err = -EALREADY;
-	if (!err)
-		sluice_task_cancel(queue, task, SLUICE_REASON_CANCEL);
-	sluice_queue_unlock(queue);
-	return err;
+	if (IS_ERR(task))
+		return PTR_ERR(task);
+	if (sluice_task_finished(task))
+		return -EALREADY;
+	sluice_task_cancel(queue, task, SLUICE_REASON_CANCEL);
+	return 0;
+}
+
+static int set_priority(struct sluice_queue *queue, const struct sluice_set_priority *args)
+{
+	struct sluice_task *task = xa_load(&queue->tasks, args->id);
+
+	if (args->reserved)
+		return -EINVAL;
+	if (!task || task->placeholder)
+		return -ENOENT;
+	return sluice_task_set_priority(queue, task, args->priority);
+}
+
+/* The requests that touch no user memory, and so run wholly under the lock. */
+static int perform_locked(struct sluice_queue *queue, unsigned int cmd, union arguments *args)
+{
+	switch (cmd) {
+	case SLUICE_QUEUE_CANCEL:
+		return cancel(queue, args->number);
+	case SLUICE_QUEUE_RESTORE:
+		return sluice_task_restore(queue, &args->result);
+	case SLUICE_QUEUE_SET_PRIORITY:
+		return set_priority(queue, &args->priority);
+	case SLUICE_QUEUE_SET_SLOTS:
+		if (args->number > SLUICE_MAX_SLOTS)
+			return -EINVAL;
+		queue->slots = args->number;
+		queue->dispatch = true;
+		return 0;
+	case SLUICE_QUEUE_SET_PAUSED:
+		if (args->number > 1)
+			return -EINVAL;
+		queue->paused = args->number;
+		queue->dispatch = true;
+		return 0;
+	default:
+		return -ENOTTY;
+	}
 }
 
 static long perform(struct sluice_client *client, unsigned int cmd, union arguments *args)
 {
 	struct sluice_queue *queue = client->queue;
+	int ret;
 
 	switch (cmd) {
+	case SLUICE_QUEUE_RUN:
+		return sluice_queue_run(client, &args->run);
 	case SLUICE_QUEUE_SUBMIT:
 		return sluice_queue_submit(client, &args->submit);
 	case SLUICE_QUEUE_WAIT:
 		return sluice_queue_wait(queue, &args->wait);
 	case SLUICE_QUEUE_COLLECT:
 		return sluice_queue_collect(queue, &args->collect);
-	case SLUICE_QUEUE_CANCEL:
-		return cancel(queue, args->number);
+	case SLUICE_QUEUE_WATCH:
+		return sluice_queue_watch(queue, &args->watch);
 	case SLUICE_QUEUE_LIST:
 		return sluice_queue_list(queue, &args->list);
 	case SLUICE_QUEUE_STATS:
@@ -101,21 +115,14 @@ static long perform(struct sluice_client *client, unsigned int cmd, union argume
 		return sluice_buffer_add(client, &args->buffer);
 	case SLUICE_QUEUE_REMOVE_BUFFER:
 		return sluice_buffer_remove(client, args->number);
-	case SLUICE_QUEUE_DISMISS:
-		return sluice_workers_dismiss(queue);
 	case SLUICE_QUEUE_IDENTIFY:
 		sluice_queue_identify(queue, &args->identity);
 		return 0;
-	case SLUICE_QUEUE_SERVE:
-		return sluice_worker_serve(client, &args->serve);
-	case SLUICE_QUEUE_TAKE:
-		return sluice_worker_take(client, &args->take);
-	case SLUICE_QUEUE_ENTER:
-		return sluice_worker_enter(client, args->number);
-	case SLUICE_QUEUE_FINISH:
-		return sluice_worker_finish(client, &args->finish);
 	default:
-		return -ENOTTY;
+		mutex_lock(&queue->lock);
+		ret = perform_locked(queue, cmd, args);
+		sluice_queue_unlock(queue);
+		return ret;
 	}
 }
 
@@ -123,7 +130,7 @@ static long queue_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 {
 	void __user *user = (void __user *)arg;
 	union arguments args;
-	long ret = read_arguments(file, cmd, user, &args);
+	long ret = sluice_read_request(file, cmd, user, &args, sizeof(args));
 
 	ret = ret ?: perform(file->private_data, cmd, &args);
 	if (!ret && _IOC_DIR(cmd) & _IOC_READ && copy_to_user(user, &args, _IOC_SIZE(cmd)))
@@ -131,32 +138,25 @@ static long queue_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 	return ret;
 }
 
-/* Only a wait is parked. A worker's commands are about the calling thread, so they are ioctls. */
+/*
+ * A request that may wait for tasks sleeps in one of io_uring's threads, which -EAGAIN asks for.
+ * There a cancellation or a linked timeout interrupts it. Neither would reach a parked command.
+ */
 static int queue_uring_cmd(struct io_uring_cmd *cmd, unsigned int issue_flags)
 {
-	struct sluice_client *client = cmd->file->private_data;
-	const struct sluice_uring_cmd *sqe;
-	union arguments args;
-	u64 arg;
+	const struct sluice_uring_cmd *request = (const void *)cmd->sqe->cmd;
+	bool waits = cmd->cmd_op == SLUICE_QUEUE_WAIT || cmd->cmd_op == SLUICE_QUEUE_RUN;
+	long ret;
 
-	if (issue_flags & IO_URING_F_CANCEL) {
-		sluice_queue_wait_cancel(client->queue, cmd, issue_flags);
-		return 0;
-	}
-	sqe = (const void *)cmd->sqe->cmd;
-	arg = READ_ONCE(sqe->arg);
-	if (READ_ONCE(sqe->reserved))
+	if (READ_ONCE(request->reserved))
 		return -EINVAL;
-	if (_IOC_NR(cmd->cmd_op) >= _IOC_NR(SLUICE_QUEUE_SERVE))
-		return -ENOTTY;
-	if (cmd->cmd_op != SLUICE_QUEUE_WAIT) {
-		long ret = queue_ioctl(cmd->file, cmd->cmd_op, arg);
-
-		/* Pinning can give -EAGAIN, which would make io_uring issue the command again. */
-		return ret == -EAGAIN ? -ENOMEM : ret;
-	}
-	return read_arguments(cmd->file, cmd->cmd_op, u64_to_user_ptr(arg), &args) ?:
-		       sluice_queue_wait_async(client->queue, &args.wait, cmd, issue_flags);
+	if (waits && issue_flags & IO_URING_F_NONBLOCK)
+		return -EAGAIN;
+	ret = queue_ioctl(cmd->file, cmd->cmd_op, READ_ONCE(request->arg));
+	if (waits && (ret == -EINTR || ret == -ERESTARTNOHAND))
+		return -ECANCELED;
+	/* Pinning can give -EAGAIN, which would make io_uring issue the command again. */
+	return ret == -EAGAIN ? -ENOMEM : ret;
 }
 
 static int queue_release(struct inode *inode, struct file *file)

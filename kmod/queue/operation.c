@@ -187,7 +187,6 @@ int sluice_operation_prepare(struct sluice_client *client, struct sluice_operand
 	const struct operation *operation =
 		&operations[array_index_nospec(spec->kind, SLUICE_NR_TASK_KINDS)];
 
-	memset(operands, 0, sizeof(*operands));
 	return operation->prepare(client, operands, spec);
 }
 

@@ -14,6 +14,7 @@
 #include "queue.h"
 #include "task.h"
 #include "wait.h"
+#include "worker.h"
 
 static_assert(sizeof(unsigned long) == sizeof(u64), "task ids index an xarray");
 
@@ -52,10 +53,10 @@ static struct sluice_queue *queue_create(struct pid_namespace *pid_ns)
 		return ERR_PTR(-ENOMEM);
 	}
 	mutex_init(&queue->lock);
-	xa_init_flags(&queue->tasks.leaves, XA_FLAGS_ACCOUNT);
+	xa_init_flags(&queue->tasks, XA_FLAGS_ACCOUNT);
 	INIT_LIST_HEAD(&queue->runqueues);
 	INIT_LIST_HEAD(&queue->kernel_runqueues);
-	INIT_LIST_HEAD(&queue->sandboxes);
+	INIT_LIST_HEAD(&queue->command_runqueues);
 	INIT_LIST_HEAD(&queue->workers);
 	sluice_deadlines_init(queue);
 	sluice_executors_init(queue);
@@ -71,11 +72,12 @@ static struct sluice_queue *queue_create(struct pid_namespace *pid_ns)
 static void queue_destroy(struct sluice_queue *queue)
 {
 	struct sluice_task *task;
+	unsigned long id;
 	unsigned int cpu;
 
 	lockdep_assert_held(&queues_lock);
 	mutex_lock(&queue->lock);
-	for (u64 id = 0; (task = sluice_table_next(&queue->tasks, &id)); id++) {
+	xa_for_each(&queue->tasks, id, task) {
 		sluice_task_cancel(queue, task, SLUICE_REASON_ORPHAN);
 		cond_resched();
 	}
@@ -85,11 +87,10 @@ static void queue_destroy(struct sluice_queue *queue)
 	sluice_deadlines_destroy(queue);
 
 	mutex_lock(&queue->lock);
-	for (u64 id = 0; (task = sluice_table_next(&queue->tasks, &id)); id++) {
+	xa_for_each(&queue->tasks, id, task) {
 		sluice_task_clear(queue, task);
 		cond_resched();
 	}
-	sluice_spares_free(&queue->spares);
 	sluice_queue_unlock(queue);
 
 	list_del(&queue->link);
@@ -104,11 +105,25 @@ static void queue_destroy(struct sluice_queue *queue)
 /* A user's queue stays, with its results and its next id, while a process could still open it. */
 static bool queue_is_unreachable(const struct sluice_queue *queue)
 {
-	return !queue->clients &&
+	return !queue->files &&
 	       (!queue->pid_ns || !(READ_ONCE(queue->pid_ns->pid_allocated) & PIDNS_ADDING));
 }
 
-/* A user has a queue in each PID namespace: it shows and signals only what ps and kill can. */
+void sluice_queue_get(struct sluice_queue *queue)
+{
+	guard(mutex)(&queues_lock);
+	queue->files++;
+}
+
+void sluice_queue_put(struct sluice_queue *queue)
+{
+	guard(mutex)(&queues_lock);
+	queue->files--;
+	if (queue_is_unreachable(queue))
+		queue_destroy(queue);
+}
+
+/* A user has a queue in each PID namespace: it shows and ends only what ps and kill can. */
 static struct sluice_queue *find_own_queue(void)
 {
 	struct sluice_queue *queue, *next, *own = NULL;
@@ -136,7 +151,7 @@ static struct sluice_client *client_create(bool private)
 		kfree(client);
 		return ERR_CAST(queue);
 	}
-	queue->clients++;
+	queue->files++;
 	client->queue = queue;
 	xa_init_flags(&client->buffers, XA_FLAGS_ALLOC1 | XA_FLAGS_ACCOUNT);
 	return client;
@@ -171,20 +186,14 @@ void sluice_client_free(struct sluice_client *client)
 	unsigned long number;
 
 	mutex_lock(&queue->lock);
-	sluice_worker_release(client);
 	drop_bound_tasks(client);
-	sluice_spares_free(&queue->spares);
 	sluice_queue_unlock(queue);
 
 	xa_for_each(&client->buffers, number, buffer)
 		sluice_buffer_put(buffer);
 	xa_destroy(&client->buffers);
 	kfree(client);
-
-	guard(mutex)(&queues_lock);
-	queue->clients--;
-	if (queue_is_unreachable(queue))
-		queue_destroy(queue);
+	sluice_queue_put(queue);
 }
 
 long sluice_queue_control(struct file *control, unsigned int cmd, void __user *arg)

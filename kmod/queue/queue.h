@@ -3,7 +3,8 @@
  * A task queue.
  *
  * A task that is ready is in a runqueue, with all others that may run on the same CPUs. Each CPU's
- * executor takes kernel tasks from the runqueues that allow that CPU. Worker processes take commands.
+ * executor takes kernel tasks from the runqueues that allow that CPU. A command is offered to the
+ * worker of its own batch.
  *
  * The queue's lock guards every field of a queue, its tasks and its runqueues, unless a comment
  * says otherwise. It nests inside the lock on the list of queues, which CPU hotplug takes, so user
@@ -15,38 +16,31 @@
 #include <linux/fs.h>
 #include <linux/hrtimer.h>
 #include <linux/mutex.h>
+#include <linux/xarray.h>
 
 #include "executor.h"
-#include "table.h"
 #include "uapi/queue.h"
-
-#define SLUICE_CONTEXT_CACHE 64
-
-/* Tasks that were cleared, kept for the next batch. They hold nothing, and no other list has them. */
-struct sluice_spares {
-	struct sluice_task *first;
-	unsigned int count;
-};
 
 struct sluice_queue {
 	struct mutex lock;
-	struct sluice_table tasks;
-	struct sluice_spares spares;
+	struct xarray tasks; /* by id */
 	u64 next_id;
 	u64 next_order;
 	u64 nr_tasks[SLUICE_NR_TASK_STATES];
 	unsigned long unfinished; /* while there are any, the queue holds the module */
 	unsigned long freed;	  /* tasks to uncharge at the next unlock */
 	bool dispatch_here;	  /* whoever holds the lock is about to sleep */
-	bool dispatch; /* something may be ready for an executor or a worker that sleeps */
+	bool dispatch;		  /* a task may be able to start */
+	bool paused;
 
 	struct list_head runqueues;
 	unsigned int nr_runqueues;
 	struct list_head kernel_runqueues; /* those that have queued kernel tasks */
 	cpumask_var_t idle_executors;
-	struct list_head sandboxes;
+	struct list_head command_runqueues; /* those that have queued commands */
 	struct list_head workers;
-	struct sluice_blob *contexts[SLUICE_CONTEXT_CACHE]; /* hold no reference */
+	unsigned int slots; /* 0: one for each online CPU */
+	unsigned int used_slots;
 
 	struct timerqueue_head deadlines;
 	struct hrtimer timer;
@@ -54,7 +48,7 @@ struct sluice_queue {
 
 	/* The lock on the list of queues guards these two. */
 	struct list_head link;
-	unsigned int clients;
+	unsigned int files; /* of clients, workers and watches */
 
 	/* Constant. */
 	struct sluice_account *account;
@@ -64,6 +58,11 @@ struct sluice_queue {
 	struct sluice_executor executors[];
 };
 
+static inline unsigned int sluice_queue_slots(const struct sluice_queue *queue)
+{
+	return queue->slots ?: num_online_cpus();
+}
+
 static inline bool sluice_id_is_chosen(const struct sluice_queue *queue, u64 id)
 {
 	return !queue->pid_ns && id >= SLUICE_CHOSEN_ID && id < 2 * SLUICE_CHOSEN_ID;
@@ -72,6 +71,8 @@ static inline bool sluice_id_is_chosen(const struct sluice_queue *queue, u64 id)
 int sluice_queue_init(void);
 void sluice_queue_exit(void);
 long sluice_queue_control(struct file *control, unsigned int cmd, void __user *arg);
+void sluice_queue_get(struct sluice_queue *queue);
+void sluice_queue_put(struct sluice_queue *queue);
 void sluice_queue_unlock(struct sluice_queue *queue);
 void sluice_queue_identify(const struct sluice_queue *queue, struct sluice_identity *identity);
 

@@ -4,12 +4,21 @@
 #include <linux/uaccess.h>
 
 #include "account.h"
-#include "client.h"
 #include "report.h"
 #include "runqueue.h"
+#include "worker.h"
 
 /* Tasks for each hold of the lock. */
 #define CHUNK 256
+
+static struct sluice_task_result result_of(const struct sluice_task *task)
+{
+	struct sluice_task_result result = task->result;
+
+	if (task->worker && sluice_task_is_command(task))
+		result.worker = task->worker->pid;
+	return result;
+}
 
 /* Returns how many of the tasks are not done. @results is NULL if they are not wanted. */
 static int collect_chunk(struct sluice_queue *queue, const u64 *ids, u32 count,
@@ -18,12 +27,12 @@ static int collect_chunk(struct sluice_queue *queue, const u64 *ids, u32 count,
 	int undone = 0;
 
 	for (u32 i = 0; i < count; i++) {
-		struct sluice_task *task = sluice_table_find(&queue->tasks, ids[i]);
+		struct sluice_task *task = xa_load(&queue->tasks, ids[i]);
 
 		if (!task && !clear)
 			return -ENOENT;
 		if (results)
-			results[i] = task ? task->result : (struct sluice_task_result){};
+			results[i] = task ? result_of(task) : (struct sluice_task_result){};
 		if (!task)
 			continue;
 		undone += task->result.state != SLUICE_TASK_DONE;
@@ -55,7 +64,7 @@ long sluice_queue_collect(struct sluice_queue *queue, const struct sluice_collec
 		int ret;
 
 		count = min(args->count - at, room);
-		if (sluice_read_words(ids, from + at, count))
+		if (copy_from_user(ids, from + at, count * sizeof(*ids)))
 			return -EFAULT;
 		mutex_lock(&queue->lock);
 		ret = collect_chunk(queue, ids, count, results, args->flags & SLUICE_COLLECT_CLEAR);
@@ -72,8 +81,10 @@ long sluice_queue_collect(struct sluice_queue *queue, const struct sluice_collec
 
 static void describe(const struct sluice_task *task, struct sluice_task_entry *entry)
 {
-	*entry = (struct sluice_task_entry){ .result = task->result };
-	strscpy(entry->label, task->label ?: "");
+	*entry = (struct sluice_task_entry){ .result = result_of(task) };
+	if (task->result.state == SLUICE_TASK_QUEUED && task->place == SLUICE_DEFERRED)
+		entry->result.flags |= SLUICE_TASK_STALLED;
+	strscpy(entry->label, task->label ?: "", sizeof(entry->label));
 	for (u32 i = 0; i < task->nr_edges && !entry->blocker; i++)
 		if (!list_empty(&task->edges[i].link))
 			entry->blocker = task->edges[i].after;
@@ -83,12 +94,16 @@ static u32 list_chunk(struct sluice_queue *queue, u64 first, struct sluice_task_
 		      u32 room)
 {
 	struct sluice_task *task;
+	unsigned long id;
 	u32 count = 0;
 
 	guard(mutex)(&queue->lock);
-	for (u64 id = first; count < room && (task = sluice_table_next(&queue->tasks, &id)); id++)
+	xa_for_each_start(&queue->tasks, id, task, first) {
+		if (count == room)
+			break;
 		if (!(task->result.flags & SLUICE_TASK_TRANSIENT))
 			describe(task, &entries[count++]);
+	}
 	return count;
 }
 
@@ -124,7 +139,7 @@ static void count_cpus(struct sluice_queue *queue, struct sluice_cpu_stats *cpus
 
 		cpus[cpu] = (struct sluice_cpu_stats){
 			.online = cpumask_test_cpu(cpu, &sluice_usable_cpus),
-			.running = !!executor->task,
+			.running = !!executor->task + executor->commands,
 			.done = executor->done,
 			.failed = executor->failed,
 			.busy = executor->busy,
@@ -135,18 +150,13 @@ static void count_cpus(struct sluice_queue *queue, struct sluice_cpu_stats *cpus
 			cpus[rq->pin].queued += rq->queued;
 }
 
-static void count_workers(struct sluice_queue *queue, struct sluice_queue_stats *stats,
-			  struct sluice_cpu_stats *cpus)
+static void count_workers(struct sluice_queue *queue, struct sluice_queue_stats *stats)
 {
 	struct sluice_worker *worker;
-	struct sluice_task *task;
 
 	list_for_each_entry(worker, &queue->workers, link) {
 		stats->workers++;
-		stats->busy_workers += !list_empty(&worker->running);
-		stats->slots += worker->slots;
-		list_for_each_entry(task, &worker->running, link)
-			cpus[task->result.cpu].running++;
+		stats->busy_workers += !!worker->unfinished;
 	}
 }
 
@@ -154,8 +164,9 @@ long sluice_queue_stats(struct sluice_queue *queue, struct sluice_stats *args)
 {
 	struct sluice_cpu_stats *cpus __free(kvfree) = kvcalloc(nr_cpu_ids, sizeof(*cpus),
 								GFP_KERNEL);
-	struct sluice_sandbox *sandbox;
 
+	if (args->reserved)
+		return -EINVAL;
 	if (!cpus)
 		return -ENOMEM;
 	args->queue = (struct sluice_queue_stats){ .nr_cpus = nr_cpu_ids };
@@ -164,9 +175,11 @@ long sluice_queue_stats(struct sluice_queue *queue, struct sluice_stats *args)
 	mutex_lock(&queue->lock);
 	memcpy(args->queue.tasks, queue->nr_tasks, sizeof(queue->nr_tasks));
 	count_cpus(queue, cpus);
-	count_workers(queue, &args->queue, cpus);
-	sandbox = sluice_sandbox_find(queue);
-	args->unserved = sandbox && sandbox->nr_runqueues && !sandbox->slots;
+	count_workers(queue, &args->queue);
+	args->queue.slots = sluice_queue_slots(queue);
+	args->used_slots = queue->used_slots;
+	args->paused = queue->paused;
+	args->next_id = queue->next_id;
 	mutex_unlock(&queue->lock);
 
 	if (copy_to_user(u64_to_user_ptr(args->cpus), cpus,

@@ -1,22 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* A task's life: every change of its state happens here, with the queue locked. */
 #include <linux/module.h>
-#include <linux/sched/signal.h>
 #include <linux/slab.h>
 
 #include "account.h"
 #include "runqueue.h"
 #include "task.h"
 #include "wait.h"
+#include "worker.h"
 
 #define CREATE_TRACE_POINTS
 #include "trace.h"
 
-/* From a command's SIGTERM to its SIGKILL. */
-#define GRACE (2 * NSEC_PER_SEC)
-
-/* A debugging kernel should see each task freed. */
-#define MAX_SPARES (IS_ENABLED(CONFIG_KASAN) ? 0 : 4096)
+#define MAX_BACKOFF (3600ULL * NSEC_PER_SEC)
 
 static struct kmem_cache *task_cache;
 
@@ -42,21 +38,21 @@ static void count_finished(struct sluice_queue *queue)
 		module_put(THIS_MODULE);
 }
 
-static __always_inline void make_ready(struct sluice_queue *queue, struct sluice_task *task)
+static void make_ready(struct sluice_queue *queue, struct sluice_task *task)
 {
 	set_state(queue, task, SLUICE_TASK_QUEUED);
 	sluice_runqueue_add(queue, task);
 	trace_sluice_task_ready(queue->serial, task->result.id);
 }
 
-static __always_inline void unblock(struct sluice_queue *queue, struct sluice_task *task)
+static void unblock(struct sluice_queue *queue, struct sluice_task *task)
 {
 	if (!--task->blockers)
 		make_ready(queue, task);
 }
 
 /* Frees all but the result and the label. */
-static __always_inline void release(struct sluice_queue *queue, struct sluice_task *task)
+static void release(struct sluice_queue *queue, struct sluice_task *task)
 {
 	if (task->edges) {
 		for (u32 i = 0; i < task->nr_edges; i++)
@@ -66,9 +62,7 @@ static __always_inline void release(struct sluice_queue *queue, struct sluice_ta
 		task->edges = NULL;
 		task->nr_edges = 0;
 	}
-	if (sluice_task_is_command(task))
-		sluice_command_release(queue, &task->command);
-	else if (task->result.kind != SLUICE_TASK_NOP)
+	if (!sluice_task_is_command(task))
 		sluice_operation_release(task);
 	if (task->rq)
 		sluice_runqueue_put(queue, task->rq);
@@ -128,7 +122,11 @@ static void finish(struct sluice_queue *queue, struct sluice_task *task, u64 now
 		notify_dependants(queue, task, &ending);
 		count_finished(queue);
 		if (!hlist_empty(&task->waiters))
-			sluice_waiters_advance(queue, task);
+			sluice_waiters_advance(task);
+		if (task->worker) {
+			task->worker->unfinished--;
+			sluice_worker_notify(task);
+		}
 
 		if (list_empty(&ending))
 			return;
@@ -145,14 +143,11 @@ static void stop(struct sluice_queue *queue, struct sluice_task *task, u8 reason
 	task->result.reason = reason;
 	if (told)
 		return;
-	if (!sluice_task_is_command(task)) {
-		sluice_deadline_clear(queue, &task->deadline);
+	sluice_deadline_clear(queue, &task->deadline);
+	if (sluice_task_is_command(task))
+		sluice_worker_notify(task);
+	else
 		sluice_executor_interrupt(&queue->executors[task->result.cpu]);
-		return;
-	}
-	sluice_command_signal(task, SIGTERM);
-	sluice_command_signal(task, SIGCONT);
-	sluice_deadline_set(queue, &task->deadline, ktime_get_ns() + GRACE);
 }
 
 static void deadline_expired(struct sluice_queue *queue, struct sluice_deadline *deadline)
@@ -161,35 +156,27 @@ static void deadline_expired(struct sluice_queue *queue, struct sluice_deadline 
 
 	if (task->result.state == SLUICE_TASK_WAITING)
 		unblock(queue, task);
-	else if (!task->result.reason)
-		stop(queue, task, SLUICE_REASON_TIMEOUT);
+	else if (task->result.state == SLUICE_TASK_QUEUED)
+		sluice_worker_stalled(queue, task);
 	else
-		sluice_command_signal(task, SIGKILL);
+		stop(queue, task, SLUICE_REASON_TIMEOUT);
 }
 
-/* What a finished task has left that a new one must not have. */
-static __always_inline void reset(struct sluice_task *task)
+/* The caller charges them. Each is a no-op until it is given another kind. */
+int sluice_tasks_alloc(struct sluice_task **tasks, size_t count)
 {
-	static const struct sluice_task_result blank = { .kind = SLUICE_TASK_NOP, .cpu = -1 };
+	if (!kmem_cache_alloc_bulk(task_cache, GFP_KERNEL | __GFP_ZERO, count, (void **)tasks))
+		return -ENOMEM;
+	for (size_t i = 0; i < count; i++) {
+		struct sluice_task *task = tasks[i];
 
-	memcpy(&task->result, &blank, sizeof(blank));
-	task->label = NULL;
-	task->suspended = false;
-	task->placeholder = false;
-	task->operands.left = 0;
-}
-
-struct sluice_task *sluice_task_create(void)
-{
-	struct sluice_task *task = kmem_cache_zalloc(task_cache, GFP_KERNEL);
-
-	if (!task)
-		return NULL;
-	timerqueue_init(&task->deadline.node);
-	task->deadline.expire = deadline_expired;
-	INIT_LIST_HEAD(&task->dependants);
-	reset(task);
-	return task;
+		task->result.kind = SLUICE_TASK_NOP;
+		task->result.cpu = -1;
+		timerqueue_init(&task->deadline.node);
+		task->deadline.expire = deadline_expired;
+		INIT_LIST_HEAD(&task->dependants);
+	}
+	return 0;
 }
 
 /* For a task that has finished, or was never launched. */
@@ -200,53 +187,72 @@ void sluice_task_free(struct sluice_queue *queue, struct sluice_task *task)
 	if (task->label)
 		sluice_account_free(queue->account, task->label, strlen(task->label) + 1);
 	queue->freed++;
-	if (queue->spares.count >= MAX_SPARES) {
-		kmem_cache_free(task_cache, task);
-		return;
-	}
-	reset(task);
-	task->next = queue->spares.first;
-	queue->spares.first = task;
-	queue->spares.count++;
+	kmem_cache_free(task_cache, task);
 }
 
-void sluice_spares_free(struct sluice_spares *spares)
-{
-	while (spares->first)
-		kmem_cache_free(task_cache, sluice_task_alloc(spares));
-}
-
-__flatten void sluice_task_clear(struct sluice_queue *queue, struct sluice_task *task)
+void sluice_task_clear(struct sluice_queue *queue, struct sluice_task *task)
 {
 	lockdep_assert_held(&queue->lock);
-	sluice_table_set(&queue->tasks, task->result.id, NULL);
+	if (!task->hidden)
+		xa_erase(&queue->tasks, task->result.id);
+	if (task->worker)
+		list_del(&task->worker_link);
 	hlist_del_init(&task->bound);
 	queue->nr_tasks[task->result.state]--;
 	sluice_task_free(queue, task);
 }
 
-/* The task with this id. If that is a chosen one and yet to come, a placeholder stands in for it. */
-struct sluice_task *sluice_task_expect(struct sluice_queue *queue, u64 id)
+/* Makes a task that no submit gave, under an id that is free. */
+static struct sluice_task *insert(struct sluice_queue *queue, u64 id)
 {
-	struct sluice_task *task = sluice_table_find(&queue->tasks, id);
+	struct sluice_task *task;
+	int err = sluice_charge_tasks(queue->account, 1);
 
-	lockdep_assert_held(&queue->lock);
-	if (task || !sluice_id_is_chosen(queue, id))
-		return task ?: ERR_PTR(-ENOENT);
-	if (sluice_charge_tasks(queue->account, 1))
-		return ERR_PTR(-EDQUOT);
-	task = sluice_task_alloc(&queue->spares);
-	if (!task) {
+	if (err)
+		return ERR_PTR(err);
+	if (sluice_tasks_alloc(&task, 1)) {
 		sluice_uncharge_tasks(queue->account, 1);
 		return ERR_PTR(-ENOMEM);
 	}
 	task->result.id = id;
+	err = xa_insert(&queue->tasks, id, task, GFP_KERNEL_ACCOUNT);
+	if (!err)
+		return task;
+	sluice_task_free(queue, task);
+	return ERR_PTR(err == -EBUSY ? -EEXIST : err);
+}
+
+int sluice_task_restore(struct sluice_queue *queue, const struct sluice_task_result *result)
+{
+	struct sluice_task *task;
+
+	if (!result->id || result->id >= SLUICE_CHOSEN_ID || result->kind >= SLUICE_NR_TASK_KINDS ||
+	    result->reason >= SLUICE_NR_REASONS || result->state != final_state(result->reason) ||
+	    result->flags & ~(SLUICE_TASK_PINNED | SLUICE_TASK_BOUND) ||
+	    memchr_inv(result->reserved, 0, sizeof(result->reserved)))
+		return -EINVAL;
+	task = insert(queue, result->id);
+	if (IS_ERR(task))
+		return PTR_ERR(task);
+	task->result = *result;
+	queue->nr_tasks[result->state]++;
+	queue->next_id = max(queue->next_id, result->id + 1);
+	return 0;
+}
+
+/* The task with this id. A chosen id that is yet to be submitted gets a placeholder. */
+struct sluice_task *sluice_task_expect(struct sluice_queue *queue, u64 id)
+{
+	struct sluice_task *task = xa_load(&queue->tasks, id);
+
+	lockdep_assert_held(&queue->lock);
+	if (task || !sluice_id_is_chosen(queue, id))
+		return task ?: ERR_PTR(-ENOENT);
+	task = insert(queue, id);
+	if (IS_ERR(task))
+		return task;
 	task->result.flags = SLUICE_TASK_TRANSIENT;
 	task->placeholder = true;
-	if (sluice_table_set(&queue->tasks, id, task)) {
-		sluice_task_free(queue, task);
-		return ERR_PTR(-ENOMEM);
-	}
 	count_new(queue);
 	return task;
 }
@@ -265,8 +271,9 @@ void sluice_task_replace(struct sluice_queue *queue, struct sluice_task *placeho
 static void link_edge(struct sluice_queue *queue, struct sluice_task *task,
 		      struct sluice_edge *edge)
 {
-	struct sluice_task *before = sluice_table_find(&queue->tasks, edge->after);
+	struct sluice_task *before = edge->before;
 
+	edge->after = before->result.id;
 	trace_sluice_task_depend(queue->serial, task->result.id, edge->after);
 	if (!sluice_task_finished(before)) {
 		list_add_tail(&edge->link, &before->dependants);
@@ -298,12 +305,11 @@ void sluice_task_launch(struct sluice_queue *queue, struct sluice_task *task, u6
 		unblock(queue, task);
 }
 
+/* For a task that has been taken out of its runqueue. */
 void sluice_task_start(struct sluice_queue *queue, struct sluice_task *task, int cpu, u64 now)
 {
 	struct sluice_task_result *result = &task->result;
 
-	sluice_runqueue_remove(task);
-	task->rq->running++;
 	set_state(queue, task, SLUICE_TASK_RUNNING);
 	result->cpu = cpu;
 	if (!task->suspended) {
@@ -317,25 +323,42 @@ void sluice_task_start(struct sluice_queue *queue, struct sluice_task *task, int
 	trace_sluice_task_start(queue->serial, result->id);
 }
 
-static void requeue(struct sluice_queue *queue, struct sluice_task *task)
+static void end_attempt_early(struct sluice_queue *queue, struct sluice_task *task)
 {
 	trace_sluice_task_end(queue->serial, task->result.id, SLUICE_TASK_QUEUED,
 			      task->result.code);
 	sluice_deadline_clear(queue, &task->deadline);
 	task->result.cpu = task->rq->pin;
-	make_ready(queue, task);
 }
 
 void sluice_task_suspend(struct sluice_queue *queue, struct sluice_task *task)
 {
-	task->rq->running--;
 	task->suspended = true;
-	requeue(queue, task);
+	end_attempt_early(queue, task);
+	make_ready(queue, task);
+}
+
+static void retry(struct sluice_queue *queue, struct sluice_task *task, u64 now)
+{
+	u64 backoff = sluice_task_is_command(task) ? task->command.backoff : 0;
+
+	end_attempt_early(queue, task);
+	task->result.reason = SLUICE_REASON_NONE;
+	task->result.code = 0;
+	task->result.pid = 0;
+	if (!backoff) {
+		make_ready(queue, task);
+		return;
+	}
+	set_state(queue, task, SLUICE_TASK_WAITING);
+	task->blockers = 1;
+	sluice_deadline_set(queue, &task->deadline, sluice_time_after(now, backoff));
+	task->command.backoff = max(backoff, min(2 * backoff, MAX_BACKOFF));
 }
 
 /* Ends an attempt. If the task had been told to stop, that is why, whatever came of it. */
-__flatten void sluice_task_end(struct sluice_queue *queue, struct sluice_task *task, u8 reason,
-			       int code, u64 now)
+void sluice_task_end(struct sluice_queue *queue, struct sluice_task *task, u8 reason, int code,
+		     u64 now)
 {
 	struct sluice_task_result *result = &task->result;
 	struct sluice_executor *executor = &queue->executors[result->cpu];
@@ -344,22 +367,30 @@ __flatten void sluice_task_end(struct sluice_queue *queue, struct sluice_task *t
 		result->reason = reason;
 		result->code = code;
 	}
-	task->rq->running--;
 	executor->busy += now - result->started;
 	if (result->reason)
 		executor->failed++;
 	else
 		executor->done++;
 
-	if (final_state(result->reason) != SLUICE_TASK_FAILED || result->attempts > task->retries) {
+	if (final_state(result->reason) == SLUICE_TASK_FAILED && result->attempts <= task->retries)
+		retry(queue, task, now);
+	else
 		finish(queue, task, now);
-		return;
+}
+
+/* Finishes a task that is not running, and has its reason. */
+void sluice_task_abort(struct sluice_queue *queue, struct sluice_task *task)
+{
+	if (task->result.state == SLUICE_TASK_QUEUED) {
+		if (sluice_task_in_runqueue(task))
+			sluice_runqueue_remove(task);
+		else
+			sluice_worker_withdraw(queue, task);
+		/* It may have held back commands that need fewer slots. */
+		queue->dispatch = true;
 	}
-	requeue(queue, task);
-	result->reason = SLUICE_REASON_NONE;
-	result->code = 0;
-	result->pid = 0;
-	result->worker = 0;
+	finish(queue, task, ktime_get_ns());
 }
 
 void sluice_task_cancel(struct sluice_queue *queue, struct sluice_task *task, u8 reason)
@@ -370,10 +401,22 @@ void sluice_task_cancel(struct sluice_queue *queue, struct sluice_task *task, u8
 		stop(queue, task, reason);
 		return;
 	}
-	if (task->result.state == SLUICE_TASK_QUEUED)
-		sluice_runqueue_remove(task);
 	task->result.reason = reason;
-	finish(queue, task, ktime_get_ns());
+	sluice_task_abort(queue, task);
+}
+
+int sluice_task_set_priority(struct sluice_queue *queue, struct sluice_task *task, int priority)
+{
+	bool moves = task->result.state == SLUICE_TASK_QUEUED && sluice_task_in_runqueue(task);
+
+	if (task->result.state >= SLUICE_TASK_RUNNING)
+		return sluice_task_finished(task) ? -EALREADY : -EBUSY;
+	if (moves)
+		sluice_runqueue_remove(task);
+	task->result.priority = priority;
+	if (moves)
+		sluice_runqueue_add(queue, task);
+	return 0;
 }
 
 int sluice_tasks_init(void)

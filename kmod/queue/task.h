@@ -8,21 +8,37 @@
 #include "deadline.h"
 #include "operation.h"
 #include "queue.h"
-#include "worker.h"
 
-/* One dependency. It belongs to the dependant, and is in the list of the task with the id after. */
+struct sluice_worker;
+
+/* One dependency. It belongs to the dependant, and is in the list of the task that it waits for. */
 struct sluice_edge {
 	struct list_head link;
 	struct sluice_task *dependant;
-	u64 after;
+	union {
+		u64 after;		    /* that task's id */
+		struct sluice_task *before; /* or, while the batch is entered, that task */
+	};
+};
+
+/* Where a queued task is. Only a command leaves its runqueue before it starts. */
+enum sluice_place {
+	SLUICE_IN_FIFO,
+	SLUICE_IN_TREE,
+	SLUICE_OFFERED,	 /* to its worker: it holds its slots */
+	SLUICE_DEFERRED, /* until its worker answers again */
+};
+
+struct sluice_command {
+	u64 backoff;
+	unsigned int slots;
 };
 
 struct sluice_task {
 	struct sluice_task_result result;
 	union {
-		struct rb_node node;	  /* among its runqueue's others */
-		struct list_head link;	  /* in order in its runqueue; else a worker's, or ending */
-		struct sluice_task *next; /* in its batch until it is launched, or spare */
+		struct rb_node node;   /* in its runqueue's tree */
+		struct list_head link; /* in its runqueue's FIFO, or among tasks being skipped */
 	};
 	struct sluice_runqueue *rq; /* NULL once it has finished, and in a placeholder */
 	union {
@@ -31,7 +47,7 @@ struct sluice_task {
 	};
 	u64 delay;
 	u64 timeout;
-	struct sluice_deadline deadline; /* its delay, its timeout, or the end of its grace */
+	struct sluice_deadline deadline; /* its delay, backoff, offer or timeout */
 	struct list_head dependants;
 	struct hlist_head waiters;
 	struct hlist_node bound;
@@ -39,9 +55,13 @@ struct sluice_task {
 	u32 nr_edges;
 	u32 blockers; /* dependencies that are not done, and the delay */
 	char *label;
+	struct sluice_worker *worker; /* of its batch, until that has seen it end */
+	struct list_head worker_link;
+	u32 index; /* in its batch */
 	u16 retries;
-	bool in_order;
-	bool suspended;	  /* its CPU went offline, and the attempt goes on elsewhere */
+	u8 place;
+	bool suspended; /* its CPU went offline, and the attempt goes on elsewhere */
+	bool hidden; /* not among the queue's tasks: only the SLUICE_QUEUE_RUN under way knows it */
 	bool placeholder; /* holds the place of a chosen id that is yet to be submitted */
 	union {
 		struct sluice_operands operands;
@@ -59,11 +79,17 @@ static inline bool sluice_task_is_command(const struct sluice_task *task)
 	return task->result.kind == SLUICE_TASK_COMMAND;
 }
 
+/* For a task that is queued. */
+static inline bool sluice_task_in_runqueue(const struct sluice_task *task)
+{
+	return task->place < SLUICE_OFFERED;
+}
+
 int sluice_tasks_init(void);
 void sluice_tasks_exit(void);
-struct sluice_task *sluice_task_create(void);
+int sluice_tasks_alloc(struct sluice_task **tasks, size_t count);
 void sluice_task_free(struct sluice_queue *queue, struct sluice_task *task);
-void sluice_spares_free(struct sluice_spares *spares);
+int sluice_task_restore(struct sluice_queue *queue, const struct sluice_task_result *result);
 struct sluice_task *sluice_task_expect(struct sluice_queue *queue, u64 id);
 void sluice_task_replace(struct sluice_queue *queue, struct sluice_task *placeholder,
 			 struct sluice_task *task);
@@ -73,18 +99,8 @@ void sluice_task_suspend(struct sluice_queue *queue, struct sluice_task *task);
 void sluice_task_end(struct sluice_queue *queue, struct sluice_task *task, u8 reason, int code,
 		     u64 now);
 void sluice_task_cancel(struct sluice_queue *queue, struct sluice_task *task, u8 reason);
+void sluice_task_abort(struct sluice_queue *queue, struct sluice_task *task);
+int sluice_task_set_priority(struct sluice_queue *queue, struct sluice_task *task, int priority);
 void sluice_task_clear(struct sluice_queue *queue, struct sluice_task *task);
-
-/* The caller charges it. It is a no-op until it is given another kind. */
-static inline struct sluice_task *sluice_task_alloc(struct sluice_spares *spares)
-{
-	struct sluice_task *task = spares->first;
-
-	if (!task)
-		return sluice_task_create();
-	spares->first = task->next;
-	spares->count--;
-	return task;
-}
 
 #endif

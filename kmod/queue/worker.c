@@ -1,272 +1,388 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Hands commands to the processes that run them, and cleans up after one that dies. */
-#include <linux/sched/signal.h>
+/* Shares the queue's slots among commands, and tells each worker what to do. */
+#include <linux/anon_inodes.h>
+#include <linux/module.h>
+#include <linux/poll.h>
+#include <linux/slab.h>
 #include <linux/uaccess.h>
 
 #include "client.h"
 #include "runqueue.h"
 #include "worker.h"
 
-/* Each CPU has an equal share of the slots, so commands pinned to one of them take turns. */
-static bool runqueue_has_room(const struct sluice_runqueue *rq)
-{
-	unsigned int share = DIV_ROUND_UP(rq->sandbox->slots, num_online_cpus());
-	unsigned int cpus = 1;
+/* A worker that is stopped or frozen keeps slots from the others for no longer than this. */
+#define OFFER_TIME (2 * NSEC_PER_SEC)
 
-	if (sluice_runqueue_cpu(rq) < 0)
-		cpus = cpumask_weight_and(to_cpumask(rq->allowed), &sluice_usable_cpus);
-	return rq->running < cpus * share;
+void sluice_worker_add(struct sluice_worker *worker, struct sluice_task *task, u32 index)
+{
+	task->worker = worker;
+	task->index = index;
+	list_add_tail(&task->worker_link, &worker->others);
+	worker->unfinished++;
 }
 
-static struct sluice_task *best_command(struct sluice_sandbox *sandbox)
+void sluice_worker_notify(struct sluice_task *task)
+{
+	list_move_tail(&task->worker_link, &task->worker->events);
+	wake_up_poll(&task->worker->wait, EPOLLIN);
+}
+
+static void release_slots(struct sluice_queue *queue, struct sluice_task *task)
+{
+	queue->used_slots -= task->command.slots;
+	task->rq->used_slots -= task->command.slots;
+	queue->dispatch = true;
+}
+
+/* A command that needs more slots than there are runs alone. */
+static bool fits(const struct sluice_task *task, unsigned int used, unsigned int slots)
+{
+	return !used || used + task->command.slots <= slots;
+}
+
+/* Each CPU has an equal share of the slots, so commands pinned to one of them take turns. */
+static unsigned int runqueue_slots(const struct sluice_queue *queue,
+				   const struct sluice_runqueue *rq)
+{
+	unsigned int share = DIV_ROUND_UP(sluice_queue_slots(queue), num_online_cpus());
+
+	if (sluice_runqueue_cpu(rq) >= 0)
+		return share;
+	return share * cpumask_weight_and(to_cpumask(rq->allowed), &sluice_usable_cpus);
+}
+
+static struct sluice_task *best_command(struct sluice_queue *queue)
 {
 	struct sluice_task *best = NULL;
 	struct sluice_runqueue *rq;
 
-	list_for_each_entry(rq, &sandbox->runqueues, active)
-		if (runqueue_has_room(rq))
-			best = sluice_runqueue_better(rq, best);
+	list_for_each_entry(rq, &queue->command_runqueues, active) {
+		struct sluice_task *task = sluice_runqueue_first(rq);
+
+		if (task->worker->stalled || fits(task, rq->used_slots, runqueue_slots(queue, rq)))
+			best = sluice_task_earlier(best, task);
+	}
 	return best;
 }
 
-/* Wakes one taker in each sandbox. Whether it takes or leaves, it dispatches again. */
+static void offer(struct sluice_queue *queue, struct sluice_task *task)
+{
+	task->place = SLUICE_OFFERED;
+	queue->used_slots += task->command.slots;
+	task->rq->used_slots += task->command.slots;
+	sluice_deadline_set(queue, &task->deadline, ktime_get_ns() + OFFER_TIME);
+	sluice_worker_notify(task);
+}
+
+static void defer(struct sluice_task *task)
+{
+	task->place = SLUICE_DEFERRED;
+	list_move_tail(&task->worker_link, &task->worker->deferred);
+}
+
+/* No command passes one that is waiting for more slots, or that one could wait for ever. */
 void sluice_workers_dispatch(struct sluice_queue *queue)
 {
-	struct sluice_sandbox *sandbox;
+	struct sluice_task *task;
 
 	lockdep_assert_held(&queue->lock);
-	list_for_each_entry(sandbox, &queue->sandboxes, link)
-		if (best_command(sandbox))
-			wake_up(&sandbox->takers);
-}
+	while (!queue->paused && (task = best_command(queue))) {
+		bool stalled = task->worker->stalled;
 
-static void dismiss(struct sluice_worker *worker)
-{
-	worker->sandbox->slots -= worker->slots;
-	worker->slots = 0;
-	wake_up_all(&worker->sandbox->takers);
-}
-
-long sluice_workers_dismiss(struct sluice_queue *queue)
-{
-	struct sluice_worker *worker;
-
-	guard(mutex)(&queue->lock);
-	list_for_each_entry(worker, &queue->workers, link)
-		dismiss(worker);
-	return 0;
-}
-
-static int enlist(struct sluice_queue *queue, struct sluice_worker *worker,
-		  const struct sluice_serve *args)
-{
-	struct sluice_sandbox *sandbox;
-	struct sluice_worker *other;
-
-	if (worker->sandbox)
-		return -EALREADY;
-	sandbox = sluice_sandbox_get(queue);
-	if (IS_ERR(sandbox))
-		return PTR_ERR(sandbox);
-	if (args->idle && sandbox->slots) {
-		sluice_sandbox_put(sandbox);
-		return -EBUSY;
+		if (!stalled && !fits(task, queue->used_slots, sluice_queue_slots(queue)))
+			return;
+		sluice_runqueue_remove(task);
+		if (stalled)
+			defer(task);
+		else
+			offer(queue, task);
+		cond_resched();
 	}
-	list_for_each_entry(other, &queue->workers, link)
-		if (other->sandbox == sandbox && other->idle)
-			dismiss(other);
-
-	*worker = (struct sluice_worker){
-		.sandbox = sandbox,
-		.running = LIST_HEAD_INIT(worker->running),
-		.slots = args->slots,
-		.idle = args->idle,
-	};
-	list_add(&worker->link, &queue->workers);
-	sandbox->slots += args->slots;
-	sluice_sandbox_witness(sandbox);
-	return 0;
 }
 
-long sluice_worker_serve(struct sluice_client *client, const struct sluice_serve *args)
+/* Takes back a command that was offered or deferred. It is then in no runqueue. */
+void sluice_worker_withdraw(struct sluice_queue *queue, struct sluice_task *task)
 {
-	if (args->reserved || !args->slots || args->slots > SLUICE_MAX_SLOTS)
-		return -EINVAL;
-	guard(mutex)(&client->queue->lock);
-	return enlist(client->queue, &client->worker, args);
-}
-
-/* Jiffies until the worker should look again at whether it has been idle too long; 0 if it has. */
-static long patience(const struct sluice_worker *worker)
-{
-	const struct sluice_sandbox *sandbox = worker->sandbox;
-	u64 waited = sandbox->nr_runqueues ? 0 : ktime_get_ns() - sandbox->idle_since;
-
-	if (!worker->idle)
-		return MAX_SCHEDULE_TIMEOUT;
-	return waited < worker->idle ? nsecs_to_jiffies(worker->idle - waited) + 1 : 0;
-}
-
-/* Leaving is decided under the lock, so a submit either keeps the worker or sees that it left. */
-static struct sluice_task *await_command(struct sluice_queue *queue, struct sluice_worker *worker)
-{
-	for (;;) {
-		struct sluice_task *task;
-		DEFINE_WAIT(wait);
-		long timeout;
-
-		if (!worker->slots)
-			return ERR_PTR(-ESHUTDOWN);
-		if (signal_pending(current))
-			return ERR_PTR(-ERESTARTSYS);
-		task = best_command(worker->sandbox);
-		if (task)
-			return sluice_sandbox_is_current(worker->sandbox) ? task : ERR_PTR(-EPERM);
-		timeout = patience(worker);
-		if (!timeout) {
-			dismiss(worker);
-			continue;
-		}
-		prepare_to_wait_exclusive(&worker->sandbox->takers, &wait, TASK_INTERRUPTIBLE);
-		mutex_unlock(&queue->lock);
-		schedule_timeout(timeout);
-		finish_wait(&worker->sandbox->takers, &wait);
-		mutex_lock(&queue->lock);
+	if (task->place == SLUICE_OFFERED) {
+		release_slots(queue, task);
+		sluice_deadline_clear(queue, &task->deadline);
 	}
+	list_move_tail(&task->worker_link, &task->worker->others);
+}
+
+/* The offer of @task has expired. */
+void sluice_worker_stalled(struct sluice_queue *queue, struct sluice_task *task)
+{
+	sluice_worker_withdraw(queue, task);
+	defer(task);
+	task->worker->stalled = true;
+	wake_up_poll(&task->worker->wait, EPOLLIN);
+}
+
+static void requeue(struct sluice_queue *queue, struct sluice_task *task)
+{
+	sluice_worker_withdraw(queue, task);
+	sluice_runqueue_add(queue, task);
+}
+
+static struct sluice_task *first_task(struct list_head *list)
+{
+	return list_first_entry_or_null(list, struct sluice_task, worker_link);
+}
+
+static void resume_worker(struct sluice_worker *worker)
+{
+	struct sluice_task *task;
+
+	worker->stalled = false;
+	while ((task = first_task(&worker->deferred))) {
+		requeue(worker->queue, task);
+		cond_resched();
+	}
+	sluice_workers_dispatch(worker->queue);
 }
 
 static void end_command(struct sluice_queue *queue, struct sluice_task *task, u8 reason, int code)
 {
-	struct sluice_command *command = &task->command;
-
-	/* Nothing of an attempt that was cut short may overlap the next. */
-	if (task->result.reason || reason == SLUICE_REASON_WORKER)
-		sluice_command_signal(task, SIGKILL);
-	put_pid(command->group);
-	command->group = NULL;
-	command->taker = NULL;
-	list_del(&task->link);
+	queue->executors[task->result.cpu].commands--;
+	release_slots(queue, task);
+	list_move_tail(&task->worker_link, &task->worker->others);
 	sluice_task_end(queue, task, reason, code, ktime_get_ns());
-	queue->dispatch = true;
 }
 
-/* The command with this id, if @client has taken it and not finished it. */
-static struct sluice_task *taken_command(struct sluice_client *client, u64 id)
+static int next_event(struct sluice_worker *worker, struct sluice_worker_event *event)
 {
-	struct sluice_task *task = sluice_table_find(&client->queue->tasks, id);
-
-	return task && sluice_task_is_command(task) && task->command.taker == client ? task : NULL;
-}
-
-/* Gives the bytes in @taken, with a reference to each. */
-static int take_command(struct sluice_client *client, struct sluice_take *args,
-			struct sluice_command *taken)
-{
-	struct sluice_queue *queue = client->queue;
 	struct sluice_task *task;
 
-	if (!client->worker.sandbox)
-		return -EINVAL;
-	task = await_command(queue, &client->worker);
-	queue->dispatch = true;
-	if (IS_ERR(task))
-		return PTR_ERR(task);
+	if (worker->stalled)
+		resume_worker(worker);
+	task = first_task(&worker->events);
+	if (!task)
+		return worker->unfinished ? -EAGAIN : -ESHUTDOWN;
 
-	args->id = task->result.id;
-	args->cpu = sluice_runqueue_cpu(task->rq);
-	sluice_task_start(queue, task, args->cpu >= 0 ? args->cpu : raw_smp_processor_id(),
-			  ktime_get_ns());
-	list_add_tail(&task->link, &client->worker.running);
-	task->result.worker = task_tgid_vnr(current);
-	task->result.value = 0;
-	task->command.taker = client;
-	*taken = task->command;
-	taken->text->refs++;
-	taken->context->refs++;
+	*event = (struct sluice_worker_event){ .result = task->result, .index = task->index };
+	if (sluice_task_finished(task)) {
+		event->type = SLUICE_WORKER_ENDED;
+		list_del(&task->worker_link);
+		task->worker = NULL;
+		return 0;
+	}
+	event->type = task->result.state == SLUICE_TASK_QUEUED ? SLUICE_WORKER_OFFER :
+								 SLUICE_WORKER_STOP;
+	list_move_tail(&task->worker_link, &worker->others);
 	return 0;
 }
 
-long sluice_worker_take(struct sluice_client *client, struct sluice_take *args)
+/* The command with this id, if it is the worker's and in this state. */
+static struct sluice_task *find_command(struct sluice_worker *worker, u64 id, u8 state)
 {
-	char __user *to = u64_to_user_ptr(args->buffer);
-	struct sluice_queue *queue = client->queue;
-	struct sluice_command taken;
-	struct sluice_task *task;
-	int err;
+	struct sluice_task *task = xa_load(&worker->queue->tasks, id);
+
+	if (!task || task->worker != worker || !sluice_task_is_command(task))
+		return NULL;
+	return task->result.state == state ? task : NULL;
+}
+
+static int start(struct sluice_worker *worker, struct sluice_start *args)
+{
+	struct sluice_task *task = find_command(worker, args->id, SLUICE_TASK_QUEUED);
+	struct sluice_queue *queue = worker->queue;
+	int cpu = raw_smp_processor_id();
 
 	if (args->reserved)
 		return -EINVAL;
-	mutex_lock(&queue->lock);
-	err = take_command(client, args, &taken);
-	sluice_queue_unlock(queue);
-	if (err)
-		return err;
-
-	args->text_size = taken.text->size;
-	args->context_size = taken.context->size;
-	if (copy_to_user(to, taken.text->data, args->text_size) ||
-	    copy_to_user(to + args->text_size, taken.context->data, args->context_size))
-		err = -EFAULT;
-
-	mutex_lock(&queue->lock);
-	sluice_command_release(queue, &taken);
-	task = err ? taken_command(client, args->id) : NULL;
-	if (task)
-		end_command(queue, task, SLUICE_REASON_ERROR, EFAULT);
-	sluice_queue_unlock(queue);
-	return err;
-}
-
-/*
- * The command's own process makes this call before it executes anything. So there is no moment
- * at which it could escape its worker's death, and nobody can name another's group to be killed.
- */
-long sluice_worker_enter(struct sluice_client *client, u64 id)
-{
-	struct sluice_task *task;
-
-	guard(mutex)(&client->queue->lock);
-	task = taken_command(client, id);
-	if (!task)
+	if (!task || task->place != SLUICE_OFFERED)
 		return -ENOENT;
-	if (task->command.group || task_pgrp(current) != task_pid(current))
-		return -EINVAL;
-	if (task->result.reason)
-		return -ECANCELED;
-	task->command.group = get_pid(task_pid(current));
-	task->result.pid = task_pid_vnr(current);
-	task->result.cpu = raw_smp_processor_id();
+	if (queue->paused) {
+		requeue(queue, task);
+		return -ENOENT;
+	}
+	args->cpu = sluice_runqueue_cpu(task->rq);
+	if (args->cpu >= 0)
+		cpu = args->cpu;
+	else if (!cpumask_test_cpu(cpu, to_cpumask(task->rq->allowed)))
+		cpu = cpumask_first(to_cpumask(task->rq->allowed));
+	list_move_tail(&task->worker_link, &worker->others);
+	sluice_deadline_clear(queue, &task->deadline);
+	sluice_task_start(queue, task, cpu, ktime_get_ns());
+	queue->executors[cpu].commands++;
+	task->result.worker = worker->pid;
+	task->result.value = 0;
+	args->result = task->result;
 	return 0;
 }
 
-long sluice_worker_finish(struct sluice_client *client, const struct sluice_finish *args)
+static int started(struct sluice_worker *worker, const struct sluice_started *args)
 {
-	struct sluice_queue *queue = client->queue;
-	struct sluice_task *task;
+	struct sluice_task *task = find_command(worker, args->id, SLUICE_TASK_RUNNING);
 
-	if (args->reason > SLUICE_REASON_SPOOL)
+	if (args->reserved || args->pid <= 0)
 		return -EINVAL;
-	mutex_lock(&queue->lock);
-	task = taken_command(client, args->id);
-	if (task) {
-		task->result.value = args->value;
-		end_command(queue, task, args->reason, args->code);
-	}
-	sluice_queue_unlock(queue);
-	return task ? 0 : -ENOENT;
+	if (!task)
+		return -ENOENT;
+	task->result.pid = args->pid;
+	return 0;
 }
 
-void sluice_worker_release(struct sluice_client *client)
+static int finish(struct sluice_worker *worker, const struct sluice_finish *args)
 {
-	struct sluice_worker *worker = &client->worker;
-	struct sluice_task *task, *next;
+	struct sluice_task *task = find_command(worker, args->id, SLUICE_TASK_RUNNING);
+	pid_t pid;
 
-	lockdep_assert_held(&client->queue->lock);
-	if (!worker->sandbox)
-		return;
-	dismiss(worker);
-	list_for_each_entry_safe(task, next, &worker->running, link)
-		end_command(client->queue, task, SLUICE_REASON_WORKER, 0);
+	if (args->reason > SLUICE_REASON_SPOOL && args->reason != SLUICE_REASON_WORKER)
+		return -EINVAL;
+	if (!task)
+		return -ENOENT;
+	if (args->reason == SLUICE_REASON_WORKER)
+		task->retries = 0;
+	pid = task->result.pid;
+	task->result.value = args->value;
+	end_command(worker->queue, task, args->reason, args->code);
+	return pid;
+}
+
+union arguments {
+	struct sluice_worker_event event;
+	struct sluice_start start;
+	struct sluice_started started;
+	struct sluice_finish finish;
+};
+
+static int perform(struct sluice_worker *worker, unsigned int cmd, union arguments *args)
+{
+	switch (cmd) {
+	case SLUICE_WORKER_ATTACH:
+		worker->pid = task_tgid_vnr(current);
+		return 0;
+	case SLUICE_WORKER_NEXT:
+		return next_event(worker, &args->event);
+	case SLUICE_WORKER_START:
+		return start(worker, &args->start);
+	case SLUICE_WORKER_STARTED:
+		return started(worker, &args->started);
+	case SLUICE_WORKER_FINISH:
+		return finish(worker, &args->finish);
+	default:
+		return -ENOTTY;
+	}
+}
+
+static long worker_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
+{
+	struct sluice_worker *worker = file->private_data;
+	void __user *user = (void __user *)arg;
+	union arguments args;
+	int err = sluice_read_request(file, cmd, user, &args, sizeof(args));
+
+	if (err)
+		return err;
+	mutex_lock(&worker->queue->lock);
+	err = perform(worker, cmd, &args);
+	sluice_queue_unlock(worker->queue);
+	if (!err && _IOC_DIR(cmd) & _IOC_READ && copy_to_user(user, &args, _IOC_SIZE(cmd)))
+		return -EFAULT;
+	return err;
+}
+
+static __poll_t worker_poll(struct file *file, poll_table *table)
+{
+	struct sluice_worker *worker = file->private_data;
+
+	poll_wait(file, &worker->wait, table);
+	guard(mutex)(&worker->queue->lock);
+	if (worker->stalled || !worker->unfinished || !list_empty(&worker->events))
+		return EPOLLIN | EPOLLRDNORM;
+	return 0;
+}
+
+/* A submitter that runs its own bound command closes two descriptors, in either order. */
+static u8 death_reason(const struct sluice_worker *worker, const struct sluice_task *task)
+{
+	if (task->result.flags & SLUICE_TASK_BOUND && worker->pid == worker->submitter)
+		return SLUICE_REASON_ORPHAN;
+	return SLUICE_REASON_WORKER;
+}
+
+/*
+ * Every command gets its reason before any finishes, so that none is taken for skipped. Kernel
+ * tasks need no worker, and go on.
+ */
+static void fail_commands(struct sluice_worker *worker)
+{
+	struct sluice_task *task, *next;
+	LIST_HEAD(commands);
+
+	list_splice_init(&worker->events, &commands);
+	list_splice_init(&worker->deferred, &commands);
+	list_splice_init(&worker->others, &commands);
+	list_for_each_entry_safe(task, next, &commands, worker_link) {
+		if (sluice_task_finished(task) || !sluice_task_is_command(task)) {
+			list_del(&task->worker_link);
+			task->worker = NULL;
+		} else {
+			task->result.reason = task->result.reason ?: death_reason(worker, task);
+			task->result.worker = worker->pid;
+			task->retries = 0;
+		}
+		cond_resched();
+	}
+	while ((task = first_task(&commands))) {
+		if (task->result.state == SLUICE_TASK_RUNNING)
+			end_command(worker->queue, task, task->result.reason, 0);
+		else
+			sluice_task_abort(worker->queue, task);
+		list_del(&task->worker_link);
+		task->worker = NULL;
+		cond_resched();
+	}
+}
+
+static void worker_free(struct sluice_worker *worker)
+{
+	struct sluice_queue *queue = worker->queue;
+
+	mutex_lock(&queue->lock);
+	fail_commands(worker);
 	list_del(&worker->link);
-	sluice_sandbox_put(worker->sandbox);
+	sluice_queue_unlock(queue);
+	kfree(worker);
+	sluice_queue_put(queue);
+}
+
+static int worker_release(struct inode *inode, struct file *file)
+{
+	worker_free(file->private_data);
+	return 0;
+}
+
+static const struct file_operations worker_fops = {
+	.owner = THIS_MODULE,
+	.unlocked_ioctl = worker_ioctl,
+	.compat_ioctl = compat_ptr_ioctl,
+	.poll = worker_poll,
+	.release = worker_release,
+};
+
+struct file *sluice_worker_create(struct sluice_queue *queue)
+{
+	struct sluice_worker *worker = kzalloc(sizeof(*worker), GFP_KERNEL_ACCOUNT);
+	struct file *file;
+
+	if (!worker)
+		return ERR_PTR(-ENOMEM);
+	worker->queue = queue;
+	worker->submitter = task_tgid_vnr(current);
+	INIT_LIST_HEAD(&worker->events);
+	INIT_LIST_HEAD(&worker->deferred);
+	INIT_LIST_HEAD(&worker->others);
+	init_waitqueue_head(&worker->wait);
+	sluice_queue_get(queue);
+	mutex_lock(&queue->lock);
+	list_add(&worker->link, &queue->workers);
+	mutex_unlock(&queue->lock);
+
+	file = anon_inode_getfile("[sluice-worker]", &worker_fops, worker, O_RDWR);
+	if (IS_ERR(file))
+		worker_free(worker);
+	return file;
 }

@@ -5,12 +5,12 @@
 
 #include <linux/types.h>
 
-#define SLUICE_MAX_BATCH (1 << 16) /* tasks in one submit */
+#define SLUICE_MAX_BATCH (1 << 16) /* tasks in one submit, or SLUICE_MAX_IDS if it has commands */
 #define SLUICE_MAX_IDS (1 << 20)   /* ids in one call, and dependencies of one task */
 #define SLUICE_MAX_RETRIES 1000
-#define SLUICE_MAX_COMMAND (4 << 20) /* bytes in a command's text and context together */
+#define SLUICE_MAX_COMMAND (4 << 20) /* bytes in a command's words and environment */
 #define SLUICE_MAX_BUFFERS 4096	     /* on one descriptor */
-#define SLUICE_MAX_SLOTS 4096	     /* of one worker */
+#define SLUICE_MAX_SLOTS 4096	     /* of a queue, or of one command */
 #define SLUICE_LABEL_SIZE 128	     /* with its NUL */
 
 /* As a dependency: the task at @index of the same batch, which must be an earlier one. */
@@ -35,10 +35,12 @@ enum sluice_task_kind {
 #define SLUICE_TASK_BOUND 0x2
 /* Is bound, is cleared at that close too, and is left out of lists. */
 #define SLUICE_TASK_TRANSIENT 0x4
+/* Only in lists: it is queued, but its worker does not answer, so other tasks pass it. */
+#define SLUICE_TASK_STALLED 0x8
 
 /* Each step reads the offset of the next, in place of adding the stride. */
 #define SLUICE_WALK_CHASE 0x1
-/* Each step stores its word back, and so dirties the line. */
+/* Each step stores its word back, and so dirties the cache line. */
 #define SLUICE_WALK_WRITE 0x2
 
 enum sluice_task_state {
@@ -59,7 +61,7 @@ enum sluice_task_reason {
 	SLUICE_REASON_ERROR,  /* it could not be run: code is an errno */
 	SLUICE_REASON_SPOOL,  /* its output could not be stored: code is an errno */
 	SLUICE_REASON_TIMEOUT,
-	SLUICE_REASON_WORKER, /* its worker died */
+	SLUICE_REASON_WORKER, /* its worker died: code is ESHUTDOWN if a reboot came since */
 	SLUICE_REASON_CANCEL,
 	SLUICE_REASON_ORPHAN,  /* it was bound, and its submitter left */
 	SLUICE_REASON_SKIPPED, /* the dependency in value was not done */
@@ -77,8 +79,8 @@ struct sluice_task_result {
 	__u64 position; /* where a walk ended */
 	__s32 code;
 	__s32 cpu;    /* where it started, else where it is pinned, else -1 */
-	__s32 pid;    /* a command's process and process group, else 0 */
-	__s32 worker; /* the process that took a command, else 0 */
+	__s32 pid;    /* a command's process, else 0 */
+	__s32 worker; /* the process that runs a command, else 0 */
 	__s32 priority;
 	__u16 attempts;
 	__u8 kind;
@@ -111,9 +113,9 @@ struct sluice_queue_stats {
 	__u64 user_bytes;
 	__u64 max_bytes;
 	__u32 nr_cpus;	    /* one more than the highest possible CPU */
-	__u32 workers;	    /* processes that serve the queue, with those that are leaving */
-	__u32 busy_workers; /* those of them that have a command */
-	__u32 slots;	    /* commands that those who stay can run at once */
+	__u32 workers;	    /* one for each submit of commands, until it has left */
+	__u32 busy_workers; /* those of them that have an unfinished task */
+	__u32 slots;	    /* how many slots commands may fill at once */
 };
 
 #endif

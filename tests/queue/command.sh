@@ -2,41 +2,8 @@
 # SPDX-License-Identifier: MIT
 # Commands through the queue, from the shell. Needs the module and two CPUs.
 # shellcheck disable=SC2016
-. tests/lib.sh
-
-submit() {
-	sluice task submit "$@"
-}
-
-# field ID KEY
-field() {
-	local rows
-
-	rows=$(sluice task ls --json)
-	[[ $rows =~ \"id\":\ $1,[^$'\n']* && ${BASH_REMATCH[0]} =~ \"$2\":\ \"?([^,\"]*) ]]
-	echo "${BASH_REMATCH[1]}"
-}
-
-# A zombie is gone too.
-gone() {
-	[[ ! -e /proc/$1/exe ]]
-}
-
-# Ends what earlier tests left, and starts a worker with these options, if any.
-afresh() {
-	sluice task cancel --all
-	sluice task clear
-	sluice worker --stop
-	((!$#)) || sluice worker --detach "$@"
-}
-
-# Starts a family of sleepers with these options, and sets $id and $grandchild.
-start_family() {
-	rm -f pid
-	id=$(submit "$@" -- sh -c 'sleep 999 & echo $! >pid; wait')
-	eventually test -s pid
-	grandchild=$(<pid)
-}
+# shellcheck source=tests/queue/lib.sh
+. tests/queue/lib.sh
 
 test_fetch_replays_output_and_status() {
 	id=$(submit -- sh -c 'printf "a\0b"; echo trouble >&2; exit 3')
@@ -72,18 +39,40 @@ test_statuses_as_timeout_has_them() {
 
 test_as_if_typed() {
 	words=('a b' $'"q\'\n' '$HOME' -n '' $'\xff\xfe')
-	script='printf "[%s]" "$@" "$PWD" "$X"; umask; ulimit -Sn; nice; ls /proc/self/fd/7 2>&1
-		grep -E "Cpus_allowed_list|SigBlk" /proc/self/status'
+	script='printf "[%s]" "$@" "$PWD" "$X"; umask; ulimit -Sn; ulimit -f; nice; ionice; cat <&7
+		chrt -p $$ | cut -d : -f 2; cat /proc/self/oom_score_adj; ls /proc/self/fd
+		grep -E "Cpus_allowed_list|SigBlk|SigIgn|NoNewPrivs" /proc/self/status'
 
+	# An earlier submitter, whose worker is still there, leaves nothing behind.
 	afresh
-	taskset -c 0 sluice run -- true 7</dev/null
+	ionice -c 3 chrt -i 0 choom -n 900 -- taskset -c 0 \
+		sluice task submit --delay 999 -- true 8</dev/null
 	mkdir $'odd \xff' && cd $'odd \xff'
+	echo inherited >seven
 	export X=$'two\nlines'
-	umask 027 && ulimit -Sn 99 && renice -n 3 $BASHPID
-	typed=$(sh -c "$script" sh "${words[@]}")
-	equal "$(sluice task fetch "$(submit -- sh -c "$script" sh "${words[@]}")")" "$typed"
-	equal "$(sluice run -- sh -c "$script" sh "${words[@]}")" "$typed"
+	umask 027 && ulimit -Sn 99 && ulimit -f 1000 && renice -n 3 $BASHPID
+	ionice -c 2 -n 6 -p $BASHPID && chrt -b -p 0 $BASHPID && choom -n 7 -p $BASHPID
+	trap '' USR1
+	typed=$(sh -c "$script" sh "${words[@]}" 7<seven)
+	equal "$(sluice task fetch "$(submit -- sh -c "$script" sh "${words[@]}" 7<seven)")" "$typed"
+	equal "$(sluice run -- sh -c "$script" sh "${words[@]}" 7<seven)" "$typed"
 	matches "$(sluice run --on 1 -- grep Cpus_allowed_list /proc/self/status)" $'\t1$'
+	matches "$(sluice run --on 0,1 -- grep Cpus_allowed_list /proc/self/status)" $'\t0-1$'
+	exits 2 taskset -c 0 sluice task submit --on 0-1 -- true
+	exits 2 taskset -c 0 sluice task submit --on 0-1 --kernel nop
+	sluice task wait "$(submit --on 0-1 --kernel nop)"
+
+	mkdir gone && cd gone && rmdir ../gone
+	equal "$(sluice task fetch "$(submit -- echo still)")" still
+}
+
+test_a_tiny_limit_on_file_size_costs_only_the_record() {
+	id=$(ulimit -f 1 && X=$(printf %02000d 0) submit -- echo small 2> >(cat >&2))
+	equal "$(sluice task fetch "$id")" small
+}
+
+test_run_has_the_terminal() {
+	equal "$(script -qec "sluice run -- sh -c 'echo typed >/dev/tty'" /dev/null </dev/null)" $'typed\r'
 }
 
 test_run_streams() {
@@ -101,8 +90,6 @@ test_run_passes_on_signals() {
 	env --default-signal=INT sluice run -- \
 		sh -c 'trap "exit 42" INT; echo $$ >pid; while :; do sleep 0.1; done' &
 	eventually test -s pid
-	# Until it handles the signal, run would die of it, and the command be cancelled.
-	eventually grep -q 'SigCgt:.*[2367abef]$' /proc/$!/status
 	kill -INT $!
 	wait $! || status=$?
 	equal "$status" 42
@@ -112,7 +99,6 @@ test_run_passes_on_signals() {
 	env --default-signal sluice run -- sh -c 'echo $$ >paused; exec cat go' >seen &
 	set +m
 	eventually test -s paused
-	eventually grep -q 'SigCgt:.*[89a-f]....$' /proc/$!/status
 	kill -TSTP $!
 	eventually grep -q ') T ' "/proc/$(<paused)/stat"
 	eventually grep -q ') T ' /proc/$!/stat
@@ -124,6 +110,7 @@ test_run_passes_on_signals() {
 	eventually test -s orphan
 	kill -KILL $!
 	eventually gone "$(<orphan)"
+	eventually is "$(sluice task ls -qn 1)" reason orphan
 }
 
 test_a_failure_skips_dependants() {
@@ -160,53 +147,198 @@ test_retries_keep_the_last_output() {
 	equal "$(field "$id" attempts)" 3
 }
 
+test_backoff_doubles() {
+	id=$(submit --retries 2 --backoff 200ms -- sh -c 'date +%s%3N >>stamps; false')
+	exits 1 sluice task wait "$id"
+	mapfile -t times <stamps
+	((${#times[@]} == 3 && times[1] - times[0] >= 200 && times[2] - times[1] >= 400))
+	id=$(submit --retries 1 --backoff 999 -- false)
+	eventually is "$id" result 'for its backoff'
+	sluice task cancel "$id"
+}
+
 test_timeout_ends_a_deaf_group() {
 	id=$(submit --timeout 1 -- sh -c 'trap "" TERM; sleep 999 & echo $!; wait')
 	exits 124 sluice task fetch "$id"
-	[[ -z $out ]] || eventually gone "$out"
+	[[ -z $out ]] || gone "$out"
 }
 
-# A wait starts a worker, once the module has seen the last one go.
-wait_restarts() {
-	exits 124 sluice task wait --timeout 1ms "$1"
-	[[ -s pid ]]
-}
-
-has_no_worker() {
-	[[ $(sluice task queues) =~ Workers:\ +none ]]
+test_cancel_ends_what_left_the_group_and_nothing_else() {
+	afresh
+	cat >commands <<-'EOF'
+		(setsid sleep 999 & echo $! >daemon)
+		(setsid sleep 999 & echo $! >escaped); sleep 999
+		sleep 999
+	EOF
+	mapfile -t ids < <(submit --file commands)
+	eventually test -s escaped
+	eventually is "${ids[2]}" state running
+	sluice task cancel "${ids[1]}"
+	gone "$(<escaped)"
+	is "${ids[2]}" state running
+	sluice task cancel "${ids[2]}"
+	kill "$(<daemon)"
 }
 
 test_a_workers_death() {
-	afresh
-	idle=$(sluice run -- sh -c 'echo $PPID')
-	later=$(submit --after "$(submit --delay 999 --kernel nop)" -- true)
-	kill -KILL "$idle" || true # on a slow kernel it has left by now
-	equal "$(sluice run -- echo alive)" alive
-	equal "$(field "$later" state)" waiting
-
 	afresh -j 1
-	start_family --retries 1
-	first=$grandchild retried=$id
-	sluice worker --detach -j 1
-	start_family
-	kill -KILL "$(field "$id" worker)"
+	mapfile -t ids < <(submit --retries 3 --file - <<-'EOF'
+		setsid sleep 999 & echo $! >pid; wait
+		touch ran
+	EOF
+	)
+	other=$(submit -- echo alive)
+	skipped=$(submit --after "${ids[1]}" -- true)
+	eventually test -s pid
+	kill -KILL "$(field "${ids[0]}" worker)"
+	for id in "${ids[@]}"; do
+		exits 125 sluice task fetch "$id"
+		matches "$err" 'its worker died'
+	done
+	gone "$(<pid)"
+	equal "$(field "${ids[0]}" attempts) $(field "$skipped" reason)" '1 skipped'
+	equal "$(sluice task fetch "$other")" alive
+	matches "$(sluice task ls)" "${ids[1]} +failed .*its worker died"
+	equal "$(sluice worker)" 1
+	[[ ! -e ran ]]
+
+	id=$(submit --retries 3 -- sh -c 'sleep 999 & echo $! >pid; kill -KILL $PPID; wait')
 	exits 125 sluice task fetch "$id"
 	matches "$err" 'its worker died'
-	eventually gone "$grandchild"
-	equal "$(field "$retried" state)" running
-
-	rm pid
-	kill -KILL "$(field "$retried" worker)"
-	eventually gone "$first"
-	eventually wait_restarts "$retried"
-	equal "$(field "$retried" attempts)" 2
+	eventually gone "$(<pid)"
 	afresh
 }
 
-test_an_idle_worker_leaves() {
+test_the_limit_holds_across_cgroups() {
+	[[ -e /sys/fs/cgroup/cgroup.procs ]] || skip 'no cgroups'
+	afresh -j 1
+	start_family
+	for group in /sys/fs/cgroup/queue-{1,2}; do
+		mkdir "$group"
+		last=$(echo 0 >"$group"/cgroup.procs && submit -- cat /proc/self/cgroup)
+	done
+	equal "$(sluice task ls -q --state running)" "$id"
+	echo 1 >/sys/fs/cgroup/queue-1/cgroup.kill
+	eventually is $((last - 1)) reason worker
+	sluice task cancel "$id"
+	equal "$(sluice task fetch "$last")" 0::/queue-2
 	afresh
-	timeout 60 sluice worker --idle 50ms
-	eventually has_no_worker
+	eventually rmdir /sys/fs/cgroup/queue-1
+	eventually rmdir /sys/fs/cgroup/queue-2
+}
+
+test_a_stopped_worker_holds_up_nobody() {
+	afresh -j 1
+	sluice task pause
+	first=$(submit -- echo first)
+	second=$(submit -- true)
+	kill -STOP "$(field "$first" worker)"
+	sluice task resume
+	sluice task wait "$second"
+	is "$first" result 'its worker is stopped'
+	kill -CONT "$(field "$first" worker)"
+	equal "$(sluice task fetch "$first")" first
+	afresh
+}
+
+test_pause_and_a_new_priority() {
+	afresh -j 1
+	sluice task pause
+	mapfile -t ids < <(printf 'echo %s >>order\n' a b c | submit --file -)
+	nop=$(submit --kernel nop)
+	sluice task priority "${ids[2]}" 5
+	sluice task priority "${ids[0]}" -5
+	is "$nop" result 'the queue is paused'
+	matches "$(sluice task queues)" paused
+	[[ ! -e order ]]
+	sluice task resume
+	sluice task wait
+	equal "$(<order)" $'c\nb\na'
+	exits 1 sluice task priority "$nop" 1
+	matches "$err" 'finished already'
+	afresh
+}
+
+test_slots() {
+	afresh -j 3
+	start_family --slots 2
+	wide=$(submit --slots 2 -- true)
+	narrow=$(submit -- true)
+	widest=$(submit --slots 9 -- true)
+	equal "$(sluice task ls -q --state queued | xargs)" "$wide $narrow $widest"
+	matches "$(sluice task show "$wide")" 'queued for a slot.*2 of 3 slots in use'
+	sluice task cancel "$wide"
+	sluice task wait "$narrow"
+	is "$widest" state queued
+	sluice task cancel "$id"
+	sluice task wait "$widest"
+	afresh
+}
+
+test_log_of_a_running_task_and_late_output() {
+	mkfifo go late
+	id=$(submit -- sh -c 'echo one; read -r _ <go; echo two >&2; (read -r _ <late; echo three) &')
+	sluice task log -f "$id" >followed 2>&1 &
+	eventually grep -q one followed
+	equal "$(sluice task log "$id")" one
+	echo >go
+	wait $!
+	equal "$(<followed)" $'one\ntwo'
+	is "$id" state 'done'
+	echo >late
+	eventually sh -c "sluice task log $id | grep -q three"
+}
+
+test_show() {
+	afresh
+	long=$(printf %0300d 0)
+	id=$(submit --retries 1 -- sh -c 'dd if=/dev/zero of=/dev/null bs=20M count=1' "it's" "$long" $'\e')
+	sluice task wait "$id"
+	exits 0 sluice task show "$id"
+	matches "$out" "count=1' 'it'\\\\''s' $long '.x1b'"
+	matches "$out" "Folder: +$PWD.*Submitted: +20.*Ended: .*1 of 2.*CPU time: .*Peak memory: +2[0-9.]+ MiB"
+	equal "$(sluice task show --json "$id" | jq -r '.command[3]')" "it's"
+	first=$(submit --delay 999 -- true)
+	matches "$(sluice task show "$first")" 'waiting for its delay'
+	matches "$(sluice task show "$(submit --after "$id,$first" -- true)")" "waiting for task $first"
+	exits 2 sluice task show 999999
+	afresh
+}
+
+test_filters_and_watch() {
+	afresh
+	mapfile -t ids < <(submit --file - <<<$'true\nfalse\ntrue x\nfalse x')
+	exits 1 sluice task wait
+	equal "$(sluice task ls -q --state failed,cancelled | xargs)" "${ids[1]} ${ids[3]}"
+	equal "$(sluice task ls -q --label x --state finished --last 1)" "${ids[3]}"
+	equal "$(sluice task ls --json -n 2 | jq -c '[.tasks[].id]')" "[${ids[2]},${ids[3]}]"
+	sluice task ls --watch >seen &
+	eventually grep -q false seen
+	submit --label news --kernel nop
+	eventually grep -q news seen
+	kill $!
+}
+
+test_a_file_is_a_graph() {
+	afresh
+	earlier=$(submit -- true)
+	cat >graph <<-EOF
+		{"name": "last", "command": "cat sub/a b", "after": ["a", "b", $earlier]}
+		{"name": "a", "command": "echo a >a", "folder": "sub", "after": "make", "on": 1}
+		{"name": "b", "command": ["sh", "-c", "echo b >b"], "timeout": "5m", "slots": 2}
+		{"name": "make", "command": "mkdir sub", "priority": 3, "on": "0-1"}
+	EOF
+	sluice task pause
+	mapfile -t ids < <(submit --file graph)
+	is "${ids[3]}" worker "$(field "${ids[0]}" worker)"
+	sluice task resume
+	equal "$(sluice task fetch "${ids[0]}")" $'a\nb'
+	equal "$(field "${ids[1]}" label) $(field "${ids[1]}" cpu)" 'a 1'
+
+	printf '{"command": "true"}\n{"command": "true", "after": 999999}\n' >graph
+	exits 2 submit --file graph
+	matches "$err" 'no task 999999'
+	equal "$(sluice task ls -q | wc -l)" 5
 }
 
 test_a_full_disk_is_an_error() {
@@ -227,9 +359,9 @@ test_a_full_disk_is_an_error() {
 test_large_output_is_not_held_in_memory() {
 	size=$((${SLUICE_SOAK:-1} > 1 ? 1 << 30 : 32 << 20))
 	afresh -j 1
-	id=$(submit -- head -c $size /dev/zero)
+	id=$(submit -- sh -c "head -c $size /dev/zero; grep VmHWM /proc/\$PPID/status >memory")
 	equal "$(ulimit -Sv 16384 && sluice task fetch "$id" | wc -c)" $size
-	read -r _ peak _ < <(grep VmHWM "/proc/$(field "$id" worker)/status")
+	read -r _ peak _ <memory
 	((peak < 8192))
 	exits 0 sh -c "sluice task fetch $id | head -c 0"
 	equal "$err" ''
@@ -271,7 +403,6 @@ test_another_user() {
 	equal "$(as 1602 sluice task ls)" ''
 	exits 125 as 1602 sluice task fetch "$id"
 	exits 2 as 1602 ls /var/tmp/sluice-1601
-	# With that worker still there, a sandboxed submitter gets its own.
 	matches "$(as 1601 --no-new-privs sluice run -- grep NoNewPrivs /proc/self/status)" 1
 	as 1601 sluice task clear
 	as 1601 sluice worker --stop
@@ -279,18 +410,6 @@ test_another_user() {
 
 test_the_example() {
 	matches "$("$build/examples/task_graph")" 'sum 2097152, as expected'
-}
-
-# Last by its name. The first attempts may meet the descriptors of processes that are exiting.
-test_unloading() {
-	afresh
-	id=$(submit --kernel sleep 999)
-	exits 1 rmmod sluice
-	sluice task cancel "$id"
-	eventually rmmod sluice
-	[[ ${SLUICE_KERNEL:-stock} == stock ]] || build+=/$SLUICE_KERNEL
-	insmod "$build/sluice.ko"
-	equal "$(sluice task ls)" ''
 }
 
 run_tests

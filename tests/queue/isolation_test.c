@@ -4,11 +4,15 @@
 #include <linux/filter.h>
 #include <linux/landlock.h>
 #include <linux/seccomp.h>
+#include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include <sluice/worker.h>
+
 #include "helpers.h"
+#include "uapi/queue.h"
 
 #define ALICE 1501
 #define BOB 1502
@@ -54,7 +58,7 @@ TEST(users_are_apart)
 		CHECK(sluice_queue_list(alices, 0, &entry, 1) == -EPERM);
 		CHECK(sluice_queue_cancel(alices, id) == -EPERM);
 		CHECK(try_submit(alices, NOP()) == -EPERM);
-		CHECK(sluice_queue_serve(alices, 1, 0) == -EPERM);
+		CHECK(sluice_queue_pause(alices, true) == -EPERM);
 	})));
 	ASSERT_EQ(seteuid(ALICE), 0);
 	EXPECT_EQ(peek(alices, id).state, SLUICE_TASK_WAITING);
@@ -119,14 +123,6 @@ static bool mount_namespace(void)
 	return !unshare(CLONE_NEWNS);
 }
 
-static bool other_root(void)
-{
-	char jail[] = "/dev/shm/jail-XXXXXX";
-
-	return mkdtemp(jail) && !chroot(jail) && !chdir("/") && !mkdir("/dev", 0700) &&
-	       !mknod("/dev/null", 0600, 0) && !setenv("SLUICE_SPOOL", "/spool", 1);
-}
-
 static bool fewer_capabilities(void)
 {
 	return !prctl(PR_CAPBSET_DROP, 0);
@@ -144,7 +140,7 @@ static bool other_cgroup(void)
 
 FIXTURE(sandbox){};
 
-/* The worker and the submitter both pass through @outer, so that @inner is all that differs. */
+/* Both submitters pass through @outer, so that @inner is all that differs. */
 FIXTURE_VARIANT(sandbox)
 {
 	bool (*outer)(void);
@@ -156,11 +152,9 @@ FIXTURE_VARIANT_ADD(sandbox, no_new_privs) { NULL, no_new_privs };
 FIXTURE_VARIANT_ADD(sandbox, seccomp) { no_new_privs, seccomp };
 FIXTURE_VARIANT_ADD(sandbox, more_seccomp) { seccomp, seccomp };
 FIXTURE_VARIANT_ADD(sandbox, landlock) { no_new_privs, landlock };
-FIXTURE_VARIANT_ADD(sandbox, more_landlock) { landlock, landlock };
 FIXTURE_VARIANT_ADD(sandbox, user_namespace) { NULL, user_namespace };
 FIXTURE_VARIANT_ADD(sandbox, network_namespace) { user_namespace, network_namespace };
 FIXTURE_VARIANT_ADD(sandbox, mount_namespace) { user_namespace, mount_namespace };
-FIXTURE_VARIANT_ADD(sandbox, chroot) { user_namespace, other_root };
 FIXTURE_VARIANT_ADD(sandbox, capabilities) { user_namespace, fewer_capabilities };
 FIXTURE_VARIANT_ADD(sandbox, hard_limit) { NULL, hard_limit };
 FIXTURE_VARIANT_ADD(sandbox, cgroup) { NULL, other_cgroup };
@@ -182,21 +176,40 @@ FIXTURE_TEARDOWN_PARENT(sandbox)
 		CHECK(!chown("/sys/fs/cgroup/cgroup.procs", 0, -1));
 }
 
-static uint64_t take_and_finish(sluice_queue *worker)
-{
-	struct sluice_job *job;
-	uint64_t id;
+/* What a process can see of its own confinement. Landlock shows in whether it may make a FIFO. */
+#define FINGERPRINT                                                                            \
+	"grep -E '^(Uid|NoNewPrivs|Seccomp|CapBnd)' /proc/self/status; cat /proc/self/cgroup;" \
+	"readlink /proc/self/ns/*; ulimit -Ht; mkfifo /dev/shm/fifo$$ 2>/dev/null && "         \
+	"rm /dev/shm/fifo$$ && echo fifo; true"
 
-	CHECK(!sluice_job_take(worker, &job));
-	id = job->id;
-	CHECK(!sluice_job_finish(job, 0));
-	return id;
+static uint64_t submit_fingerprint(sluice_queue *queue)
+{
+	return submit(queue, TASK(.command.argv = (char *[]){ "sh", "-c", FINGERPRINT, NULL }));
 }
 
-/* The inner command has the higher priority, so the outer worker would take it first if it could. */
+static void fetch_text(sluice_queue *queue, uint64_t id, char text[4096])
+{
+	int output = memfd_create("output", 0);
+
+	CHECK(await(queue, id).state == SLUICE_TASK_DONE);
+	CHECK(!sluice_queue_fetch(queue, id, output, output) && pread(output, text, 4095, 0) > 0);
+	forget(queue, id);
+}
+
+static void type_fingerprint(char text[4096])
+{
+	FILE *shell = popen(FINGERPRINT, "r"); /* NOLINT(cert-env33-c) */
+
+	CHECK(fread(text, 1, 4095, shell) && !pclose(shell));
+}
+
+/* Both commands are queued at once, and each gets what its own submitter had. */
 TEST_F(sandbox, keeps_its_commands)
 {
-	uint64_t *inner = shared(sizeof(*inner)), outer;
+	struct {
+		uint64_t id;
+		char typed[4096], queued[4096];
+	} *inner = shared(sizeof(*inner)), *outer = shared(sizeof(*outer));
 	sluice_queue *queue;
 	pid_t child;
 	int status;
@@ -205,34 +218,69 @@ TEST_F(sandbox, keeps_its_commands)
 	if (variant->outer && !variant->outer())
 		SKIP(return, "this kernel lacks the outer sandbox: %s", strerror(errno));
 	queue = new_queue(0);
-	ASSERT_EQ(sluice_queue_serve(queue, 1, 0), 0);
-
+	ASSERT_EQ(sluice_queue_pause(queue, true), 0);
+	outer->id = submit_fingerprint(queue);
+	type_fingerprint(outer->typed);
 	child = CHILD({
-		struct sluice_job *job;
-		sluice_queue *worker;
-
 		if (!variant->inner())
 			_exit(KSFT_SKIP);
-		*inner = submit(queue, COMMAND(.priority = 1));
-		raise(SIGSTOP);
-		/* The outer worker's descriptor gives nothing away, and a worker in here serves. */
-		CHECK(sluice_job_take(queue, &job) == -EPERM);
-		worker = new_queue(0);
-		CHECK(!sluice_queue_serve(worker, 1, 0) && take_and_finish(worker) == *inner);
+		inner->id = submit_fingerprint(queue);
+		type_fingerprint(inner->typed);
 	});
-	ASSERT_EQ(waitpid(child, &status, WUNTRACED), child);
+	ASSERT_EQ(waitpid(child, &status, 0), child);
+	ASSERT_EQ(sluice_queue_pause(queue, false), 0);
+	fetch_text(queue, outer->id, outer->queued);
 	if (WIFEXITED(status) && WEXITSTATUS(status) == KSFT_SKIP)
 		SKIP(return, "this kernel lacks the sandbox");
-	ASSERT_TRUE(WIFSTOPPED(status));
+	ASSERT_EQ(status, 0);
+	fetch_text(queue, inner->id, inner->queued);
+	EXPECT_STREQ(outer->queued, outer->typed);
+	EXPECT_STREQ(inner->queued, inner->typed);
+	EXPECT_STRNE(inner->typed, outer->typed);
+}
 
-	outer = submit(queue, COMMAND());
-	EXPECT_EQ(take_and_finish(queue), outer);
-	forget(queue, outer);
-	outer = submit(queue, COMMAND(.priority = 2));
-	kill(child, SIGCONT);
-	EXPECT_TRUE(succeeds(child));
-	forget(queue, outer);
-	forget(queue, *inner);
+/* Another sandbox of the user can write to the spool. */
+TEST(a_changed_record_changes_no_command)
+{
+	struct sluice_task task = TASK(.command.argv = (char *[]){ "echo", "genuine", NULL });
+	sluice_queue *queue = new_queue(0);
+	char text[4096] = "", path[96], *word;
+	uint64_t id;
+	FILE *record;
+
+	ASSERT_EQ(sluice_queue_pause(queue, true), 0);
+	id = submit(queue, task);
+	snprintf(path, sizeof(path), "/var/tmp/sluice-0/records/%lu-%lu", id, id);
+	record = fopen(path, "r+");
+	ASSERT_EQ(fseek(record, -(long)sizeof("genuine"), SEEK_END), 0);
+	word = fgets(text, sizeof(text), record);
+	ASSERT_STREQ(word, "genuine");
+	ASSERT_EQ(fseek(record, -(long)sizeof("genuine"), SEEK_END), 0);
+	fputs("changed", record);
+	fclose(record);
+	ASSERT_EQ(sluice_queue_pause(queue, false), 0);
+	fetch_text(queue, id, text);
+	EXPECT_STREQ(text, "genuine\n");
+}
+
+TEST(a_worker_reaches_only_its_own_batch)
+{
+	sluice_queue *queue = new_queue(SLUICE_QUEUE_PRIVATE);
+	sluice_worker *mine, *theirs;
+	struct sluice_start start = {};
+	uint64_t ids[2];
+	int fd;
+
+	ASSERT_EQ(sluice_worker_submit(queue, &COMMAND(), 1, 0, &ids[0], &theirs), 0);
+	ASSERT_EQ(sluice_worker_submit(queue, &COMMAND(.delay = INT64_MAX), 1, 0, &ids[1], &mine),
+		  0);
+	fd = sluice_worker_attach(mine);
+	start.id = ids[0];
+	EXPECT_EQ(sluice_worker_next(mine, &(size_t){ 0 }), -EAGAIN);
+	EXPECT_TRUE(ioctl(fd, SLUICE_WORKER_START, &start) && errno == ENOENT);
+	sluice_worker_free(mine);
+	EXPECT_EQ(peek(queue, ids[1]).reason, SLUICE_REASON_WORKER);
+	EXPECT_EQ(peek(queue, ids[0]).state, SLUICE_TASK_QUEUED);
 }
 
 FIXTURE(limits){};
@@ -265,6 +313,7 @@ TEST_F(limits, tasks)
 TEST_F(limits, bytes)
 {
 	char *memory = shared(1 << 20);
+	struct sluice_task task = NOP(.after = (uint64_t *)memory, .nr_after = 10000);
 	sluice_queue *queue;
 	int buffer;
 
@@ -273,10 +322,12 @@ TEST_F(limits, bytes)
 	queue = new_queue(SLUICE_QUEUE_PRIVATE);
 	EXPECT_EQ(sluice_queue_add_buffer(queue, memory, 1 << 20), -EDQUOT);
 	buffer = sluice_queue_add_buffer(queue, memory, 1 << 19);
-	memset(memory, 'x', 1 << 19);
-	EXPECT_EQ(try_submit(queue, TASK(.command.argv = (char *[]){ memory, NULL })), -EDQUOT);
+	for (size_t i = 0; i < task.nr_after; i++)
+		((uint64_t *)memory)[i] = 1;
+	await(queue, submit(queue, NOP()));
+	EXPECT_EQ(try_submit(queue, task), -EDQUOT);
 	EXPECT_EQ(sluice_queue_remove_buffer(queue, buffer), 0);
-	forget(queue, submit(queue, TASK(.command.argv = (char *[]){ memory, NULL })));
+	forget(queue, submit(queue, task));
 	EXPECT_EQ(stats_of(queue).user_bytes, 0);
 }
 
@@ -328,7 +379,7 @@ static long slab_bytes(void)
 	return total;
 }
 
-/* Commands, each with a label and a dependency, and with the test's whole environment. */
+/* Commands, each with a label and a dependency. */
 TEST(a_task_takes_under_512_bytes)
 {
 	enum {
@@ -338,6 +389,7 @@ TEST(a_task_takes_under_512_bytes)
 	static struct sluice_task tasks[BATCH];
 	sluice_queue *queue = new_queue(SLUICE_QUEUE_PRIVATE);
 	struct sluice_task task = COMMAND(AFTER(1));
+	sluice_worker *worker;
 	long before, each;
 
 	if (!strcmp(getenv("SLUICE_KERNEL") ?: "", "debug"))
@@ -347,7 +399,7 @@ TEST(a_task_takes_under_512_bytes)
 		tasks[i] = task;
 	before = slab_bytes();
 	for (int i = 0; i < BATCHES; i++)
-		ASSERT_EQ(sluice_queue_submit(queue, tasks, BATCH, NULL), 0);
+		ASSERT_EQ(sluice_worker_submit(queue, tasks, BATCH, 0, NULL, &worker), 0);
 	each = (slab_bytes() - before) / BATCH / BATCHES;
 	TH_LOG("%ld bytes each", each);
 	EXPECT_LT(each, 512);

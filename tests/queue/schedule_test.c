@@ -207,7 +207,6 @@ TEST_F(schedule, unused_bytes_must_be_zero)
 	struct sluice_task_spec specs[] = {
 		{ .kind = SLUICE_TASK_NOP, .sleep = 1 },
 		{ .kind = SLUICE_TASK_SLEEP, .walk.flags = 1 },
-		{ .kind = SLUICE_TASK_COMMAND, .walk.flags = 1 },
 		{ .kind = SLUICE_TASK_COPY, .move.op = 1 },
 		{ .kind = SLUICE_TASK_COPY, .move.offsets[2] = 1 },
 	};
@@ -221,6 +220,14 @@ TEST_F(schedule, unused_bytes_must_be_zero)
 		EXPECT_EQ(ioctl(sluice_queue_fd(queue), SLUICE_QUEUE_SUBMIT, &request), -1);
 		EXPECT_EQ(errno, EINVAL);
 	}
+}
+
+TEST_F(schedule, a_run_may_have_chosen_ids)
+{
+	struct sluice_task tasks[] = { NOP(AFTER(SLUICE_CHOSEN_ID)), NOP(.id = SLUICE_CHOSEN_ID) };
+
+	EXPECT_EQ(sluice_queue_run(queue, tasks, 2, NULL, LONG), 0);
+	EXPECT_EQ(stats_of(queue).tasks[SLUICE_TASK_DONE], 0);
 }
 
 TEST_F(schedule, a_run_that_times_out_leaves_nothing)
@@ -275,14 +282,7 @@ TEST_F(schedule, threads_and_children_share_a_handle)
 	EXPECT_TRUE(succeeds(child));
 }
 
-TEST_F(schedule, works_where_io_uring_is_forbidden)
-{
-	ASSERT_TRUE(write_file("/proc/sys/kernel/io_uring_disabled", "2"));
-	EXPECT_TRUE(succeeds(CHILD(run_batches(NULL))));
-	write_file("/proc/sys/kernel/io_uring_disabled", "0");
-}
-
-/* The child dies parked in io_uring. Only its plain task outlives it. */
+/* The child dies in the middle of a run. Only its plain task outlives it. */
 TEST(a_killed_submitter_takes_its_bound_tasks)
 {
 	sluice_queue *own = new_queue(0);

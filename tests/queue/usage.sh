@@ -27,6 +27,46 @@ test_bad_input() {
 	refused 'one task' task fetch 1 2
 	refused '--all' task cancel
 	refused '-j' worker -j 0
+	refused '--on' task submit --on 3-1 -- true
+	refused '--on' task submit --on 0, -- true
+	refused 'needs --retries' task submit --backoff 1 -- true
+	refused 'not for a kernel task' task submit --slots 2 --kernel nop
+	refused 'give a command' task submit --file - -- true
+	refused 'cannot open absent' task submit --file absent
+	refused '--state' task ls --state asleep
+	refused 'new priority' task priority 1
+	refused 'one task' task show
+	refused 'ids' task retry
+}
+
+# bad_file REGEX LINE...
+bad_file() {
+	printf '%b\n' "${@:2}" >file
+	refused "file: $1.*nothing was submitted" task submit --file file
+}
+
+test_bad_files() {
+	good='{"name": "a", "command": "true"}'
+	bad_file 'line 2: .*JSON' "$good" '{"command": "true"'
+	bad_file 'line 3: .*JSON' "$good" '' 'echo plain'
+	bad_file 'line 1: .*JSON' "$good $good"
+	bad_file 'line 2: this is JSON' 'echo plain' "$good"
+	bad_file 'line 1: .*jq -c' "[$good]"
+	bad_file 'line 1: .*JSON' '{' '"command": "true"' '}'
+	bad_file 'line 1: no key is called "comand"' '{"comand": "true"}'
+	bad_file 'line 1: it has no "command"' '{"name": "a"}'
+	bad_file 'line 1: "command" must be' '{"command": []}'
+	bad_file 'line 1: "command" must be' '{"command": "a\\u0000b"}'
+	bad_file 'line 1: "timeout" must be' '{"command": "true", "timeout": "soon"}'
+	bad_file 'line 1: "on" must be' '{"command": "true", "on": 8000}'
+	bad_file "line 2: line 1 has the name 'a'" "$good" "$good"
+	bad_file "line 2: no command has the name 'b'" "$good" '{"command": "true", "after": ["b"]}'
+	bad_file "line 2: a cycle: 'b' after 'c' after 'b'" "$good" \
+		'{"name": "b", "command": "true", "after": ["a", "c"]}' \
+		'{"name": "c", "command": "true", "after": ["b"]}'
+	bad_file "line 1: a cycle: 'a' after 'a'" '{"name": "a", "command": "true", "after": "a"}'
+	bad_file 'line 1: .*next line' 'echo \x5c' 'more'
+	bad_file 'line 1: .*UTF-16' '\xff\xfet\0r\0'
 }
 
 test_the_error_names_the_module() {

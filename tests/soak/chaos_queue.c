@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* Random moves on task queues: every command, as an ioctl and through io_uring. */
+#include <poll.h>
 #include <sched.h>
+#include <sys/ioctl.h>
 
 #include "chaos.h"
 #include "common/command.h"
@@ -10,9 +12,10 @@
 #define MAX_BATCH 6
 #define BUFFER_SIZE 65536
 
-/* The last id that each descriptor gave, and the last command that it took. Racy on purpose. */
+/* The last id that each descriptor gave, and its batch's worker. Racy on purpose. */
 static struct {
-	uint64_t submitted, taken;
+	uint64_t submitted, offered;
+	int worker; /* the descriptor, or 0 */
 } last[CHAOS_FDS];
 
 static int some_queue(struct chaos_thread *thread)
@@ -66,9 +69,13 @@ static void fill_operands(struct chaos_thread *thread, struct sluice_task_spec *
 
 	switch (spec->kind) {
 	case SLUICE_TASK_COMMAND:
-		spec->command =
-			(struct sluice_command_spec){ some_memory(thread), some_memory(thread),
-						      some_size(thread, 9999), below(thread, 3) };
+		spec->command = (struct sluice_command_spec){
+			.slots = 1 + some_size(thread, 3), .backoff = some_size(thread, MILLISECOND)
+		};
+		if (one_in(thread, 8)) {
+			spec->command.cpus = STAGE(thread, __u64, below(thread, 16));
+			spec->command.cpus_size = below(thread, 9);
+		}
 		break;
 	case SLUICE_TASK_COPY:
 	case SLUICE_TASK_REDUCE:
@@ -123,21 +130,50 @@ static void fill_spec(struct chaos_thread *thread, int fd, unsigned int index,
 	fill_operands(thread, spec);
 }
 
+static long run_tasks(struct chaos_thread *thread, int fd, struct sluice_submit request)
+{
+	return either_way(thread, fd, SLUICE_QUEUE_RUN,
+			  STAGE(thread, struct sluice_run, request,
+				one_in(thread, 2) ? some_memory(thread) : 0, some_timeout(thread)));
+}
+
+/* The worker before it is closed, which fails whatever that has not finished. */
+static long submit_with_worker(struct chaos_thread *thread, int fd, struct sluice_submit request)
+{
+	long worker;
+
+	request.flags = SLUICE_SUBMIT_WORKER;
+	worker = ioctl(fd, SLUICE_QUEUE_SUBMIT, &request);
+	if (worker < 0)
+		return -errno;
+	worker = __atomic_exchange_n(&last[fd % CHAOS_FDS].worker, worker, __ATOMIC_RELAXED);
+	if (worker)
+		close((int)worker);
+	return 0;
+}
+
 static long submit_tasks(struct chaos_thread *thread)
 {
 	unsigned int count = 1 + some_size(thread, MAX_BATCH - 1);
 	struct sluice_task_spec specs[MAX_BATCH];
 	uint64_t *ids = (uint64_t *)thread->scratch;
 	int fd = some_queue(thread);
+	struct sluice_submit request;
 	long result;
 
 	thread->scratch += MAX_BATCH * sizeof(*ids);
 	for (unsigned int i = 0; i < count; i++)
 		fill_spec(thread, fd, i, &specs[i]);
-	result = either_way(thread, fd, SLUICE_QUEUE_SUBMIT,
-			    STAGE(thread, struct sluice_submit,
-				  stage(thread, specs, count * sizeof(*specs)), (uintptr_t)ids,
-				  count));
+	request = (struct sluice_submit){ .specs = stage(thread, specs, count * sizeof(*specs)),
+					  .ids = (uintptr_t)ids,
+					  .count = count };
+	if (one_in(thread, 8))
+		return run_tasks(thread, fd, request);
+	if (one_in(thread, 2))
+		result = submit_with_worker(thread, fd, request);
+	else
+		result = either_way(thread, fd, SLUICE_QUEUE_SUBMIT,
+				    stage(thread, &request, sizeof(request)));
 	if (!result && ids[count - 1] < UINT32_MAX)
 		last[fd % CHAOS_FDS].submitted = ids[count - 1];
 	return result;
@@ -200,9 +236,48 @@ static long remove_buffer(struct chaos_thread *thread)
 			  STAGE(thread, __u64, below(thread, 6)));
 }
 
-static long dismiss(struct chaos_thread *thread)
+static long watch(struct chaos_thread *thread)
 {
-	return either_way(thread, some_queue(thread), SLUICE_QUEUE_DISMISS, 0);
+	unsigned int count = some_size(thread, MAX_BATCH);
+	int fd = some_queue(thread);
+	struct sluice_watch_tasks request = { some_ids(thread, fd, count), count };
+	struct pollfd ready = { ioctl(fd, SLUICE_QUEUE_WATCH, &request), POLLIN };
+
+	if (ready.fd < 0)
+		return -errno;
+	poll(&ready, 1, (int)below(thread, 2));
+	return close(ready.fd);
+}
+
+static long set_priority(struct chaos_thread *thread)
+{
+	int fd = some_queue(thread);
+
+	return either_way(
+		thread, fd, SLUICE_QUEUE_SET_PRIORITY,
+		STAGE(thread, struct sluice_set_priority, some_id(thread, fd), below(thread, 3)));
+}
+
+static long set_slots(struct chaos_thread *thread)
+{
+	return either_way(thread, some_queue(thread), SLUICE_QUEUE_SET_SLOTS,
+			  STAGE(thread, __u64, below(thread, 8)));
+}
+
+static long set_paused(struct chaos_thread *thread)
+{
+	return either_way(thread, some_queue(thread), SLUICE_QUEUE_SET_PAUSED,
+			  STAGE(thread, __u64, one_in(thread, 8)));
+}
+
+static long restore(struct chaos_thread *thread)
+{
+	int fd = some_queue(thread);
+
+	return either_way(thread, fd, SLUICE_QUEUE_RESTORE,
+			  STAGE(thread, struct sluice_task_result, .id = some_id(thread, fd) + 2,
+				.cpu = (int)below(thread, 1000), .state = SLUICE_TASK_FAILED,
+				.reason = below(thread, SLUICE_NR_REASONS)));
 }
 
 static long identify(struct chaos_thread *thread)
@@ -210,54 +285,49 @@ static long identify(struct chaos_thread *thread)
 	return either_way(thread, some_queue(thread), SLUICE_QUEUE_IDENTIFY, some_memory(thread));
 }
 
-static long serve(struct chaos_thread *thread)
+static int worker_of(int fd)
 {
-	return command(some_queue(thread), SLUICE_QUEUE_SERVE,
-		       STAGE(thread, struct sluice_serve,
-			     one_in(thread, 4) ? some_size(thread, 50 * MILLISECOND) : 0,
-			     below(thread, 32)));
+	return last[fd % CHAOS_FDS].worker ?: -1;
 }
 
-/* The module may kill the group that enters, so a child does. */
-static long enter(int fd, uint64_t id)
+static long attach(struct chaos_thread *thread)
 {
-	int status = 0;
-	pid_t child = fork();
-
-	if (!child)
-		_exit(setpgid(0, 0) || command(fd, SLUICE_QUEUE_ENTER, (uintptr_t)&id));
-	while (child > 0 && waitpid(child, &status, 0) < 0 && errno == EINTR)
-		;
-	return child < 0 || WEXITSTATUS(status) ? -EINVAL : 0;
+	return command(worker_of(some_queue(thread)), SLUICE_WORKER_ATTACH, 0);
 }
 
-static long take(struct chaos_thread *thread)
+static long next_event(struct chaos_thread *thread)
 {
-	struct sluice_take *request = (void *)thread->scratch;
-	int fd = some_queue(thread);
-	long result = command(fd, SLUICE_QUEUE_TAKE,
-			      STAGE(thread, struct sluice_take, some_memory(thread)));
-
-	if (!result)
-		last[fd % CHAOS_FDS].taken = request->id;
-	return result;
-}
-
-static long take_and_enter(struct chaos_thread *thread)
-{
-	struct sluice_take request = { some_memory(thread) };
+	struct sluice_worker_event event;
 	int fd = some_queue(thread);
 
-	return command(fd, SLUICE_QUEUE_TAKE, (uintptr_t)&request) ?: enter(fd, request.id);
+	poll(&(struct pollfd){ worker_of(fd), POLLIN }, 1, 0);
+	if (ioctl(worker_of(fd), SLUICE_WORKER_NEXT, &event))
+		return -errno;
+	last[fd % CHAOS_FDS].offered = event.result.id;
+	return 0;
+}
+
+static long start(struct chaos_thread *thread)
+{
+	int fd = some_queue(thread);
+	uint64_t id = one_in(thread, 2) ? last[fd % CHAOS_FDS].offered : some_id(thread, fd);
+	long result = command(worker_of(fd), SLUICE_WORKER_START,
+			      STAGE(thread, struct sluice_start, id));
+
+	if (result)
+		return result;
+	last[fd % CHAOS_FDS].offered = id;
+	return command(worker_of(fd), SLUICE_WORKER_STARTED,
+		       STAGE(thread, struct sluice_started, id, 1));
 }
 
 static long finish(struct chaos_thread *thread)
 {
 	int fd = some_queue(thread);
 
-	return command(fd, SLUICE_QUEUE_FINISH,
-		       STAGE(thread, struct sluice_finish, last[fd % CHAOS_FDS].taken, 0,
-			     below(thread, SLUICE_REASON_SPOOL + 1)));
+	return command(worker_of(fd), SLUICE_WORKER_FINISH,
+		       STAGE(thread, struct sluice_finish, last[fd % CHAOS_FDS].offered, 0,
+			     below(thread, SLUICE_REASON_WORKER + 1)));
 }
 
 /* A task may run only where its submitter may. */
@@ -289,12 +359,16 @@ const struct chaos_move chaos_queue_moves[] = {
 	{ "stats", stats, 2 },
 	{ "add a buffer", add_buffer, 8 },
 	{ "remove a buffer", remove_buffer, 2 },
-	{ "dismiss", dismiss, 1 },
+	{ "watch", watch, 4 },
+	{ "priority", set_priority, 4 },
+	{ "slots", set_slots, 1 },
+	{ "pause", set_paused, 2 },
+	{ "restore", restore, 2 },
 	{ "identify", identify, 1 },
-	{ "serve", serve, 4 },
-	{ "take", take, 6 },
-	{ "enter", take_and_enter, 2 },
-	{ "finish", finish, 5 },
+	{ "attach", attach, 1 },
+	{ "next event", next_event, 10 },
+	{ "start", start, 20 },
+	{ "finish", finish, 16 },
 	{ "affinity", change_cpus, 1 },
 	{ "unknown numbers", unknown, 2 },
 	{},

@@ -3,6 +3,8 @@
  * Each allocation and each copy of the module fails in turn. The call must say so, succeed when it
  * is made again, and leave nothing behind. Needs the debug kernel.
  */
+#include <sluice/worker.h>
+
 #include "chaos.h"
 #include "module.h"
 
@@ -168,16 +170,22 @@ static void use_kernel_tasks(void)
 static void use_commands(void)
 {
 	struct sluice_task task = { .command.argv = (char *[]){ "true", NULL } };
-	struct sluice_job *job;
+	struct sluice_attempt_outcome outcome = { .size = sizeof(outcome) };
+	struct sluice_attempt *attempt;
+	sluice_worker *worker;
 	sluice_queue *queue;
 	uint64_t id;
 
 	RETRY(sluice_queue_open(0, &queue));
-	RETRY(sluice_queue_submit(queue, &task, 1, &id));
-	RETRY(sluice_queue_serve(queue, 1, 0));
-	RETRY(sluice_job_take(queue, &job));
-	CHECK(job->id == id && !strcmp(job->argv[0], "true"));
-	CHECK(!sluice_job_finish(job, 0) || !get_number(FAIL_NTH));
+	RETRY(sluice_worker_submit(queue, &task, 1, SLUICE_WORKER_STREAMS, &id, &worker));
+	close(RETRY(sluice_queue_watch(queue, &id, 1)));
+	/* If its answer cannot be copied, the start has still happened. */
+	if (sluice_attempt_begin(worker, 0, &attempt)) {
+		CHECK(!get_number(FAIL_NTH));
+		return;
+	}
+	CHECK(!strcmp(attempt->argv[0], "true"));
+	CHECK(!sluice_attempt_end(attempt, &outcome) || !get_number(FAIL_NTH));
 }
 
 static void load(void)

@@ -74,17 +74,21 @@ static int submit_spec(sluice_queue *queue, struct sluice_task_spec spec, uint32
 static void exceed_task_sizes(void)
 {
 	char label[SLUICE_LABEL_SIZE + 1] = "";
+	char *word = memset(calloc(1, SLUICE_MAX_COMMAND + 1), 'x', SLUICE_MAX_COMMAND);
 	void *vast = untouched(1UL << 36);
 	sluice_queue *queue;
 
 	memset(label, 'x', SLUICE_LABEL_SIZE);
 	CHECK(!sluice_queue_open(SLUICE_QUEUE_PRIVATE, &queue));
 	CHECK(submit_spec(queue, (struct sluice_task_spec){}, SLUICE_MAX_BATCH + 1) == E2BIG);
-	CHECK(SUBMIT(queue, .nr_after = SLUICE_MAX_IDS + 1, .after = (uintptr_t)vast) == E2BIG);
-	CHECK(SUBMIT(queue, .retries = SLUICE_MAX_RETRIES + 1) == EINVAL);
-	CHECK(SUBMIT(queue, .label = (uintptr_t)label) == ENAMETOOLONG);
-	CHECK(SUBMIT(queue, .command = { (uintptr_t)vast, 0, SLUICE_MAX_COMMAND + 1 }) == E2BIG);
-	CHECK(sluice_queue_serve(queue, SLUICE_MAX_SLOTS + 1, 0) == -EINVAL);
+	CHECK(SUBMIT(queue, .kind = SLUICE_TASK_NOP, .nr_after = SLUICE_MAX_IDS + 1,
+		     .after = (uintptr_t)vast) == E2BIG);
+	CHECK(SUBMIT(queue, .kind = SLUICE_TASK_NOP, .retries = SLUICE_MAX_RETRIES + 1) == EINVAL);
+	CHECK(SUBMIT(queue, .kind = SLUICE_TASK_NOP, .label = (uintptr_t)label) == ENAMETOOLONG);
+	CHECK(sluice_queue_submit(queue,
+				  &(struct sluice_task){ .command.argv = (char *[]){ word, NULL } },
+				  1, NULL) == -E2BIG);
+	CHECK(sluice_queue_set_slots(queue, SLUICE_MAX_SLOTS + 1) == -EINVAL);
 	CHECK(sluice_queue_add_buffer(queue, vast, 1UL << 36) == -EDQUOT);
 	CHECK(ioctl(sluice_queue_fd(queue), SLUICE_QUEUE_WAIT,
 		    &(struct sluice_wait_tasks){ (uintptr_t)vast, 0, SLUICE_MAX_IDS + 1 }) < 0);

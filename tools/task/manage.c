@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The subcommands that act on tasks by their ids: wait, fetch, cancel and clear. */
+/* The subcommands that act on tasks by their ids: wait, fetch, log, cancel, priority, clear. */
 #include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -11,8 +11,6 @@
 
 #include "task.h"
 
-/* How often a wait sees to it that there is a worker: one may have been killed. */
-#define TICK (500 * MILLISECOND)
 /* Longer than a command's grace. Only a stopped worker or an unkillable process takes so long. */
 #define CANCEL_PATIENCE (10000 * MILLISECOND)
 #define MAX_COMPLAINTS 20
@@ -26,6 +24,7 @@ struct request {
 	struct id_list list;
 	int64_t timeout;
 	bool all;
+	bool follow;
 };
 
 static const struct argp_option timeout_option[] = {
@@ -43,6 +42,8 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 		request->timeout = option_time("--timeout", arg);
 	else if (key == OPTION_ALL)
 		request->all = true;
+	else if (key == 'f')
+		request->follow = true;
 	else
 		return ARGP_ERR_UNKNOWN;
 	return 0;
@@ -73,9 +74,7 @@ static void await(sluice_queue *queue, struct request *request, size_t first, in
 		int64_t start = sluice_now();
 		int err;
 
-		need_worker(queue, status);
-		err = sluice_queue_wait(queue, request->list.ids + first, count,
-					MIN(request->timeout, TICK));
+		err = sluice_queue_wait(queue, request->list.ids + first, count, request->timeout);
 		request->timeout = MAX(request->timeout - (sluice_now() - start), 0);
 		if (err == -ENOENT && count > 1)
 			group = 1;
@@ -89,13 +88,11 @@ static void await(sluice_queue *queue, struct request *request, size_t first, in
 }
 
 /* Adds the tasks that came since the last look, but not those of `sluice run`. */
-static void add_new(const struct sluice_task_entry *entry, void *arg)
+static int add_new(const struct sluice_task_info *info, void *list)
 {
-	struct id_list *list = arg;
-
-	if (!(entry->result.flags & SLUICE_TASK_BOUND) &&
-	    (!list->count || entry->result.id > list->ids[list->count - 1]))
-		id_list_add(list, entry->result.id);
+	if (!(info->entry.result.flags & SLUICE_TASK_BOUND))
+		id_list_add(list, info->entry.result.id);
+	return 0;
 }
 
 static int report_failures(sluice_queue *queue, const struct id_list *list)
@@ -133,22 +130,22 @@ static int run_wait(int argc, char **argv)
 	size_t first;
 
 	if (list->count) {
-		need_tasks(queue, list, EXIT_USAGE);
+		need_tasks(queue, list->ids, list->count, EXIT_USAGE);
 		await(queue, request, 0, EXIT_FAILURE);
 		return report_failures(queue, list);
 	}
 	/* Tasks may submit tasks. */
 	do {
 		first = list->count;
-		for_all_tasks(queue, add_new, list);
+		visit_tasks(queue, first ? list->ids[first - 1] + 1 : 0, UINT64_MAX, 0, add_new,
+			    list);
 		await(queue, request, first, EXIT_FAILURE);
 	} while (list->count > first);
 	return report_failures(queue, list);
 }
 
-static void replay(sluice_queue *queue, uint64_t id)
+static void check_replay(sluice_queue *queue, uint64_t id, int err)
 {
-	int err = sluice_queue_fetch(queue, id, STDOUT_FILENO, STDERR_FILENO);
 	char spool[PATH_MAX];
 
 	if (err == -EPIPE)
@@ -159,6 +156,29 @@ static void replay(sluice_queue *queue, uint64_t id)
 	}
 	if (err)
 		die_errno(EXIT_INTERNAL, err, "cannot pass on the output of task %" PRIu64, id);
+}
+
+static int copy_result(const struct sluice_task_info *info, void *result)
+{
+	*(struct sluice_task_result *)result = info->entry.result;
+	return 0;
+}
+
+static struct sluice_task_result result_of(sluice_queue *queue, uint64_t id, int status)
+{
+	struct sluice_task_result result = {};
+
+	visit_tasks(queue, id, id, 0, copy_result, &result);
+	if (!result.id)
+		die(status, "no task %" PRIu64 ": it was cleared, or never submitted", id);
+	return result;
+}
+
+static void note_if_streamed(const struct sluice_task_result *result)
+{
+	if (result->kind == SLUICE_TASK_COMMAND && result->flags & SLUICE_TASK_BOUND &&
+	    !result->value)
+		complain("any output of task %llu went straight to its submitter", result->id);
 }
 
 static int run_fetch(int argc, char **argv)
@@ -175,22 +195,44 @@ static int run_fetch(int argc, char **argv)
 		die(EXIT_USAGE, "give one task's id; see --help");
 	queue = open_queue(EXIT_INTERNAL);
 	await(queue, request, 0, EXIT_INTERNAL);
-	if (sluice_queue_results(queue, request->list.ids, 1, &result) < 0) {
-		need_tasks(queue, &request->list, EXIT_INTERNAL);
-		die(EXIT_INTERNAL, "cannot read the task's result");
-	}
-	replay(queue, result.id);
+	result = result_of(queue, request->list.ids[0], EXIT_INTERNAL);
+	check_replay(queue, result.id,
+		     sluice_queue_fetch(queue, result.id, STDOUT_FILENO, STDERR_FILENO));
 	if (result.kind == SLUICE_TASK_WALK && result.state == SLUICE_TASK_DONE)
 		printf("%llu ns\n", result.value);
-	if (result.kind == SLUICE_TASK_COMMAND && result.flags & SLUICE_TASK_BOUND && !result.value)
-		complain("any output of task %llu went straight to its submitter", result.id);
+	note_if_streamed(&result);
 	return pass_on_status(&result);
 }
 
-static void add_unfinished(const struct sluice_task_entry *entry, void *list)
+static int run_log(int argc, char **argv)
 {
-	if (entry->result.state < SLUICE_TASK_DONE)
-		id_list_add(list, entry->result.id);
+	static const struct argp_option options[] = {
+		{ "follow", 'f', NULL, 0, "go on until the task has finished", 0 },
+		{},
+	};
+	struct request *request =
+		read_request(argc, argv, options, "ID",
+			     "Print what a command has written so far, each stream on its own.\v"
+			     "Example:\n  sluice task log -f $(sluice task submit -- make)");
+	struct sluice_task_result result;
+	sluice_queue *queue;
+
+	if (request->list.count != 1)
+		die(EXIT_USAGE, "give one task's id; see --help");
+	queue = open_queue(EXIT_FAILURE);
+	result = result_of(queue, request->list.ids[0], EXIT_USAGE);
+	check_replay(queue, result.id,
+		     sluice_queue_log(queue, result.id, STDOUT_FILENO, STDERR_FILENO,
+				      request->follow ? SLUICE_LOG_FOLLOW : 0));
+	note_if_streamed(&result);
+	return EXIT_SUCCESS;
+}
+
+static int add_unfinished(const struct sluice_task_info *info, void *list)
+{
+	if (info->entry.result.state < SLUICE_TASK_DONE)
+		id_list_add(list, info->entry.result.id);
+	return 0;
 }
 
 static int run_cancel(int argc, char **argv)
@@ -201,7 +243,7 @@ static int run_cancel(int argc, char **argv)
 	};
 	struct request *request = read_request(
 		argc, argv, options, "ID...\n--all",
-		"End tasks, and skip those that depend on them. A command's process group gets "
+		"End tasks, and skip those that depend on them. A command and all that it started get "
 		"SIGTERM, and SIGKILL two seconds later.\vExample:\n  sluice task cancel 7");
 	struct id_list *list = &request->list;
 	sluice_queue *queue;
@@ -209,9 +251,9 @@ static int run_cancel(int argc, char **argv)
 	if (request->all == !!list->count)
 		die(EXIT_USAGE, "give tasks' ids, or --all; see --help");
 	queue = open_queue(EXIT_FAILURE);
-	need_tasks(queue, list, EXIT_USAGE);
+	need_tasks(queue, list->ids, list->count, EXIT_USAGE);
 	if (request->all)
-		for_all_tasks(queue, add_unfinished, list);
+		visit_tasks(queue, 0, UINT64_MAX, 0, add_unfinished, list);
 	/* The last first, so that none starts in the place of an earlier one. */
 	for (size_t i = list->count; i--;)
 		if (sluice_queue_cancel(queue, list->ids[i]) == -EALREADY && !request->all)
@@ -223,29 +265,59 @@ static int run_cancel(int argc, char **argv)
 	return EXIT_SUCCESS;
 }
 
-static void add_finished(const struct sluice_task_entry *entry, void *list)
+/* argp would take a negative priority for options, so it sees only the words before that. */
+static int run_priority(int argc, char **argv)
 {
-	if (entry->result.state >= SLUICE_TASK_DONE)
-		id_list_add(list, entry->result.id);
+	const char *text = argc > 2 ? argv[--argc] : NULL;
+	struct request *request = read_request(
+		argc, argv, NULL, "ID... P",
+		"Give tasks that have not started the priority P. Higher starts first.\v"
+		"Example:\n  sluice task priority 7 10");
+	const struct id_list *list = &request->list;
+	int priority, status = EXIT_SUCCESS;
+	sluice_queue *queue;
+
+	if (!text || !list->count)
+		die(EXIT_USAGE, "give a task's id and its new priority; see --help");
+	priority = (int)option_integer("P", text, INT_MIN, INT_MAX);
+	queue = open_queue(EXIT_FAILURE);
+	need_tasks(queue, list->ids, list->count, EXIT_USAGE);
+	for (size_t i = 0; i < list->count; i++) {
+		int err = sluice_queue_set_priority(queue, list->ids[i], priority);
+
+		if (err) {
+			complain("task %" PRIu64 " has %s already", list->ids[i],
+				 err == -EBUSY ? "started" : "finished");
+			status = EXIT_FAILURE;
+		}
+	}
+	return status;
+}
+
+static int add_finished(const struct sluice_task_info *info, void *list)
+{
+	if (info->entry.result.state >= SLUICE_TASK_DONE)
+		id_list_add(list, info->entry.result.id);
+	return 0;
 }
 
 static int run_clear(int argc, char **argv)
 {
 	struct request *request = read_request(
 		argc, argv, NULL, "[ID...]",
-		"Forget these tasks, or all that have finished, and delete their output.\v"
+		"Forget these tasks, or all that have finished, and delete their records and output.\v"
 		"Example:\n  sluice task wait && sluice task clear");
 	sluice_queue *queue = open_queue(EXIT_FAILURE);
 	struct id_list *list = &request->list;
 	int err;
 
-	need_tasks(queue, list, EXIT_USAGE);
+	need_tasks(queue, list->ids, list->count, EXIT_USAGE);
 	for (size_t i = 0; i < list->count; i++)
 		if (sluice_queue_wait(queue, &list->ids[i], 1, 0) == -EAGAIN)
 			die(EXIT_FAILURE, "task %" PRIu64 " has not finished; cancel it first",
 			    list->ids[i]);
 	if (!list->count)
-		for_all_tasks(queue, add_finished, list);
+		visit_tasks(queue, 0, UINT64_MAX, 0, add_finished, list);
 	err = sluice_queue_clear(queue, list->ids, list->count);
 	if (err)
 		die_errno(EXIT_FAILURE, err, "cannot clear the tasks");
@@ -254,5 +326,8 @@ static int run_clear(int argc, char **argv)
 
 const struct command task_wait_command = { "wait", "wait for tasks to finish", run_wait };
 const struct command task_fetch_command = { "fetch", "give a task's output and status", run_fetch };
+const struct command task_log_command = { "log", "show a command's output so far", run_log };
+const struct command task_priority_command = { "priority", "move tasks in the queue",
+					       run_priority };
 const struct command task_cancel_command = { "cancel", "end tasks", run_cancel };
 const struct command task_clear_command = { "clear", "forget finished tasks", run_clear };

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: MIT
-/* `sluice run`: a worker runs the command on this process's own standard streams. */
+/* `sluice run`: this process is its command's worker, and gives it its own standard streams. */
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "common/runner.h"
+#include "common/supervisor.h"
 #include "task.h"
+#include "worker.h"
 
 static sluice_queue *queue;
 static uint64_t id;
@@ -40,82 +40,76 @@ static const struct argp argp = {
 	.children = (const struct argp_child[]){ { &task_options_argp, 0, NULL, 0 }, {} },
 };
 
-/* 0 if the command has no process yet, and -1 if it has ended. It makes only system calls. */
-static pid_t command_group(void)
+/* 0 if the command has not started, and -1 if it has ended. It makes only system calls. */
+static pid_t command_pid(void)
 {
 	struct sluice_task_result result;
 
-	if (sluice_queue_results(queue, &id, 1, &result) < 0 || result.state != SLUICE_TASK_RUNNING)
-		return -1;
+	/* A command that is starting has its pid in a moment. */
+	for (int tries = 0; tries < 1000; tries++) {
+		if (sluice_queue_results(queue, &id, 1, &result) < 0 ||
+		    result.state > SLUICE_TASK_RUNNING)
+			return -1;
+		if (result.state != SLUICE_TASK_RUNNING || result.pid)
+			break;
+		poll(NULL, 0, 1);
+	}
 	return result.pid;
 }
 
+/* With a terminal the command is in this process group, and otherwise it leads its own. */
 static void signal_command(int number)
 {
-	pid_t group = command_group();
+	pid_t pid = command_pid();
 
-	if (group > 0)
-		kill(-group, number);
+	if (pid > 0)
+		kill(getpgid(pid) == pid ? -pid : pid, number);
 }
 
-static void pass_on(int number)
+static void pass_on(int number, siginfo_t *info, void *context)
 {
 	int saved = errno;
+	pid_t pid = command_pid();
 
 	if (number == SIGTSTP) {
-		runner_suspend(signal_command);
-	} else if (command_group()) {
-		signal_command(number);
-	} else {
+		supervisor_suspend(signal_command);
+	} else if (!pid) {
+		/* This process ends, which cancels the task. */
 		signal(number, SIG_DFL);
 		raise(number);
+	} else if (info->si_code != SI_KERNEL || number == SIGHUP || getpgid(pid) != getpgrp()) {
+		/* Otherwise the terminal has sent it to the command too. */
+		signal_command(number);
 	}
 	errno = saved;
 }
 
-/* Until now, such a signal ends this process, and that cancels the task. */
 static void pass_on_signals(void)
 {
 	static const int numbers[] = {
 		SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGTSTP
 	};
-	struct sigaction action = { .sa_handler = pass_on }, old;
+	struct sigaction action = { .sa_sigaction = pass_on, .sa_flags = SA_SIGINFO }, old;
 
 	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
 		if (!sigaction(numbers[i], NULL, &old) && old.sa_handler != SIG_IGN)
 			sigaction(numbers[i], &action, NULL);
 }
 
-/* Job control does not reach the command, so in the background it would steal the shell's input. */
-static int choose_input(void)
-{
-	pid_t foreground = tcgetpgrp(STDIN_FILENO);
-
-	if (foreground < 0 || foreground == getpgrp())
-		return STDIN_FILENO;
-	return open("/dev/null", O_RDONLY | O_CLOEXEC);
-}
-
 static int run(int argc, char **argv)
 {
 	static struct task_options options;
 	struct sluice_task_result result;
+	sluice_worker *worker;
 	int err;
 
 	argp_parse(&argp, argc, argv, ARGP_IN_ORDER, NULL, &options);
+	task_options_for_command(&options);
+	options.task.flags |= SLUICE_TASK_BOUND;
 	queue = open_queue(EXIT_INTERNAL);
-	err = sluice_queue_stream(queue, &options.task,
-				  (int[]){ choose_input(), STDOUT_FILENO, STDERR_FILENO },
-				  own_program(), &id);
-	if (err && !id)
-		die_refused(queue, &options, err, true);
-	if (err)
-		die_without_worker(EXIT_INTERNAL, err);
-
+	worker = submit_or_die(queue, &options.task, 1, SLUICE_WORKER_STREAMS, &id);
 	pass_on_signals();
-	while ((err = sluice_queue_wait(queue, &id, 1, SLUICE_FOREVER)) == -EINTR)
-		;
-	err = err ?: sluice_queue_results(queue, &id, 1, &result);
+	err = worker_serve(worker) ?: sluice_queue_results(queue, &id, 1, &result);
 	if (err < 0)
 		die_errno(EXIT_INTERNAL, err, "cannot get the command's status");
 	/* A shell ends a loop at Ctrl-C only if its child died of that. */

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/auxv.h>
 
 #include "task.h"
 
@@ -21,32 +21,6 @@ sluice_queue *open_queue(int status)
 	if (err)
 		die_errno(status, err, "cannot open your queue");
 	return queue;
-}
-
-/* By its own name, which ps then shows, and without /proc, which a sandbox may lack. */
-const char *own_program(void)
-{
-	const char *path = (const char *)getauxval(AT_EXECFN);
-
-	return strchr(path, '/') ? path : must_format("./%s", path);
-}
-
-void die_without_worker(int status, int error)
-{
-	if (error == -EPERM)
-		die(status,
-		    "cannot start a worker with the credentials and sandbox of this process");
-	if (error == -ECHILD)
-		die(status, "the worker failed to start");
-	die_errno(status, error, "cannot start a worker");
-}
-
-void need_worker(sluice_queue *queue, int status)
-{
-	int err = sluice_queue_start_worker(queue, own_program());
-
-	if (err)
-		die_without_worker(status, err);
 }
 
 void id_list_add(struct id_list *list, uint64_t id)
@@ -69,35 +43,51 @@ void id_list_parse(struct id_list *list, const char *name, const char *text)
 	free(copy);
 }
 
-void need_tasks(sluice_queue *queue, const struct id_list *list, int status)
+void need_tasks(sluice_queue *queue, const uint64_t *ids, size_t count, int status)
 {
-	for (size_t i = 0; i < list->count; i++)
-		if (sluice_queue_results(queue, &list->ids[i], 1, NULL) == -ENOENT)
+	if (sluice_queue_results(queue, ids, count, NULL) >= 0)
+		return;
+	for (size_t i = 0; i < count; i++)
+		if (ids[i] < SLUICE_IN_BATCH(0) &&
+		    sluice_queue_results(queue, &ids[i], 1, NULL) == -ENOENT)
 			die(status, "no task %" PRIu64 ": it was cleared, or never submitted",
-			    list->ids[i]);
+			    ids[i]);
 }
 
-void for_all_tasks(sluice_queue *queue,
-		   void (*visit)(const struct sluice_task_entry *entry, void *arg), void *arg)
+void visit_tasks(sluice_queue *queue, uint64_t first, uint64_t last, unsigned int flags,
+		 int (*visit)(const struct sluice_task_info *info, void *arg), void *arg)
 {
-	struct sluice_task_entry entries[256];
-	uint64_t first = 0;
-	int count;
+	static bool told;
+	int ret = sluice_queue_visit(queue, first, last, flags, visit, arg);
+	char spool[PATH_MAX];
 
-	while ((count = sluice_queue_list(queue, first, entries, ARRAY_SIZE(entries))) > 0) {
-		for (int i = 0; i < count; i++)
-			visit(&entries[i], arg);
-		first = entries[count - 1].result.id + 1;
-	}
-	if (count)
-		die_errno(EXIT_FAILURE, count, "cannot list the tasks");
+	if (ret < 0)
+		die_errno(EXIT_FAILURE, ret, "cannot list the tasks");
+	if (!ret || told)
+		return;
+	told = true;
+	sluice_queue_spool(queue, spool, sizeof(spool));
+	complain("left out %d of the files in %s/records: damaged, or of a later version", ret,
+		 spool);
+}
+
+struct sluice_queue_state queue_state(sluice_queue *queue)
+{
+	struct sluice_queue_state state = { .size = sizeof(state) };
+	int err = sluice_queue_state(queue, &state);
+
+	if (err)
+		die_errno(EXIT_FAILURE, err, "cannot read the queue");
+	return state;
 }
 
 static int run(int argc, char **argv)
 {
 	static const struct command *const commands[] = {
-		&task_submit_command, &task_wait_command, &task_fetch_command,
-		&task_cancel_command, &task_ls_command,	  &task_queues_command,
+		&task_submit_command, &task_wait_command,   &task_fetch_command,
+		&task_log_command,    &task_ls_command,	    &task_show_command,
+		&task_cancel_command, &task_retry_command,  &task_priority_command,
+		&task_pause_command,  &task_resume_command, &task_queues_command,
 		&task_clear_command,
 	};
 

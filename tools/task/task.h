@@ -4,14 +4,19 @@
 #define SLUICE_TOOLS_TASK_H
 
 #include <sluice.h>
+#include <sluice/worker.h>
 
 #include "commands.h"
+#include "common/table.h"
 #include "common/text.h"
+#include "cpus.h"
 
 #define MILLISECOND 1000000LL
 
 extern const struct command task_submit_command, task_wait_command, task_fetch_command,
-	task_cancel_command, task_ls_command, task_queues_command, task_clear_command;
+	task_log_command, task_ls_command, task_show_command, task_cancel_command,
+	task_retry_command, task_priority_command, task_pause_command, task_resume_command,
+	task_queues_command, task_clear_command;
 
 struct id_list {
 	uint64_t *ids;
@@ -21,28 +26,33 @@ struct id_list {
 /* task.c */
 
 sluice_queue *open_queue(int status);
-/* This program, as a worker should be started. */
-const char *own_program(void);
-void need_worker(sluice_queue *queue, int status);
-_Noreturn void die_without_worker(int status, int error);
+struct sluice_queue_state queue_state(sluice_queue *queue);
 void id_list_add(struct id_list *list, uint64_t id);
 /* Adds the ids in @text, which commas or white space separate. */
 void id_list_parse(struct id_list *list, const char *name, const char *text);
-void need_tasks(sluice_queue *queue, const struct id_list *list, int status);
-/* Calls @visit for each task, in the order of their ids. */
-void for_all_tasks(sluice_queue *queue,
-		   void (*visit)(const struct sluice_task_entry *entry, void *arg), void *arg);
+void need_tasks(sluice_queue *queue, const uint64_t *ids, size_t count, int status);
+/* sluice_queue_visit(), which says what goes wrong. */
+void visit_tasks(sluice_queue *queue, uint64_t first, uint64_t last, unsigned int flags,
+		 int (*visit)(const struct sluice_task_info *info, void *arg), void *arg);
 
 /* options.c: how and when a task runs. The input of this parser is a struct task_options. */
 
 struct task_options {
 	struct sluice_task task;
+	struct sluice_command_options command;
 	struct id_list after;
+	const char *on;
+	struct cpu_list cpus;
 };
 
 extern const struct argp task_options_argp;
-_Noreturn void die_refused(sluice_queue *queue, const struct task_options *options, int error,
-			   bool passes_status);
+/* Gives the task the options that only a command has. */
+void task_options_for_command(struct task_options *options);
+/* sluice_worker_submit(). With SLUICE_WORKER_STREAMS, every failure has the status 125. */
+sluice_worker *submit_or_die(sluice_queue *queue, const struct sluice_task *tasks, size_t count,
+			     unsigned int flags, uint64_t *ids);
+_Noreturn void die_refused(sluice_queue *queue, const struct sluice_task *tasks, size_t count,
+			   int error, bool passes_status);
 
 /* kernel.c: --kernel and its options. The input of this parser is a struct kernel_options. */
 
@@ -73,8 +83,17 @@ struct phrase {
 
 /* Why a task is not done, such as "exit 3"; for one that is, what it measured, or "". */
 struct phrase explain(const struct sluice_task_result *result);
+/* The same, with what an unfinished task waits for. */
+struct phrase remark(const struct sluice_task_entry *entry, const struct sluice_queue_state *state);
+/* The words as one would type them to a shell; malloc'd. */
+char *shell_words(char *const *argv);
 void complain_of(const struct sluice_task_result *result);
 /* The exit status that stands for a finished task. Says why, unless it is the command's own. */
 int pass_on_status(const struct sluice_task_result *result);
+
+/* list.c */
+
+/* A new reference to what `ls --json` has for a task. */
+json_object *task_json(const struct sluice_task_info *info, const struct sluice_queue_state *state);
 
 #endif

@@ -1,237 +1,271 @@
 // SPDX-License-Identifier: MIT
-/*
- * `sluice worker`: a thread for each slot takes a command, runs it and reports it. Timeouts,
- * cancelling, and the cleaning up after this process's death are the module's.
- */
+#include "worker.h"
+
 #include <errno.h>
 #include <fcntl.h>
-#include <pthread.h>
+#include <malloc.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/param.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/runner.h"
-#include "task.h"
+#include "common/command.h"
+#include "slot.h"
 
-#define SLOT_STACK (256 * 1024L)
+/* An idle slot is kept this long for the next command. */
+#define IDLE_MS 1000
+#define IDLE SIZE_MAX
 
-enum {
-	OPTION_DETACH = 0x100,
-	OPTION_STOP,
-	OPTION_IDLE
+struct child {
+	pid_t pid;
+	size_t index; /* of its command, or IDLE */
 };
 
-struct request {
-	unsigned int slots;
-	int64_t idle;
-	bool detach;
-	bool stop;
+/* The two arrays go together. The last descriptor, after the slots' sockets, is the module's. */
+struct slots {
+	sluice_worker *worker;
+	struct child *children;
+	struct pollfd *fds;
+	size_t count;
+	struct rlimit files; /* the submitter's limit, if this process has raised its own */
 };
 
-static const struct argp_option options[] = {
-	{ "jobs", 'j', "N", 0, "run up to N commands at once (default: one for each CPU)", 0 },
-	{ "detach", OPTION_DETACH, NULL, 0, "go on in the background", 0 },
-	{ "idle", OPTION_IDLE, "T", 0, "leave after T without work, or if there is another worker",
-	  0 },
-	{ "stop", OPTION_STOP, NULL, 0, "tell all workers to finish what they run, and leave", 0 },
-	{}
-};
-
-static error_t parse(int key, char *arg, struct argp_state *state)
+static int open_socket(struct slots *slots, int ends[2])
 {
-	struct request *request = state->input;
+	int type = SOCK_SEQPACKET | SOCK_CLOEXEC;
 
-	switch (key) {
-	case 'j':
-		request->slots = option_integer("-j", arg, 1, SLUICE_MAX_SLOTS);
+	if (!socketpair(AF_UNIX, type, 0, ends))
 		return 0;
-	case OPTION_IDLE:
-		request->idle = option_time("--idle", arg) ?: 1;
-		return 0;
-	case OPTION_DETACH:
-		request->detach = true;
-		return 0;
-	case OPTION_STOP:
-		request->stop = true;
-		return 0;
-	default:
-		return ARGP_ERR_UNKNOWN;
-	}
+	if (errno != EMFILE || slots->files.rlim_max || getrlimit(RLIMIT_NOFILE, &slots->files))
+		return -errno;
+	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ slots->files.rlim_max, slots->files.rlim_max });
+	return socketpair(AF_UNIX, type, 0, ends) ? -errno : 0;
 }
 
-static const struct argp argp = {
-	.options = options,
-	.parser = parse,
-	.doc = "Run your queue's commands: those submitted with this process's credentials and "
-	       "sandbox. A submit starts a worker if there is none, so start one only to choose -j.\v"
-	       "Example:\n  sluice worker -j 1 --detach",
-};
-
-static int enter(const void *job)
+static _Noreturn void become_slot(const struct slots *slots, const int ends[2])
 {
-	return sluice_job_enter(job);
+	close(ends[0]);
+	for (size_t i = 0; i < slots->count; i++)
+		close(slots->fds[i].fd);
+	if (slots->files.rlim_max)
+		setrlimit(RLIMIT_NOFILE, &slots->files);
+	slot_main(slots->worker, ends[1]);
 }
 
-/* Returns the command's wait status, or a negative errno. */
-static int run_job(struct sluice_job *job)
+static int add_slot(struct slots *slots)
 {
-	struct run_spec spec = {
-		.argv = job->argv,
-		.envp = job->envp,
-		.fds = { job->fds[0], job->fds[1], job->fds[2] },
-		.prepare = enter,
-		.arg = job,
-	};
-	struct run run;
-	int err = runner_start(&run, &spec);
-
-	sluice_job_spool(job, err ? -1 : run.pidfd);
-	if (err)
-		return err;
-	while (runner_wait(&run, NULL, 0))
-		;
-	return run.status;
-}
-
-static void *run_slot(void *queue)
-{
-	struct sluice_job *job;
-	int err;
-
-	while (!(err = sluice_job_take(queue, &job)))
-		sluice_job_finish(job, run_job(job));
-	if (err == -EPERM)
-		die(EXIT_FAILURE, "this worker's limits, cgroup or sandbox have changed");
-	if (err != -ESHUTDOWN)
-		die_errno(EXIT_FAILURE, err, "cannot take a command");
-	return NULL;
-}
-
-/* Whoever started the worker may have left it anything, and commands must not inherit that. */
-static void start_afresh(void)
-{
-	struct rlimit files;
-	sigset_t none;
-
-	closefrom(3);
-	sigemptyset(&none);
-	sigprocmask(SIG_SETMASK, &none, NULL);
-	signal(SIGPIPE, SIG_IGN);
-	signal(SIGXFSZ, SIG_IGN);
-	umask(077);
-	if (!getrlimit(RLIMIT_NOFILE, &files)) {
-		files.rlim_cur = files.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &files);
-	}
-}
-
-/* Returns in a new session, with a pipe. The first process exits when told on it, or with us. */
-static int detach(void)
-{
-	int ready[2], status = 0;
-	char byte;
+	size_t count = slots->count;
+	int ends[2], err = open_socket(slots, ends);
 	pid_t pid;
 
-	signal(SIGCHLD, SIG_DFL);
-	if (pipe2(ready, O_CLOEXEC))
-		die_errno(EXIT_FAILURE, errno, "cannot make a pipe");
+	if (err)
+		return err;
 	pid = fork();
-	if (pid < 0)
-		die_errno(EXIT_FAILURE, errno, "cannot fork");
-	close(ready[pid ? 1 : 0]);
-	if (!pid) {
-		setsid();
-		signal(SIGHUP, SIG_DFL);
-		signal(SIGTERM, SIG_DFL);
-		return ready[1];
+	if (!pid)
+		become_slot(slots, ends);
+	err = pid < 0 ? -errno : 0;
+	close(ends[1]);
+	if (err) {
+		close(ends[0]);
+		return err;
 	}
-	if (read(ready[0], &byte, 1) != 1)
-		waitpid(pid, &status, 0);
-	exit(status ? EXIT_FAILURE : EXIT_SUCCESS);
+	slots->children = must(reallocarray(slots->children, count + 1, sizeof(struct child)));
+	slots->fds = must(reallocarray(slots->fds, count + 2, sizeof(struct pollfd)));
+	slots->fds[count + 1] = slots->fds[count];
+	slots->fds[count] = (struct pollfd){ .fd = ends[0], .events = POLLIN };
+	slots->children[count] = (struct child){ pid, IDLE };
+	slots->count++;
+	return 0;
 }
 
-/* Lets go of the starter's streams, which a shell's $(...) waits for, and of its folder. */
-static void finish_detaching(int ready)
+/* Moves the last slot into its place. Closing the socket makes an idle one exit. */
+static void remove_slot(struct slots *slots, size_t at, bool exits)
+{
+	close(slots->fds[at].fd);
+	if (exits)
+		TEMP_FAILURE_RETRY(waitpid(slots->children[at].pid, NULL, 0));
+	slots->count--;
+	slots->children[at] = slots->children[slots->count];
+	slots->fds[at] = slots->fds[slots->count];
+	slots->fds[slots->count] = slots->fds[slots->count + 1];
+}
+
+/* The slot that has the command at @index, or slots->count. */
+static size_t find_slot(const struct slots *slots, size_t index)
+{
+	size_t at = 0;
+
+	while (at < slots->count && slots->children[at].index != index)
+		at++;
+	return at;
+}
+
+static void send_order(const struct slots *slots, size_t at, int request, size_t index)
+{
+	struct slot_order order = { index, request };
+
+	TEMP_FAILURE_RETRY(send(slots->fds[at].fd, &order, sizeof(order), MSG_NOSIGNAL));
+}
+
+/* If no process can be made while others run, the command is offered again later. */
+static void start_command(struct slots *slots, size_t index)
+{
+	size_t at = find_slot(slots, IDLE);
+	int err = at < slots->count ? 0 : add_slot(slots);
+
+	if (!err) {
+		slots->children[at].index = index;
+		send_order(slots, at, SLUICE_REQUEST_START, index);
+	} else if (!slots->count) {
+		slot_fail(slots->worker, index, err);
+	}
+}
+
+/* Two slots have it if a retry has begun before the first has answered. */
+static void stop_command(const struct slots *slots, size_t index)
+{
+	for (size_t at = 0; at < slots->count; at++)
+		if (slots->children[at].index == index)
+			send_order(slots, at, SLUICE_REQUEST_STOP, index);
+}
+
+/* A slot that is killed takes its command with it, and the rest of its group is killed here. */
+static void on_slot_death(struct slots *slots, size_t at)
+{
+	size_t index = slots->children[at].index;
+	pid_t group = index == IDLE ? 0 : sluice_worker_abandon(slots->worker, index);
+
+	if (group > 0)
+		kill(-group, SIGKILL);
+	remove_slot(slots, at, true);
+}
+
+static void read_answers(struct slots *slots)
+{
+	for (size_t at = slots->count; at--;) {
+		char answer;
+
+		if (!slots->fds[at].revents)
+			continue;
+		/* A slot that exits with an order unread resets the socket, ahead of its answer. */
+		if (recv(slots->fds[at].fd, &answer, 1, MSG_DONTWAIT) != 1 &&
+		    recv(slots->fds[at].fd, &answer, 1, MSG_DONTWAIT) != 1) {
+			on_slot_death(slots, at);
+		} else if (answer == SLOT_IDLE) {
+			slots->children[at].index = IDLE;
+		} else {
+			remove_slot(slots, at, false);
+			while (waitpid(-1, NULL, WNOHANG) > 0)
+				;
+		}
+	}
+}
+
+static void remove_idle_slots(struct slots *slots)
+{
+	for (size_t at = slots->count; at--;)
+		if (slots->children[at].index == IDLE)
+			remove_slot(slots, at, true);
+}
+
+/* Returns -EAGAIN, or why there will be no more. */
+static int take_requests(struct slots *slots)
+{
+	size_t index;
+	int request;
+
+	while ((request = sluice_worker_next(slots->worker, &index)) >= 0)
+		if (request == SLUICE_REQUEST_START)
+			start_command(slots, index);
+		else
+			stop_command(slots, index);
+	return request;
+}
+
+static int serve(sluice_worker *worker, int module)
+{
+	struct slots slots = { .worker = worker, .fds = must(malloc(sizeof(struct pollfd))) };
+	int err;
+
+	slots.fds[0] = (struct pollfd){ .fd = module, .events = POLLIN };
+	while ((err = take_requests(&slots)) == -EAGAIN) {
+		bool has_idle = find_slot(&slots, IDLE) < slots.count;
+		int ready = poll(slots.fds, slots.count + 1, has_idle ? IDLE_MS : -1);
+
+		if (ready > 0)
+			read_answers(&slots);
+		else if (!ready)
+			remove_idle_slots(&slots);
+	}
+	/* A slot that has yet to answer may be one that stays for late output. */
+	while (slots.count && err == -ESHUTDOWN) {
+		remove_idle_slots(&slots);
+		if (slots.count && poll(slots.fds, slots.count, -1) > 0)
+			read_answers(&slots);
+	}
+	free(slots.children);
+	free(slots.fds);
+	return err == -ESHUTDOWN ? 0 : err;
+}
+
+int worker_serve(sluice_worker *worker)
+{
+	int module = sluice_worker_attach(worker);
+
+	return module < 0 ? module : serve(worker, module);
+}
+
+/* Lets go of the submitter's streams, which a shell's $(...) waits for. */
+static void silence(void)
 {
 	int null = open("/dev/null", O_RDWR);
 
-	if (null < 0 || chdir("/"))
-		die_errno(EXIT_FAILURE, errno, "cannot detach");
-	for (int fd = 0; fd < 3; fd++)
+	if (null < 0)
+		die_errno(EXIT_FAILURE, errno, "cannot open /dev/null");
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
 		dup2(null, fd);
 	close(null);
-	if (write(ready, "", 1) == 1)
-		close(ready);
 }
 
-static int be_worker(const struct request *request)
+static _Noreturn void become_worker(sluice_worker *worker, sluice_queue *queue, int ready)
 {
-	static pthread_t threads[SLUICE_MAX_SLOTS];
-	pthread_attr_t attributes;
-	sluice_queue *queue;
-	unsigned int started;
-	int ready, err;
+	int module;
 
-	start_afresh();
-	ready = request->detach ? detach() : -1;
-	runner_init(0);
-	queue = open_queue(EXIT_FAILURE);
-	err = sluice_queue_serve(queue, request->slots, request->idle);
-	if (err == -EBUSY)
-		return EXIT_SUCCESS;
-	if (err)
-		die_errno(EXIT_FAILURE, err, "cannot serve the queue");
-	if (request->detach)
-		finish_detaching(ready);
-
-	pthread_attr_init(&attributes);
-	pthread_attr_setstacksize(&attributes, SLOT_STACK);
-	/* Under a limit on processes, fewer slots are better than none. */
-	for (started = 0; started + 1 < request->slots; started++)
-		if (pthread_create(&threads[started], &attributes, run_slot, queue))
-			break;
-	run_slot(queue);
-	while (started--)
-		pthread_join(threads[started], NULL);
-	return EXIT_SUCCESS;
+	setsid();
+	prctl(PR_SET_NAME, "sluice-worker");
+	sluice_queue_free(queue);
+	module = sluice_worker_attach(worker);
+	if (module < 0)
+		die_errno(EXIT_FAILURE, module, "cannot become the worker");
+	if (!(sluice_worker_flags(worker) & SLUICE_WORKER_STREAMS))
+		silence();
+	/* The submitter may have been killed, so the SIGPIPE of a pipe will not do. */
+	send(ready, "", 1, MSG_NOSIGNAL);
+	close(ready);
+	_exit(serve(worker, module) ? EXIT_FAILURE : EXIT_SUCCESS);
 }
 
-/* Returns once the idle workers have let go of the module. */
-static int stop(void)
+/* The submitter stays until the worker has left its session, whose end would kill it. */
+void worker_detach(sluice_worker *worker, sluice_queue *queue)
 {
-	sluice_queue *queue = open_queue(EXIT_FAILURE);
-	int64_t deadline = sluice_now() + 10000 * MILLISECOND;
-	struct sluice_queue_stats stats;
-	int err;
+	int ready[2];
+	char byte;
+	pid_t pid;
 
-	while (!(err = sluice_queue_dismiss(queue) ?: sluice_queue_stats(queue, &stats, NULL, 0)) &&
-	       stats.workers > stats.busy_workers) {
-		if (sluice_now() > deadline)
-			die(EXIT_FAILURE, "a worker does not leave; is it stopped?");
-		usleep(2000);
-	}
-	if (err)
-		die_errno(EXIT_FAILURE, err, "cannot reach the workers");
-	if (stats.workers)
-		complain("commands are still running; their worker leaves when they end");
-	return EXIT_SUCCESS;
+	/* Each slot is a copy of this process, and its size is the least that a command's peak shows. */
+	malloc_trim(0);
+	pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ready) ?: fork();
+	if (pid < 0)
+		die_errno(EXIT_FAILURE, errno, "cannot start a worker");
+	close(ready[pid ? 1 : 0]);
+	if (!pid)
+		become_worker(worker, queue, ready[1]);
+	sluice_worker_free(worker);
+	if (TEMP_FAILURE_RETRY(read(ready[0], &byte, 1)) != 1)
+		die(EXIT_FAILURE, "the worker failed to start");
+	close(ready[0]);
 }
-
-static int run(int argc, char **argv)
-{
-	struct request request = {};
-
-	argp_parse(&argp, argc, argv, 0, NULL, &request);
-	if (request.stop && (request.slots || request.idle || request.detach))
-		die(EXIT_USAGE, "--stop takes no other option");
-	if (request.stop)
-		return stop();
-	request.slots = request.slots ?: MIN(sysconf(_SC_NPROCESSORS_ONLN), SLUICE_MAX_SLOTS);
-	return be_worker(&request);
-}
-
-const struct command worker_command = { "worker", "run the queue's commands", run };

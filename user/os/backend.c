@@ -34,9 +34,10 @@ static int open_control(unsigned int *abi)
 	return -ENODEV;
 }
 
+static int control = -1;
+
 int sluice_control(void)
 {
-	static int control = -1;
 	int fd = sluice_load(&control);
 	unsigned int abi;
 
@@ -50,6 +51,14 @@ int sluice_control(void)
 	if (!sluice_cas(&control, -1, fd))
 		close(fd);
 	return sluice_load(&control);
+}
+
+void sluice_control_close(void)
+{
+	int fd = __atomic_exchange_n(&control, -1, __ATOMIC_RELAXED);
+
+	if (fd >= 0)
+		close(fd);
 }
 
 int sluice_module_status(void)

@@ -1,31 +1,17 @@
 // SPDX-License-Identifier: MIT
 /* A queue's handle, and the calls that ask about its tasks. */
-#include <fcntl.h>
 #include <limits.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <sys/param.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include "client.h"
+#include "history.h"
+#include "ids.h"
+#include "launch.h"
+#include "os/backend.h"
+#include "os/wait.h"
 
-void *spare_take(struct spares *spares)
-{
-	void *object = NULL;
-
-	for (size_t i = 0; i < ARRAY_SIZE(spares->slots) && !object; i++)
-		object = __atomic_exchange_n(&spares->slots[i], NULL, __ATOMIC_ACQUIRE);
-	return object;
-}
-
-bool spare_keep(struct spares *spares, void *object)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(spares->slots); i++)
-		if (__sync_bool_compare_and_swap(&spares->slots[i], NULL, object))
-			return true;
-	return false;
-}
+#define DISMISS_TIMEOUT 10000000000LL
 
 int sluice_queue_from_fd(int fd, sluice_queue **out)
 {
@@ -69,11 +55,11 @@ int sluice_queue_fd(sluice_queue *queue)
 
 void sluice_queue_free(sluice_queue *queue)
 {
+	SLUICE_DEFER_CANCEL();
+
 	if (!queue)
 		return;
-	queue_free_rings(queue);
-	for (size_t i = 0; i < ARRAY_SIZE(queue->jobs.slots); i++)
-		free(queue->jobs.slots[i]);
+	launch_abandon(queue);
 	close(queue->fd);
 	free(queue);
 }
@@ -90,52 +76,48 @@ int sluice_queue_remove_buffer(sluice_queue *queue, int buffer)
 	return queue_ioctl(queue, SLUICE_QUEUE_REMOVE_BUFFER, &(__u64){ buffer });
 }
 
-/* By ioctl, since a signal cannot withdraw a wait from io_uring. */
-int sluice_queue_wait(sluice_queue *queue, const uint64_t *ids, size_t count, int64_t timeout)
-{
-	struct sluice_wait_tasks args = { .ids = ADDRESS(ids), .count = count, .timeout = timeout };
-	int err = count > SLUICE_MAX_IDS ? -E2BIG : queue_ioctl(queue, SLUICE_QUEUE_WAIT, &args);
-
-	return err == -ETIMEDOUT && !timeout ? -EAGAIN : err;
-}
-
-static int collect(sluice_queue *queue, const uint64_t *ids, size_t count,
-		   struct sluice_task_result *results, unsigned int flags)
+int queue_collect(sluice_queue *queue, const uint64_t *ids, size_t count,
+		  struct sluice_task_result *results, unsigned int flags)
 {
 	struct sluice_collect args = {
 		.ids = ADDRESS(ids), .results = ADDRESS(results), .count = count, .flags = flags
 	};
 
-	return count > SLUICE_MAX_IDS ? -E2BIG : queue_ioctl(queue, SLUICE_QUEUE_COLLECT, &args);
+	return queue_ioctl(queue, SLUICE_QUEUE_COLLECT, &args);
 }
 
 int sluice_queue_results(sluice_queue *queue, const uint64_t *ids, size_t count,
 			 struct sluice_task_result *results)
 {
-	return collect(queue, ids, count, results, 0);
-}
+	struct sluice_collect args = { .ids = ADDRESS(ids),
+				       .results = ADDRESS(results),
+				       .count = count };
 
-int sluice_queue_clear(sluice_queue *queue, const uint64_t *ids, size_t count)
-{
-	struct sluice_task_result results[128];
-
-	for (size_t at = 0; at < count; at += ARRAY_SIZE(results)) {
-		size_t some = MIN(count - at, ARRAY_SIZE(results));
-		int ret = collect(queue, ids + at, some, results, SLUICE_COLLECT_CLEAR);
-
-		if (ret < 0)
-			return ret;
-		for (size_t i = 0; i < some; i++)
-			if (results[i].kind == SLUICE_TASK_COMMAND && results[i].attempts &&
-			    results[i].state >= SLUICE_TASK_DONE)
-				spool_remove(queue, results[i].id);
-	}
-	return 0;
+	if (count > SLUICE_MAX_IDS)
+		return -E2BIG;
+	return history_ioctl(queue, SLUICE_QUEUE_COLLECT, &args, ids, count);
 }
 
 int sluice_queue_cancel(sluice_queue *queue, uint64_t id)
 {
-	return queue_ioctl(queue, SLUICE_QUEUE_CANCEL, &id);
+	return history_ioctl(queue, SLUICE_QUEUE_CANCEL, &id, &id, 1);
+}
+
+int sluice_queue_set_priority(sluice_queue *queue, uint64_t id, int priority)
+{
+	struct sluice_set_priority args = { .id = id, .priority = priority };
+
+	return history_ioctl(queue, SLUICE_QUEUE_SET_PRIORITY, &args, &id, 1);
+}
+
+int sluice_queue_set_slots(sluice_queue *queue, unsigned int slots)
+{
+	return queue_ioctl(queue, SLUICE_QUEUE_SET_SLOTS, &(__u64){ slots });
+}
+
+int sluice_queue_pause(sluice_queue *queue, bool paused)
+{
+	return queue_ioctl(queue, SLUICE_QUEUE_SET_PAUSED, &(__u64){ paused });
 }
 
 int sluice_queue_list(sluice_queue *queue, uint64_t first, struct sluice_task_entry *entries,
@@ -158,37 +140,39 @@ int sluice_queue_stats(sluice_queue *queue, struct sluice_queue_stats *stats,
 	return err;
 }
 
+int sluice_queue_state(sluice_queue *queue, struct sluice_queue_state *state)
+{
+	SLUICE_DEFER_CANCEL();
+	struct sluice_stats args = {};
+	struct store store;
+	int err = queue_ioctl(queue, SLUICE_QUEUE_STATS, &args);
+
+	if (err || state->size < sizeof(*state))
+		return err ?: -EINVAL;
+	state->next_id = args.next_id;
+	state->slots = args.queue.slots;
+	state->used_slots = args.used_slots;
+	state->paused = args.paused;
+	if (queue_is_private(queue))
+		return 0;
+	if (!task_store_open(&store, queue, false))
+		state->next_id = MAX(state->next_id, ids_of_others(&store, queue));
+	task_store_close(&store);
+	return 0;
+}
+
+static bool idle_workers_have_left(void *queue)
+{
+	struct sluice_queue_stats stats;
+
+	return sluice_queue_stats(queue, &stats, NULL, 0) || stats.workers == stats.busy_workers;
+}
+
 int sluice_queue_dismiss(sluice_queue *queue)
 {
-	return queue_ioctl(queue, SLUICE_QUEUE_DISMISS, NULL);
-}
+	int err = sluice_queue_set_slots(queue, 0);
 
-/* 1 if the caller's sandbox has commands and no worker, else 0 or an error. */
-static int needs_worker(sluice_queue *queue)
-{
-	struct sluice_stats args = {};
-
-	return queue_ioctl(queue, SLUICE_QUEUE_STATS, &args) ?: (int)args.unserved;
-}
-
-int sluice_queue_start_worker(sluice_queue *queue, const char *program)
-{
-	static char *const argv[] = { "sluice", "worker", "--detach", "--idle", "5s", NULL };
-	int status = 0, ret = needs_worker(queue);
-	pid_t pid;
-
-	if (ret <= 0)
-		return ret;
-	if (queue->identity.flags & SLUICE_OPEN_PRIVATE)
-		return -EINVAL;
-	ret = posix_spawnp(&pid, program ?: argv[0], NULL, NULL, argv, environ);
-	if (ret)
-		return -ret;
-	/* That process ends once the worker serves. */
-	while (waitpid(pid, &status, 0) < 0 && errno == EINTR)
-		;
-	if (status)
-		return -ECHILD;
-	ret = needs_worker(queue);
-	return ret > 0 ? -EPERM : ret;
+	return err   ?:
+		       sluice_poll_until(idle_workers_have_left, queue,
+					 sluice_deadline(DISMISS_TIMEOUT));
 }

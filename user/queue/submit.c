@@ -2,17 +2,13 @@
 /* Turns a caller's tasks into the module's specs, and submits them. */
 #include <limits.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
-#include "client.h"
-#include "shared/reduce.h"
-
-struct batch {
-	struct sluice_task_spec *specs;
-	uint64_t *ids;
-	size_t count;
-	bool has_commands;
-	struct bytes context; /* of all of them */
-};
+#include "history.h"
+#include "ids.h"
+#include "launch.h"
+#include "os/wait.h"
+#include "submit.h"
 
 /* A number that does not fit becomes one that the module refuses. */
 static __u16 narrow(unsigned int value, __u16 max)
@@ -31,13 +27,12 @@ static void set_places(struct sluice_move_spec *move, const struct sluice_place 
 
 static int describe_reduce(const struct sluice_task *task, struct sluice_move_spec *move)
 {
-	if (!reduce_op_valid(task->reduce.type, task->reduce.op))
-		return -EINVAL;
-	if (__builtin_mul_overflow(task->reduce.count, reduce_type_size(task->reduce.type),
+	/* The module refuses a type or an operation that it does not have. */
+	if (__builtin_mul_overflow(task->reduce.count, sluice_type_size(task->reduce.type),
 				   &move->size))
 		return -ERANGE;
-	move->type = task->reduce.type;
-	move->op = task->reduce.op;
+	move->type = narrow(task->reduce.type, UINT8_MAX);
+	move->op = narrow(task->reduce.op, UINT8_MAX);
 	set_places(move,
 		   (const struct sluice_place *[]){ &task->reduce.to, &task->reduce.a,
 						    &task->reduce.b },
@@ -45,25 +40,38 @@ static int describe_reduce(const struct sluice_task *task, struct sluice_move_sp
 	return 0;
 }
 
-/* The text is allocated with room after it for a label. */
+int task_command_options(const struct sluice_task *task, struct sluice_command_options *options)
+{
+	const char *given = (const char *)task->command.options;
+	size_t size;
+
+	*options = (struct sluice_command_options){};
+	if (!(task->flags & SLUICE_TASK_OPTIONS))
+		return 0;
+	size = given ? task->command.options->size : 0;
+	if (size < sizeof(*options))
+		return -EINVAL;
+	/* A later header's fields must not ask for anything. */
+	for (size_t i = sizeof(*options); i < size; i++)
+		if (given[i])
+			return -EINVAL;
+	*options = *task->command.options;
+	return 0;
+}
+
 static int describe_command(const struct sluice_task *task, struct sluice_task_spec *spec)
 {
-	struct bytes text;
-	char *grown;
-	int err = command_pack_text(task->command.argv, &text);
+	struct sluice_command_options options;
+	int err = task_command_options(task, &options);
 
-	if (err)
-		return err;
-	grown = realloc(text.data, text.size + SLUICE_LABEL_SIZE);
-	spec->command.text = ADDRESS(grown ?: text.data);
-	spec->command.text_size = text.size;
-	if (!grown)
-		return -ENOMEM;
-	if (!task->label) {
-		command_label(task->command.argv, grown + text.size);
-		spec->label = ADDRESS(grown + text.size);
-	}
-	return 0;
+	spec->flags &= ~SLUICE_TASK_OPTIONS;
+	spec->command = (struct sluice_command_spec){
+		.cpus = ADDRESS(options.cpus),
+		.cpus_size = narrow(MIN(options.cpus_size, UINT_MAX), UINT16_MAX),
+		.backoff = options.backoff,
+		.slots = options.slots ?: 1,
+	};
+	return task->command.argv && task->command.argv[0] ? err : -EINVAL;
 }
 
 static int describe(const struct sluice_task *task, struct sluice_task_spec *spec)
@@ -110,129 +118,164 @@ static int describe(const struct sluice_task *task, struct sluice_task_spec *spe
 	}
 }
 
-static int add_context(sluice_queue *queue, struct batch *batch, const struct lender *lender,
-		       struct sluice_command_spec *command)
-{
-	char spool[PATH_MAX] = "";
-	int err = 0;
-
-	if (!batch->context.data) {
-		err = lender ? 0 : sluice_queue_spool(queue, spool, sizeof(spool));
-		err = err ?: command_pack_context(spool, lender, &batch->context);
-	}
-	command->context = ADDRESS(batch->context.data);
-	command->context_size = batch->context.size;
-	return err;
-}
-
-static void batch_free(struct batch *batch)
-{
-	for (size_t i = 0; batch->has_commands && i < batch->count; i++)
-		if (batch->specs[i].kind == SLUICE_TASK_COMMAND)
-			free((void *)(uintptr_t)batch->specs[i].command.text);
-	free(batch->context.data);
-	free(batch->specs);
-}
-
-/* Needs batch_free() even if it fails. */
-static int batch_build(sluice_queue *queue, struct batch *batch, const struct sluice_task *tasks,
-		       size_t count, const struct lender *lender)
+int task_batch_build(struct batch *batch, const struct sluice_task *tasks, size_t count)
 {
 	int err = 0;
 
-	*batch = (struct batch){};
-	if (count > SLUICE_MAX_BATCH)
+	*batch = (struct batch){ .tasks = tasks, .count = count };
+	if (count > SLUICE_MAX_IDS)
 		return -E2BIG;
 	batch->specs = malloc((count ?: 1) * (sizeof(*batch->specs) + sizeof(*batch->ids)));
 	if (!batch->specs)
 		return -ENOMEM;
 	batch->ids = (uint64_t *)(batch->specs + count);
-	while (batch->count < count && !err) {
-		struct sluice_task_spec *spec = &batch->specs[batch->count];
-
-		err = describe(&tasks[batch->count++], spec);
-		if (spec->kind == SLUICE_TASK_COMMAND) {
-			batch->has_commands = true;
-			err = err ?: add_context(queue, batch, lender, &spec->command);
-		}
+	for (size_t i = 0; i < count && !err; i++) {
+		err = describe(&tasks[i], &batch->specs[i]);
+		batch->has_commands |= tasks[i].kind == SLUICE_TASK_COMMAND;
 	}
 	return err;
 }
 
-int queue_submit(sluice_queue *queue, const struct sluice_task *tasks, size_t count,
-		 const struct lender *lender, uint64_t *ids)
+void task_batch_free(struct batch *batch)
 {
-	struct batch batch;
-	int err = batch_build(queue, &batch, tasks, count, lender);
-	struct sluice_submit args = { .specs = ADDRESS(batch.specs),
-				      .ids = ADDRESS(ids ?: batch.ids),
-				      .count = count };
-	struct step step = { .cmd = SLUICE_QUEUE_SUBMIT, .arg = &args, .result = err };
+	free(batch->specs);
+}
 
-	/* A process that submits a command is often about to exit, so a ring would not pay. */
-	if (!err && batch.has_commands)
-		step.result = queue_ioctl(queue, step.cmd, step.arg);
-	else if (!err)
-		queue_perform(queue, &step, 1);
-	batch_free(&batch);
-	return step.result;
+static struct sluice_submit request_for(const struct batch *batch)
+{
+	return (struct sluice_submit){ .specs = ADDRESS(batch->specs),
+				       .ids = ADDRESS(batch->ids),
+				       .count = batch->count };
+}
+
+/* A dependency that the module does not know may have finished before it was loaded. */
+static int request(sluice_queue *queue, const struct batch *batch, unsigned int cmd,
+		   const void *args)
+{
+	int ret = queue_ioctl(queue, cmd, args);
+	struct store store;
+
+	if (ret != -ENOENT || queue_is_private(queue))
+		return ret;
+	task_store_open(&store, queue, false);
+	for (size_t i = 0; i < batch->count; i++)
+		history_restore(queue, &store, batch->tasks[i].after, batch->tasks[i].nr_after);
+	task_store_close(&store);
+	return queue_ioctl(queue, cmd, args);
+}
+
+int task_batch_submit(sluice_queue *queue, const struct batch *batch, const struct store *store,
+		      unsigned int flags)
+{
+	struct sluice_submit args = request_for(batch);
+	int ret;
+
+	args.flags = flags;
+	if (!store)
+		return request(queue, batch, SLUICE_QUEUE_SUBMIT, &args);
+	ret = ids_reserved(store, queue, &args);
+	for (;;) {
+		ret = ret ?: request(queue, batch, SLUICE_QUEUE_SUBMIT, &args);
+		if (ret != -EOVERFLOW)
+			return ret;
+		ret = ids_reserve(store, queue, &args);
+		if (ret)
+			return ret;
+	}
+}
+
+/* The last first, so that none starts because an earlier one has left its CPU. */
+void task_batch_cancel(sluice_queue *queue, const struct batch *batch)
+{
+	struct sluice_wait_tasks args = { ADDRESS(batch->ids), SLUICE_FOREVER, batch->count, 0 };
+
+	for (size_t i = batch->count; i--;)
+		sluice_queue_cancel(queue, batch->ids[i]);
+	/* This is brief, and even a coroutine that is cancelled must see it through. */
+	while (queue_ioctl(queue, SLUICE_QUEUE_WAIT, &args) == -EINTR)
+		;
+}
+
+/* These tasks get no record. Their ids are still reserved, if there is a spool to do that in. */
+static int submit_kernel_tasks(sluice_queue *queue, const struct batch *batch)
+{
+	struct store store;
+	int err = -ENOENT;
+
+	if (queue_is_private(queue))
+		return task_batch_submit(queue, batch, NULL, 0);
+	if (!task_store_open(&store, queue, false))
+		err = task_batch_submit(queue, batch, &store, 0);
+	task_store_close(&store);
+	return err ? task_batch_submit(queue, batch, NULL, 0) : 0;
 }
 
 int sluice_queue_submit(sluice_queue *queue, const struct sluice_task *tasks, size_t count,
 			uint64_t *ids)
 {
-	return queue_submit(queue, tasks, count, NULL, ids);
+	SLUICE_DEFER_CANCEL();
+	struct batch batch;
+	int err = task_batch_build(&batch, tasks, count);
+
+	batch.ids = ids ?: batch.ids;
+	if (!err && batch.has_commands)
+		err = launch_batch(queue, &batch, NULL, NULL);
+	else if (!err)
+		err = submit_kernel_tasks(queue, &batch);
+	task_batch_free(&batch);
+	return err;
 }
 
-/* The last first, so that none starts because an earlier one has left its CPU. */
-static void abandon(sluice_queue *queue, const struct batch *batch,
-		    const struct sluice_collect *collect)
+static bool has_chosen_ids(const struct batch *batch)
 {
-	for (size_t i = batch->count; i--;)
-		sluice_queue_cancel(queue, batch->ids[i]);
-	while (sluice_queue_wait(queue, batch->ids, batch->count, SLUICE_FOREVER) == -EINTR)
-		;
-	queue_ioctl(queue, SLUICE_QUEUE_COLLECT, collect);
+	for (size_t i = 0; i < batch->count; i++)
+		if (batch->specs[i].id)
+			return true;
+	return false;
 }
 
-static int run_batch(sluice_queue *queue, const struct batch *batch,
+/* Returns how many are not done, an error, or -EINPROGRESS if the tasks are yet to be waited for. */
+static int begin_run(sluice_queue *queue, const struct batch *batch,
 		     struct sluice_task_result *results, int64_t timeout)
 {
-	__u64 ids = ADDRESS(batch->ids);
-	__u32 count = batch->count;
-	struct sluice_submit submit = { .specs = ADDRESS(batch->specs),
-					.ids = ids,
-					.count = count,
-					.flags = SLUICE_SUBMIT_SYNC };
-	struct sluice_wait_tasks wait = { .ids = ids, .count = count, .timeout = timeout };
-	struct sluice_collect collect = { .ids = ids,
-					  .results = ADDRESS(results),
-					  .count = count,
-					  .flags = SLUICE_COLLECT_CLEAR };
-	struct step steps[] = {
-		{ .cmd = SLUICE_QUEUE_SUBMIT, .arg = &submit },
-		{ .cmd = SLUICE_QUEUE_WAIT, .arg = &wait },
-		{ .cmd = SLUICE_QUEUE_COLLECT, .arg = &collect },
-	};
+	struct sluice_run args = { .submit = request_for(batch),
+				   .results = ADDRESS(results),
+				   .timeout = timeout };
 
-	for (size_t i = 0; i < count; i++)
+	if (!sluice_in_coroutine() && !has_chosen_ids(batch))
+		return request(queue, batch, SLUICE_QUEUE_RUN, &args);
+	for (size_t i = 0; i < batch->count; i++)
 		batch->specs[i].flags |= SLUICE_TASK_TRANSIENT;
-	queue_perform(queue, steps, ARRAY_SIZE(steps));
-	if (steps[0].result)
-		return steps[0].result;
-	if (!steps[1].result)
-		return steps[2].result;
-	abandon(queue, batch, &collect);
-	return steps[1].result == -ETIMEDOUT && !timeout ? -EAGAIN : steps[1].result;
+	return task_batch_submit(queue, batch, NULL, 0) ?: -EINPROGRESS;
+}
+
+static int end_run(sluice_queue *queue, const struct batch *batch,
+		   struct sluice_task_result *results, int64_t deadline)
+{
+	int err, undone;
+
+	do {
+		err = sluice_queue_wait(queue, batch->ids, batch->count,
+					deadline == SLUICE_NEVER ? SLUICE_FOREVER :
+								   MAX(deadline - sluice_now(), 0));
+	} while (err == -EINTR);
+	if (err)
+		task_batch_cancel(queue, batch);
+	undone = queue_collect(queue, batch->ids, batch->count, results, SLUICE_COLLECT_CLEAR);
+	return err ?: undone;
 }
 
 int sluice_queue_run(sluice_queue *queue, const struct sluice_task *tasks, size_t count,
 		     struct sluice_task_result *results, int64_t timeout)
 {
+	SLUICE_DEFER_CANCEL();
+	int64_t deadline = sluice_deadline(timeout);
 	struct batch batch;
-	int ret = batch_build(queue, &batch, tasks, count, NULL);
+	int ret = task_batch_build(&batch, tasks, count);
 
-	ret = ret ?: run_batch(queue, &batch, results, timeout);
-	batch_free(&batch);
-	return ret;
+	ret = ret ?: begin_run(queue, &batch, results, timeout);
+	if (ret == -EINPROGRESS)
+		ret = end_run(queue, &batch, results, deadline);
+	task_batch_free(&batch);
+	return ret == -EAGAIN && timeout ? -ETIMEDOUT : ret;
 }

@@ -3,6 +3,7 @@
 #ifndef SLUICE_API_QUEUE_H
 #define SLUICE_API_QUEUE_H
 
+#include "chan.h"
 #include "coll.h"
 #include "task.h" /* the part of the module's ABI that users of task queues see */
 
@@ -57,10 +58,24 @@ struct sluice_place {
 	size_t offset;
 };
 
+/* In a command's flags: it has `command.options`. */
+#define SLUICE_TASK_OPTIONS 0x80
+
+/* What only a command can ask for. Zero is the default of every field but the first. */
+struct sluice_command_options {
+	size_t size;	    /* sizeof(struct sluice_command_options) */
+	unsigned int slots; /* how many of the queue's it fills; 0: one */
+	int64_t backoff;    /* before the first retry; it doubles each time, up to an hour */
+	const void *cpus;   /* a cpu_set_t among the caller's CPUs, for one that is not pinned */
+	size_t cpus_size;
+	const char *folder; /* in place of the caller's */
+	char *const *envp;  /* in place of the caller's */
+};
+
 /* A task to submit. Zero is the default of every field. */
 struct sluice_task {
 	enum sluice_task_kind kind;
-	unsigned int flags;    /* SLUICE_TASK_PINNED, _BOUND, _TRANSIENT */
+	unsigned int flags;    /* SLUICE_TASK_PINNED, _BOUND, _TRANSIENT, _OPTIONS */
 	unsigned int cpu;      /* if it is pinned */
 	int priority;	       /* higher starts first; equals start in the order of their submits */
 	unsigned int retries;  /* further attempts after a failure */
@@ -75,9 +90,10 @@ struct sluice_task {
 	 */
 	uint64_t id;
 	union {
-		/* Runs with the caller's folder, environment, umask, limits, nice and CPUs. */
+		/* Runs as a descendant of the caller, and inherits what a child would. */
 		struct {
 			char *const *argv;
+			const struct sluice_command_options *options;
 		} command;
 		/* The ranges may not overlap. */
 		struct {
@@ -110,19 +126,21 @@ struct sluice_task {
 /*
  * Adds @count tasks, all or none, and stores their @ids unless that is NULL.
  *
- * Commands wait for a worker: see sluice_queue_start_worker().
+ * For a batch with commands it starts a worker, a descendant of the caller that outlives it. That is
+ * the program `sluice`, from PATH. If it is not there, call sluice_queue_start_worker() next.
  *
  * Returns 0; -ENOENT if a dependency is unknown; -ENXIO if a task is pinned to a CPU that the
  * caller may not use; -EBADF for an unknown buffer; -ERANGE for bytes outside one; -EEXIST if a
  * chosen id is taken; -ENAMETOOLONG for a label; -E2BIG for a command or a batch; -EDQUOT past
- * the user's limits; -ESTALE if the current folder was deleted; -EINVAL;
- * or for a command what sluice_queue_spool() gives.
+ * the user's limits; -EINVAL; or, for commands, what
+ * sluice_queue_spool() and sluice_queue_start_worker() give, or the error of writing their record.
  */
 int sluice_queue_submit(sluice_queue *queue, const struct sluice_task *tasks, size_t count,
 			uint64_t *ids);
 
 /*
  * Submits kernel tasks, waits for them and clears them, in one system call.
+ *
  * The tasks are transient. Signals do not end the wait. A timeout cancels what is left. @results
  * is NULL, or has room for @count.
  *
@@ -134,26 +152,93 @@ int sluice_queue_run(sluice_queue *queue, const struct sluice_task *tasks, size_
 /* Waits until all of @ids have finished; -ENOENT if one is unknown; -EINTR. */
 int sluice_queue_wait(sluice_queue *queue, const uint64_t *ids, size_t count, int64_t timeout);
 
+/*
+ * Makes a descriptor that polls as readable once all of @ids have finished.
+ *
+ * It is for the caller's own event loop. To cancel the wait, close it.
+ *
+ * Returns the descriptor, which is close-on-exec; -ENOENT if an id is unknown.
+ */
+int sluice_queue_watch(sluice_queue *queue, const uint64_t *ids, size_t count);
+
+/* For select: ready when all of @ids have finished. Its result is that of sluice_queue_wait(). */
+struct sluice_case sluice_case_tasks(sluice_queue *queue, const uint64_t *ids, size_t count);
+
 /* Stores how the tasks stand now, unless @results is NULL. Returns how many are not done; -ENOENT. */
 int sluice_queue_results(sluice_queue *queue, const uint64_t *ids, size_t count,
 			 struct sluice_task_result *results);
 
-/* Forgets those of @ids that have finished, and deletes their output. */
+/* Forgets those of @ids that have finished, and deletes their records and output. */
 int sluice_queue_clear(sluice_queue *queue, const uint64_t *ids, size_t count);
 
 /*
  * Ends a task, and skips its dependants.
  *
- * A running task ends soon afterwards: wait for it. A command's process group gets SIGTERM, and
- * SIGKILL once its leader has ended or two seconds have passed.
+ * A running task ends soon afterwards: wait for it. A command and all that it started get SIGTERM,
+ * and SIGKILL two seconds later.
  *
  * Returns 0; -EALREADY if it had finished; -ENOENT.
  */
 int sluice_queue_cancel(sluice_queue *queue, uint64_t id);
 
-/* Gives up to @count tasks, by id from @first; returns how many. */
+/*
+ * Changes the priority of a task that has not started.
+ *
+ * Returns 0; -EBUSY if it is running; -EALREADY if it has finished; -ENOENT.
+ */
+int sluice_queue_set_priority(sluice_queue *queue, uint64_t id, int priority);
+
+/* Sets how many slots the queue's commands may fill at once; 0 means one for each CPU. */
+int sluice_queue_set_slots(sluice_queue *queue, unsigned int slots);
+
+/* Keeps tasks from starting, or lets them start again. Those that are running go on. */
+int sluice_queue_pause(sluice_queue *queue, bool paused);
+
+/*
+ * Gives up to @count of the tasks that the module holds, by id from @first.
+ *
+ * Returns how many. sluice_queue_visit() also finds those from before the module was loaded.
+ */
 int sluice_queue_list(sluice_queue *queue, uint64_t first, struct sluice_task_entry *entries,
 		      size_t count);
+
+/* All that is known of a task. The library may add fields at the end. */
+struct sluice_task_info {
+	struct sluice_task_entry entry;
+	int64_t submitted, started, ended; /* on CLOCK_REALTIME, or 0 */
+	int64_t cpu_time;		   /* of a command's last attempt, once that has ended */
+	uint64_t peak_memory;		   /* the resident bytes of its largest process */
+	/*
+	 * With SLUICE_VISIT_TASKS, if it has a record: the task as it was submitted. Its dependencies
+	 * are ids, and a command has options with its folder and environment.
+	 */
+	const struct sluice_task *task;
+};
+
+#define SLUICE_VISIT_TASKS 0x1
+
+/*
+ * Calls @visit for each task from the id @first to @last, in order.
+ *
+ * That includes those that have only a record. @info lasts until @visit returns, and a negative
+ * result ends the walk and is returned.
+ *
+ * Returns how many record files it could not read, as they are damaged or of a later version.
+ */
+int sluice_queue_visit(sluice_queue *queue, uint64_t first, uint64_t last, unsigned int flags,
+		       int (*visit)(const struct sluice_task_info *info, void *context),
+		       void *context);
+
+struct sluice_queue_state {
+	size_t size;	  /* the caller sets this to sizeof(struct sluice_queue_state) */
+	uint64_t next_id; /* every id that has been given is below it */
+	unsigned int slots;
+	unsigned int used_slots;
+	bool paused;
+};
+
+/* Tells whether the queue is paused, and how many of its slots are in use. */
+int sluice_queue_state(sluice_queue *queue, struct sluice_queue_state *state);
 
 /* Counts the queue's tasks, in all and on the first @count CPUs. */
 int sluice_queue_stats(sluice_queue *queue, struct sluice_queue_stats *stats,
@@ -167,8 +252,18 @@ int sluice_queue_stats(sluice_queue *queue, struct sluice_queue_stats *stats,
  */
 int sluice_queue_fetch(sluice_queue *queue, uint64_t id, int out, int err);
 
+#define SLUICE_LOG_FOLLOW 0x1
+
 /*
- * Makes the private folder for commands' output, and stores its @path.
+ * Writes what a command has printed so far to @out and @err.
+ *
+ * With SLUICE_LOG_FOLLOW it goes on, through any retries, until the task has finished. Returns as
+ * sluice_queue_fetch(), but never -EBUSY.
+ */
+int sluice_queue_log(sluice_queue *queue, uint64_t id, int out, int err, unsigned int flags);
+
+/*
+ * Makes the private folder for commands' records and output, and stores its @path.
  *
  * It is $SLUICE_SPOOL, or /var/tmp/sluice-UID. @path is stored even if that fails.
  *
@@ -178,58 +273,29 @@ int sluice_queue_spool(sluice_queue *queue, char *path, size_t size);
 
 /*
  * Submits a bound command that has @fds as its standard streams.
- * While it waits, it calls sluice_queue_start_worker() with @program.
  *
- * Returns once a worker holds the descriptors, or the task has ended. It cannot have retries.
+ * It cannot have retries. @program is as for sluice_queue_start_worker(). Returns as
+ * sluice_queue_submit(), once the worker holds the descriptors.
  */
 int sluice_queue_stream(sluice_queue *queue, const struct sluice_task *task, const int fds[3],
 			const char *program, uint64_t *id);
 
 /*
- * Sees that a worker takes the commands that the caller has submitted.
- * If there is none, starts one on the user's queue, which leaves when it is idle. @program is the
- * sluice command, or NULL to find it in PATH.
+ * Starts the workers that sluice_queue_submit() could not, as `sluice` is not in PATH.
  *
- * Returns 0; -ECHILD if it failed; -EPERM if it is not in the caller's sandbox; or exec's error.
+ * @program is that command, or NULL to search PATH again. Commands that have no worker when the
+ * handle is freed fail.
+ *
+ * Returns 0, also if there was none to start; -ECHILD if the worker failed; or exec's error.
  */
 int sluice_queue_start_worker(sluice_queue *queue, const char *program);
 
-/* Tells every worker to finish the commands that it has, and leave. */
+/*
+ * Restores the default number of slots, and waits for the workers that have finished to leave.
+ *
+ * Returns 0, or -ETIMEDOUT if one stays for ten seconds.
+ */
 int sluice_queue_dismiss(sluice_queue *queue);
-
-/*
- * Makes this handle a worker that runs up to @slots commands at once.
- * Unless @idle is 0, it leaves after that long without work, and gives way to any other (-EBUSY).
- *
- * It gets the commands of submitters with its own credentials and sandbox. When the handle is
- * closed, its commands are killed, and fail or are retried.
- */
-int sluice_queue_serve(sluice_queue *queue, unsigned int slots, int64_t idle);
-
-/* A command in a worker's hands. */
-struct sluice_job {
-	uint64_t id;
-	char **argv;
-	char **envp;
-	const char *folder;
-	int fds[3]; /* its standard streams */
-};
-
-/* Waits for a command; -ESHUTDOWN when the worker is to leave; -EINTR. */
-int sluice_job_take(sluice_queue *queue, struct sluice_job **out);
-
-/*
- * Gives the calling process the submitter's folder, umask, limits and CPUs.
- *
- * For the child that will execute the command, once it leads a process group. Safe after vfork().
- */
-int sluice_job_enter(const struct sluice_job *job);
-
-/* Stores the output until the process behind @pidfd (-1: none) has ended. */
-void sluice_job_spool(struct sluice_job *job, int pidfd);
-
-/* Reports the command's wait status, or a negative errno, and frees @job. */
-int sluice_job_finish(struct sluice_job *job, int status);
 
 #pragma GCC visibility pop
 

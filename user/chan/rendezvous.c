@@ -100,6 +100,9 @@ static int enter_put(struct sluice_case *c, struct sluice_wait *wait, struct slu
 	for (const struct sluice_case *other = s->cases; other < s->cases + s->count; other++)
 		c->state[0] += other->ops == &sluice_take_ops &&
 			       ((sluice_chan *)other->object)->link.id == chan->link.id;
+	/* A put that waits for the slot needs no taker, so it could not use this one's wake-up. */
+	wait->second_kind = true;
+	wait->exclusive &= !c->state[0];
 	return sluice_chan_enter(chan, SLUICE_ROOM, wait, event);
 }
 
@@ -114,6 +117,7 @@ const struct sluice_case_ops sluice_rendezvous_put_ops = {
 	.attempt = attempt_put,
 	.enter = enter_put,
 	.ready = taker_waits,
+	.exclusive = true,
 	.leave = sluice_leave_for_room,
 	.check_peers = sluice_chan_case_check_peers,
 };

@@ -1,17 +1,26 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
-# `sluice chan`, and the device from the shell.
+# `sluice chan`: with files, or under SLUICE_BACKEND=module with devices, which the shell can use too.
 . tests/lib.sh
 
 dev=/dev/sluice/c
 
+with_module() {
+	[[ ${SLUICE_BACKEND-} == module ]]
+}
+
 fresh() {
+	with_module || export SLUICE_DIR=$PWD/channels
 	sluice chan rm c 2>/dev/null || true
 	sluice chan create c "$@"
 }
 
 field() {
 	sluice chan ls --json | jq -r ".channels[] | select(.name == \"c\") | .$1"
+}
+
+stat_has() {
+	sluice chan stat c --json | jq -e "[$1] | any" >/dev/null
 }
 
 test_echo_and_cat() {
@@ -40,7 +49,7 @@ test_lines() {
 test_nul() {
 	fresh
 	printf 'a\nb\0\0c\n\0' | tee sent | sluice chan put c -0
-	sluice chan take $dev -0 -n 3 | cmp - sent
+	sluice chan take "$(field path)" -0 -n 3 | cmp - sent
 }
 
 test_too_long() {
@@ -58,7 +67,7 @@ test_failure() {
 	exits 1 sluice chan take c
 	equal "$out" last
 	matches "$err" 'closed with an error: disk \\x1b\[1mfull'
-	exits 1 cat $dev
+	! with_module || exits 1 cat $dev
 	equal "$(field state)" failed
 }
 
@@ -67,11 +76,18 @@ test_timeouts() {
 	exits 124 sluice chan take c --timeout 10ms
 	exits 124 sluice chan take c --timeout 0
 	exits 124 sluice chan put c --timeout 0.01 unwanted
-	echo wanted >$dev &
+	sluice chan put c wanted &
 	equal "$(sluice chan take c -n 1)" wanted
 }
 
-test_stream() {
+test_a_stream() {
+	fresh --stream --capacity 3 --max-size 1000
+	head -c 300000 /dev/urandom >sent
+	(sluice chan put c <sent && sluice chan close c) &
+	sluice chan take c | cmp - sent
+}
+
+test_a_stream_through_the_device() {
 	fresh --stream --capacity 3 --max-size 1000
 	head -c 300000 /dev/urandom >sent
 	(cat sent >$dev && sluice chan put c <sent && sluice chan put c end && sluice chan close c) &
@@ -91,7 +107,7 @@ test_closed_standard_streams() {
 	sluice chan put c one two
 	exits 1 sh -c 'sluice chan take c -n 1 >&-'
 	exits 1 sh -c 'sluice chan put c <&-'
-	equal "$(field length)" 1
+	equal "$(field length)" 2
 }
 
 test_a_bound_command_may_read_the_terminal() {
@@ -138,30 +154,38 @@ test_permissions() {
 
 	fresh
 	exits 1 "${nobody[@]}" cat $dev
-	exits 1 "${nobody[@]}" sluice chan create mine
-	matches "$err" 'group sluice'
+	exits 1 "${nobody[@]}" sluice chan take c
+	matches "$err" 'Permission denied'
 	fresh --mode 602
 	equal "$(stat -c %a $dev)" 602
 	"${nobody[@]}" sluice chan put c hello
 	exits 1 "${nobody[@]}" sluice chan take c
 	equal "$(sluice chan take c -n 1)" hello
+	fresh --mode 604
+	sluice chan put c one two
+	equal "$("${nobody[@]}" sluice chan take c -n 1)" one
+	"${nobody[@]}" sluice chan stat c
 }
 
 test_bad_input() {
 	local name
 
 	fresh
-	for name in '' a/b .hidden control 'a b' "$(printf '%064d' 0)"; do
+	for name in '' .hidden control 'a b' "$(printf '%064d' 0)"; do
 		exits 2 sluice chan create "$name"
 	done
-	exits 1 sluice chan create c
+	exits 1 sluice chan create absent/c
+	matches "$err" 'folder does not exist'
+	exits 2 sluice chan create d --broadcast --capacity 0
+	exits 2 sluice chan create d --broadcast --stream
+	exits 2 sluice chan take c --lag
 	exits 2 sluice chan create d --max-size 65M
 	exits 2 sluice chan create d --capacity many
 	exits 2 sluice chan create d --capacity 16M --max-size 64M
 	exits 2 sluice chan create d --mode 999
 	exits 1 sluice chan take absent
 	matches "$err" "no channel 'absent'"
-	matches "$(sluice chan ls)" $'\nc +0600 +0 +messages +0 +1024 +64 KiB'
+	matches "$(sluice chan ls)" $'\nc +0600 +[0-9]+ +messages +0 +1024 +64 KiB'
 }
 
 test_output_ends_quietly() {
@@ -173,6 +197,130 @@ test_output_ends_quietly() {
 	wait
 }
 
+test_create_can_be_repeated() {
+	fresh --capacity 5
+	sluice chan put c kept
+	sluice chan create c --capacity 5
+	exits 1 sluice chan create c --capacity 6
+	matches "$err" 'with other options'
+	exits 1 sluice chan create c --capacity 5 --mode 666
+	matches "$err" 'with mode 0600'
+	equal "$(sluice chan take c -n 1)" kept
+}
+
+test_a_plain_file_in_the_way_is_named() {
+	local path
+
+	fresh
+	path=$(field path)
+	sluice chan rm c
+	echo early >"$path"
+	exits 1 sluice chan create c
+	rm "$path"
+	matches "$err" "$path is not a channel"
+}
+
+test_a_failed_write_loses_nothing() {
+	fresh --capacity 5000
+	seq 5000 | sluice chan put c
+	sluice chan close c
+	for _ in {1..6}; do
+		exits 1 sh -c 'sluice chan take c >/dev/full'
+	done
+	matches "$err" 'No space left'
+	sluice chan take c | sort -n | cmp - <(seq 5000)
+}
+
+# The taker is blocked on a pipe that is full, and holds messages.
+test_a_signal_loses_nothing() {
+	local signal fd
+
+	for signal in TERM HUP KILL; do
+		fresh --capacity 50000
+		seq 50000 | sluice chan put c
+		sluice chan close c
+		mkfifo $signal
+		sluice chan take c >$signal &
+		exec {fd}<$signal
+		eventually stat_has '.taken > 10000 and .held > 0'
+		eventually grep -q '^State:.S' /proc/$!/status
+		kill -$signal $!
+		wait $! || equal $? $((128 + $(kill -l $signal)))
+		{ cat <&$fd && sluice chan take c; } | sort -n | cmp - <(seq 50000)
+	done
+}
+
+test_a_taker_follows_a_restarted_producer() {
+	local taker
+
+	fresh
+	sluice chan take c --follow >got &
+	taker=$!
+	exits 1 sluice chan bind c -- sh -c 'echo one; kill -KILL $$'
+	equal "$(field state)" failed
+	sluice chan bind c -- sh -c 'echo two; exec sleep 1000' &
+	eventually grep -q two got
+	kill -KILL $!
+	wait $! || true
+	sluice chan bind c -- echo three
+	wait $taker
+	equal "$(<got)" $'one\ntwo\nthree'
+	stat_has '.restarts == 2 and .state == "closed"'
+}
+
+test_what_was_set_aside_can_be_taken() {
+	local fd
+
+	fresh --max-returns 1 --max-size 2M
+	head -c 2000000 /dev/zero | tr '\0' x | sluice chan put c
+	mkfifo unread
+	exec {fd}<>unread
+	sluice chan take c >&$fd &
+	eventually stat_has ".participants[] | .pid == $! and .holds == 1 and .held_seconds >= 0"
+	kill -KILL $!
+	eventually stat_has '.aside == 1 and .length == 0'
+	exits 124 sluice chan take c --timeout 0
+	equal "$(sluice chan take c --aside | wc -c)" 2000001
+	equal "$(sluice chan take c --aside)" ''
+}
+
+test_a_broadcast() {
+	fresh --broadcast --capacity 8
+	sluice chan take c >one &
+	sluice chan take c >two &
+	eventually stat_has '.subscribers == 2 and .kind == "broadcast"'
+	seq 3000 | sluice chan put c
+	sluice chan close c
+	wait
+	seq 3000 | cmp - one
+	cmp one two
+}
+
+test_a_subscriber_that_lags_is_told() {
+	fresh --broadcast --capacity 8
+	sluice chan take c --lag >got 2>said &
+	eventually stat_has '.participants[] | .waits_for == "a message"'
+	kill -STOP $!
+	eventually grep -q '^State:.T' /proc/$!/status
+	seq 100 | sluice chan put c
+	stat_has '.participants[0].lag == 100'
+	sluice chan close c
+	kill -CONT $!
+	wait $!
+	equal "$(tail -n 1 got)" 100
+	matches "$(<said)" "missed $((100 - $(wc -l <got))) messages"
+}
+
+test_stat_shows_who_waits() {
+	fresh --capacity 2
+	sluice chan bind c -- printf '%s\n' a bb ccc &
+	eventually stat_has ".participants[] | .pid == $! and .waits_for == \"room\""
+	stat_has '.length == 2 and .bytes == 3 and .put == 2 and .taken == 0'
+	matches "$(sluice chan stat c)" "$! +sluice +bound +room"
+	sluice chan take c
+	stat_has '.length == 0 and .put == 3 and .taken == 3 and .participants == []'
+}
+
 test_rmmod() {
 	fresh
 	"$build/tests/chan/pending_take" $dev >said &
@@ -181,9 +329,9 @@ test_rmmod() {
 	kill -KILL $!
 	eventually rmmod sluice
 	[[ ! -e /dev/sluice ]]
-	exits 1 sluice chan ls
-	matches "$err" 'module'
+	equal "$(sluice chan ls)" ''
 	insmod "$build/sluice.ko"
 }
 
+with_module || unset -f test_{echo_and_cat,a_stream_through_the_device,permissions,rmmod}
 run_tests

@@ -1,18 +1,17 @@
 // SPDX-License-Identifier: MIT
-/* sluice chan: its options and errors, and the subcommands that carry no messages. */
-#include <dirent.h>
+/* sluice chan: its options and errors, and the subcommands that make and end a channel. */
 #include <errno.h>
-#include <fcntl.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "chan.h"
-#include "common/output.h"
-#include "common/table.h"
 #include "common/text.h"
 
-#define FOLDER "/dev/sluice/"
+const struct argp_option chan_nul_option = {
+	"null", OPTION_NUL, 0, 0, "lines end with NUL, not newline", 0
+};
 
 static unsigned int option_mode(const char *text)
 {
@@ -41,6 +40,26 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 	case OPTION_STREAM:
 		request->stream = true;
 		break;
+	case OPTION_BROADCAST:
+		request->broadcast = true;
+		break;
+	case OPTION_FOLLOW:
+		request->follow = true;
+		break;
+	case OPTION_ASIDE:
+		request->aside = true;
+		break;
+	case OPTION_LAG:
+		request->lag = true;
+		break;
+	case OPTION_JSON:
+		request->json = true;
+		break;
+	case OPTION_MAX_RETURNS:
+		request->max_returns =
+			option_integer("--max-returns", arg, 0, SLUICE_NEVER_ASIDE - 1) ?:
+				SLUICE_NEVER_ASIDE;
+		break;
 	case OPTION_NUL:
 		request->delimiter = '\0';
 		break;
@@ -67,7 +86,6 @@ struct chan_request chan_parse(const struct argp_option *options, const char *ar
 	};
 	struct chan_request request = { .capacity = 1024,
 					.max_size = 65536,
-					.mode = 0600,
 					.delimiter = '\n',
 					.count = UNLIMITED,
 					.timeout = SLUICE_FOREVER };
@@ -77,8 +95,6 @@ struct chan_request chan_parse(const struct argp_option *options, const char *ar
 	request.name = argv[next];
 	if (!request.name)
 		die(EXIT_USAGE, "which channel? Give its name");
-	if (!strncmp(request.name, FOLDER, strlen(FOLDER)))
-		request.name += strlen(FOLDER);
 	request.rest = argv + next + 1;
 	if (*request.rest && !strstr(arguments, "..."))
 		die(EXIT_USAGE, "unexpected argument '%s'", *request.rest);
@@ -88,19 +104,22 @@ struct chan_request chan_parse(const struct argp_option *options, const char *ar
 void chan_fail(const char *name, sluice_chan *chan, int error)
 {
 	struct sluice_chan_stat stat;
+	char path[PATH_MAX];
 
 	switch (-error) {
 	case EINVAL:
 	case ENAMETOOLONG:
 		die(EXIT_USAGE,
-		    "'%s' cannot be a channel's name: use up to 63 letters, digits and ._-+:@, with no dot first, other than 'control'",
+		    "'%s' cannot be a channel's name: use up to 63 letters, digits and ._-+:@, with no dot first, other than 'control'; or a path, with a slash",
 		    name);
 	case ENOENT:
 		die(EXIT_FAILURE, "no channel '%s'; 'sluice chan ls' lists them", name);
-	case EEXIST:
-		die(EXIT_FAILURE, "channel '%s' exists already", name);
-	case EFBIG:
-		die(EXIT_USAGE, "--capacity times --max-size is over the limit of 1 TiB");
+	case ENOSTR:
+		if (sluice_chan_path(name, path, sizeof(path)) < 0)
+			break;
+		die(EXIT_FAILURE,
+		    "%s is not a channel. If a write made it before the channel was created, remove it",
+		    path);
 	case EDQUOT:
 		die(EXIT_FAILURE, "you have as many named channels as one user may: remove some");
 	case EAGAIN:
@@ -126,6 +145,25 @@ sluice_chan *chan_open(const char *name, unsigned int flags, struct sluice_chan_
 	return chan;
 }
 
+/* To repeat a create does nothing, but it must not pass for having made something else. */
+static void check_existing(const struct chan_request *request, int error)
+{
+	struct sluice_chan_stat found;
+	char path[PATH_MAX];
+	struct stat node;
+
+	if (error == -EEXIST) {
+		sluice_chan_free(chan_open(request->name, 0, &found));
+		die(EXIT_FAILURE,
+		    "channel '%s' exists already, with other options: 'sluice chan stat' shows them",
+		    request->name);
+	}
+	if (!error && request->mode && sluice_chan_path(request->name, path, sizeof(path)) > 0 &&
+	    !stat(path, &node) && (node.st_mode & 0777) != request->mode)
+		die(EXIT_FAILURE, "channel '%s' exists already, with mode %04o", request->name,
+		    node.st_mode & 0777);
+}
+
 static int run_create(int argc, char **argv)
 {
 	static const struct argp_option options[] = {
@@ -134,21 +172,40 @@ static int run_create(int argc, char **argv)
 		{ "max-size", OPTION_MAX_SIZE, "BYTES", 0, "the largest message (64k)", 0 },
 		{ "stream", OPTION_STREAM, 0, 0, "bytes flow as in a pipe, for reads of any size",
 		  0 },
+		{ "broadcast", OPTION_BROADCAST, 0, 0,
+		  "each taker gets every message that is put after it began", 0 },
+		{ "max-returns", OPTION_MAX_RETURNS, "N", 0,
+		  "set a message aside once it has come back this often; 0 for never (5)", 0 },
 		{ "mode", OPTION_MODE, "MODE", 0, "who may read and write it (0600)", 0 },
 		{},
 	};
 	struct chan_request request = chan_parse(
 		options, "NAME",
-		"Make the channel /dev/sluice/NAME. One write is one message, and one read returns one.\v"
-		"Example:\n  sluice chan create jobs --capacity 100\n  echo hello >/dev/sluice/jobs",
+		"Make a channel, unless it exists with the same options. With the module it is the device /dev/sluice/NAME, where one write is one message, and one read returns one. Without the module, or if $SLUICE_DIR is set, it is a file in that folder. A NAME with a slash is a file's path.\v"
+		"Example:\n  sluice chan create jobs --capacity 100\n  sluice chan put jobs hello",
 		argc, argv);
-	unsigned int flags = SLUICE_CHAN_MODE(request.mode) | request.stream * SLUICE_CHAN_STREAM;
-	sluice_chan *chan;
+	const struct sluice_chan_options wanted = {
+		.size = sizeof(wanted),
+		.capacity = request.capacity,
+		.max_size = request.max_size,
+		.flags = SLUICE_CHAN_OPEN | SLUICE_CHAN_MODE(request.mode ?: 0600) |
+			 request.stream * SLUICE_CHAN_STREAM |
+			 request.broadcast * SLUICE_CHAN_BROADCAST,
+		.max_returns = request.max_returns,
+	};
+	sluice_chan *chan = NULL;
 	int error;
 
-	if (request.stream && !request.capacity)
-		die(EXIT_USAGE, "a stream needs a --capacity of at least 1");
-	error = sluice_chan_create(request.name, request.capacity, request.max_size, flags, &chan);
+	if (request.stream && request.broadcast)
+		die(EXIT_USAGE, "a broadcast carries messages, and cannot be a --stream");
+	if ((request.stream || request.broadcast) && !request.capacity)
+		die(EXIT_USAGE, "a stream or a broadcast needs a --capacity of at least 1");
+	if (request.capacity * request.max_size > 1ULL << 40)
+		die(EXIT_USAGE, "--capacity times --max-size is over the limit of 1 TiB");
+	error = sluice_chan_create_with(request.name, &wanted, &chan);
+	check_existing(&request, error);
+	if (error == -ENOENT)
+		die(EXIT_FAILURE, "cannot make '%s': its folder does not exist", request.name);
 	if (error)
 		chan_fail(request.name, NULL, error);
 	sluice_chan_free(chan);
@@ -190,90 +247,14 @@ static int run_rm(int argc, char **argv)
 	return EXIT_SUCCESS;
 }
 
-static const struct column columns[] = {
-	{ "name", "NAME", COLUMN_TEXT, 0 },
-	{ "mode", "MODE", COLUMN_TEXT, 0 },
-	{ "uid", "UID", COLUMN_NUMBER, 0 },
-	{ "kind", "KIND", COLUMN_TEXT, 0 },
-	{ "length", "LENGTH", COLUMN_NUMBER, 0 },
-	{ "capacity", "CAPACITY", COLUMN_NUMBER, 0 },
-	{ "max_size", "MAX SIZE", COLUMN_SIZE, 0 },
-	{ "participants", "MAPPED BY", COLUMN_NUMBER, 0 },
-	{ "state", "STATE", COLUMN_TEXT, 0 },
-	{ "reason", "REASON", COLUMN_TEXT, 0 },
-};
-
-/* The columns from "kind" on, which only those who may open a channel can see. */
-#define PRIVATE_COLUMNS (ARRAY_SIZE(columns) - 3)
-
-static void describe(struct table *table, const struct sluice_chan_stat *stat)
-{
-	table_text(table, stat->flags & SLUICE_CHAN_STREAM ? "stream" : "messages");
-	table_integer(table, stat->length);
-	table_integer(table, stat->capacity);
-	table_integer(table, stat->max_size);
-	table_integer(table, stat->participants);
-	table_text(table, !stat->closed ? "open" : stat->closed == -EPIPE ? "closed" : "failed");
-	if (stat->closed == -EOWNERDEAD)
-		table_text(table, "its bound process died");
-	else
-		table_text(table, *stat->reason ? stat->reason : NULL);
-}
-
-static void list_one(struct table *table, const char *name)
-{
-	char *path = must_format(FOLDER "%s", name), mode[8];
-	struct sluice_chan_stat status;
-	sluice_chan *chan = NULL;
-	struct stat node;
-	int error = sluice_chan_open(name, 0, &chan) ?: sluice_chan_stat(chan, &status);
-
-	if ((!error || error == -EACCES) && !stat(path, &node)) {
-		snprintf(mode, sizeof(mode), "%04o", node.st_mode & 0777);
-		table_text(table, name);
-		table_text(table, mode);
-		table_integer(table, node.st_uid);
-		if (!error)
-			describe(table, &status);
-		for (size_t i = 0; error && i < PRIVATE_COLUMNS; i++)
-			table_none(table);
-	}
-	sluice_chan_free(chan);
-	free(path);
-}
-
-static int run_ls(int argc, char **argv)
-{
-	static const struct argp argp = {
-		.doc = "List the named channels.\vExample:\n  sluice chan ls",
-		.children = json_option,
-	};
-	struct table *table = table_new(columns, ARRAY_SIZE(columns));
-	struct dirent **entries;
-	int count;
-
-	argp_parse(&argp, argc, argv, 0, NULL, NULL);
-	count = scandir(FOLDER, &entries, NULL, alphasort);
-	if (count < 0) {
-		need_module(EXIT_FAILURE);
-		die_errno(EXIT_FAILURE, errno, "cannot list " FOLDER);
-	}
-	for (int i = 0; i < count; i++) {
-		list_one(table, entries[i]->d_name);
-		free(entries[i]);
-	}
-	free(entries);
-	table_finish(table, "channels", output_options.json);
-	return EXIT_SUCCESS;
-}
-
 static const struct command *const commands[] = {
 	&(const struct command){ "create", "make a channel", run_create },
 	&chan_put_command,
 	&chan_take_command,
 	&(const struct command){ "close", "end a channel, cleanly or with an error", run_close },
 	&chan_bind_command,
-	&(const struct command){ "ls", "list the channels", run_ls },
+	&chan_ls_command,
+	&chan_stat_command,
 	&(const struct command){ "rm", "remove a channel", run_rm },
 };
 
@@ -281,7 +262,7 @@ static int run(int argc, char **argv)
 {
 	return command_dispatch(
 		commands, ARRAY_SIZE(commands),
-		"Named channels: devices in /dev/sluice that any program can use.\v"
+		"Named channels: queues of messages between any programs, with the module or without.\v"
 		"Example:\n  sluice chan create jobs\n  sluice chan put jobs one two\n"
 		"  sluice chan take jobs -n 2",
 		argc, argv);

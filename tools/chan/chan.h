@@ -10,8 +10,14 @@
 enum {
 	OPTION_NUL = '0',
 	OPTION_COUNT = 'n',
-	OPTION_CAPACITY = 0x100,
+	OPTION_ASIDE = 0x100,
+	OPTION_BROADCAST,
+	OPTION_CAPACITY,
 	OPTION_ERROR,
+	OPTION_FOLLOW,
+	OPTION_JSON,
+	OPTION_LAG,
+	OPTION_MAX_RETURNS,
 	OPTION_MAX_SIZE,
 	OPTION_MODE,
 	OPTION_STREAM,
@@ -25,8 +31,14 @@ struct chan_request {
 	char **rest; /* the arguments after the name */
 	size_t capacity;
 	size_t max_size;
-	unsigned int mode;
+	unsigned int max_returns; /* or 0 */
+	unsigned int mode;	  /* or 0 */
 	bool stream;
+	bool broadcast;
+	bool follow;
+	bool aside;
+	bool lag;
+	bool json;
 	char delimiter;
 	int64_t count;
 	int64_t timeout;
@@ -40,6 +52,13 @@ sluice_chan *chan_open(const char *name, unsigned int flags, struct sluice_chan_
 /* Ends the program with the words and the status for @error. @chan may be NULL. */
 _Noreturn void chan_fail(const char *name, sluice_chan *chan, int error);
 
-extern const struct command chan_put_command, chan_take_command, chan_bind_command;
+static inline bool chan_is_stream(const struct sluice_chan_stat *stat)
+{
+	return stat->flags & SLUICE_CHAN_STREAM;
+}
+
+extern const struct argp_option chan_nul_option;
+extern const struct command chan_put_command, chan_bind_command, chan_take_command, chan_ls_command,
+	chan_stat_command;
 
 #endif

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
-/* sluice chan put, take and bind: lines to messages, and back. */
+/* sluice chan put and bind: lines to messages. */
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "chan.h"
@@ -14,10 +14,6 @@
 #include "common/text.h"
 
 #define READ_SIZE 65536
-
-static const struct argp_option nul_option = {
-	"null", OPTION_NUL, 0, 0, "lines end with NUL, not newline", 0
-};
 
 /* A channel being filled, and the part of a line that is not yet in it. */
 struct feed {
@@ -41,11 +37,6 @@ static void feed_close(struct feed *feed)
 	free(feed->buffer);
 }
 
-static bool is_stream(const struct sluice_chan_stat *stat)
-{
-	return stat->flags & SLUICE_CHAN_STREAM;
-}
-
 /* One message or, on a stream, as many as the bytes need. */
 static int put_bytes(struct feed *feed, const char *bytes, size_t size)
 {
@@ -54,7 +45,7 @@ static int put_bytes(struct feed *feed, const char *bytes, size_t size)
 	do {
 		size_t part = size;
 
-		if (is_stream(&feed->stat) && part > feed->stat.max_size)
+		if (chan_is_stream(&feed->stat) && part > feed->stat.max_size)
 			part = feed->stat.max_size;
 		/* Under bind, Ctrl-Z has a handler. */
 		do
@@ -83,7 +74,7 @@ static int feed_from(struct feed *feed, int fd)
 		die_errno(EXIT_FAILURE, errno, "cannot read the input");
 	if (!got)
 		return 0;
-	if (is_stream(&feed->stat))
+	if (chan_is_stream(&feed->stat))
 		return put_bytes(feed, line, got) ?: 1;
 
 	for (; next = memchr(next, feed->request.delimiter, end - next), next; line = ++next) {
@@ -112,7 +103,7 @@ static int put_arguments(struct feed *feed)
 		size_t size = strlen(*text);
 
 		/* On a stream nothing else would part them. */
-		if (is_stream(&feed->stat))
+		if (chan_is_stream(&feed->stat))
 			(*text)[size++] = feed->request.delimiter;
 		error = put_bytes(feed, *text, size);
 	}
@@ -122,7 +113,7 @@ static int put_arguments(struct feed *feed)
 static int run_put(int argc, char **argv)
 {
 	const struct argp_option options[] = {
-		nul_option,
+		chan_nul_option,
 		{ "timeout", OPTION_TIMEOUT, "T", 0, "exit 124 after waiting this long for room",
 		  0 },
 		{},
@@ -151,68 +142,6 @@ static int run_put(int argc, char **argv)
 	return EXIT_SUCCESS;
 }
 
-/* Output gathers while messages keep coming, and none is held back during a wait. */
-static ssize_t next_message(const struct chan_request *request, sluice_chan *chan, char *buffer,
-			    size_t room)
-{
-	ssize_t size = sluice_chan_take(chan, buffer, room, 0);
-
-	if (size != -EAGAIN)
-		return size;
-	if (fflush(stdout))
-		exit(EXIT_FAILURE);
-	return sluice_chan_take(chan, buffer, room, request->timeout);
-}
-
-/* Returns the new size. What echo wrote to the device has its newline already. */
-static ssize_t end_line(char *message, ssize_t size, char delimiter)
-{
-	if (!size || !delimiter || message[size - 1] != delimiter)
-		message[size++] = delimiter;
-	return size;
-}
-
-static int run_take(int argc, char **argv)
-{
-	const struct argp_option options[] = {
-		{ "count", OPTION_COUNT, "COUNT", 0,
-		  "stop after this many messages, or lines of a stream", 0 },
-		nul_option,
-		{ "timeout", OPTION_TIMEOUT, "T", 0, "exit 124 after waiting this long for one",
-		  0 },
-		{},
-	};
-	struct chan_request request = chan_parse(
-		options, "NAME",
-		"Print one message a line until the channel is closed; exit 1 if it failed.\v"
-		"Example:\n  sluice chan take jobs -n 1 --timeout 5s",
-		argc, argv);
-	struct sluice_chan_stat stat;
-	sluice_chan *chan = chan_open(request.name, 0, &stat);
-	char *buffer = must(malloc(stat.max_size + 1));
-
-	for (int64_t left = request.count; left && !ferror(stdout);) {
-		/* A stream's line has at least one byte, so none is taken that is not wanted. */
-		size_t room = is_stream(&stat) ? MIN(stat.max_size, (uint64_t)left) : stat.max_size;
-		ssize_t size = next_message(&request, chan, buffer, room);
-
-		if (size == -EPIPE)
-			break;
-		if (size < 0)
-			chan_fail(request.name, chan, size);
-		if (!is_stream(&stat)) {
-			size = end_line(buffer, size, request.delimiter);
-			left--;
-		} else if (request.count != UNLIMITED) {
-			left -= (int64_t)text_count(buffer, size, request.delimiter);
-		}
-		fwrite_unlocked(buffer, 1, size, stdout);
-	}
-	free(buffer);
-	sluice_chan_free(chan);
-	return EXIT_SUCCESS;
-}
-
 static int start_feeder(struct feed *feed, struct run *run)
 {
 	struct run_spec spec = { .argv = feed->request.rest,
@@ -236,11 +165,11 @@ static char *failure_of(const char *name, int status)
 
 static int run_bind(int argc, char **argv)
 {
-	const struct argp_option options[] = { nul_option, {} };
+	const struct argp_option options[] = { chan_nul_option, {} };
 	struct feed feed = {
 		.request = chan_parse(
 			options, "NAME -- CMD...",
-			"Put each line that CMD prints. When CMD ends, close the channel: cleanly if it succeeded, and with an error if it failed or this process is killed.\v"
+			"Put each line that CMD prints. When CMD ends, close the channel: cleanly if it succeeded, and with an error if it failed. If CMD or this process is killed, the channel fails until the next bind, which goes on with it.\v"
 			"Example:\n  sluice chan bind jobs -- find /var/log -name '*.gz'",
 			argc, argv)
 	};
@@ -251,7 +180,9 @@ static int run_bind(int argc, char **argv)
 	if (!*feed.request.rest)
 		die(EXIT_USAGE, "which command? Give it after --");
 	feed_open(&feed);
-	result = feed.stat.closed ?: sluice_chan_bind(feed.chan);
+	/* To bind it takes over from a producer that has died. */
+	result = feed.stat.closed == -EOWNERDEAD ? 0 : feed.stat.closed;
+	result = result ?: sluice_chan_bind(feed.chan);
 	if (result)
 		chan_fail(feed.request.name, feed.chan, result);
 	output = start_feeder(&feed, &run);
@@ -272,7 +203,9 @@ static int run_bind(int argc, char **argv)
 		chan_fail(feed.request.name, feed.chan, result);
 
 	failure = result ? too_long(&feed, "line") : failure_of(*feed.request.rest, run.status);
-	sluice_chan_close(feed.chan, failure);
+	/* Left open, the channel fails at our exit as at any death, and a successor can bind it. */
+	if (result || !WIFSIGNALED(run.status))
+		sluice_chan_close(feed.chan, failure);
 	if (failure)
 		die(EXIT_FAILURE, "%s", failure);
 	feed_close(&feed);
@@ -280,5 +213,4 @@ static int run_bind(int argc, char **argv)
 }
 
 const struct command chan_put_command = { "put", "put messages", run_put };
-const struct command chan_take_command = { "take", "print messages until the end", run_take };
 const struct command chan_bind_command = { "bind", "fill a channel from a command", run_bind };

@@ -1,157 +1,99 @@
 // SPDX-License-Identifier: MIT
 /*
- * A pre-forked service: workers count the lines of the files named as arguments.
+ * A service that finds each number's least factor. Start any number of workers and clients, in any
+ * order, and kill any of them at any time: no job is lost.
  *
- * Requests and replies each have a channel. A killed worker takes at most its own request with it,
- * so the master starts another and asks again for what has no answer. The master is bound to the
- * channels, so if it is killed instead, the workers end.
+ *	service work &			does jobs, logs each, and answers whoever waits
+ *	seq 100 | service ask		a client: waits for each answer
+ *	seq 100 | service feed		the producer: queues jobs, and ends the service after them
  */
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include <sluice.h>
 
-#define WORKERS 4
-#define CHECK_EVERY 100000000 /* ns */
+static sluice_chan *jobs;
 
-struct reply {
-	int file;
-	int error;
-	long lines;
-};
-
-static sluice_chan *requests, *replies;
-static char **files;
-
-static int must(long result, const char *what)
+static void must(long result)
 {
 	if (result >= 0)
-		return result;
-	fprintf(stderr, "service: %s: %s\n", what, sluice_strerror(result));
+		return;
+	fprintf(stderr, "service: %s\n", sluice_strerror(result));
 	exit(1);
 }
 
-static struct reply count_lines(int file)
+static long least_factor(long number)
 {
-	struct reply reply = { .file = file };
-	FILE *input = fopen(files[file], "r");
-
-	if (!input) {
-		reply.error = errno;
-		return reply;
-	}
-	for (int c = getc(input); c != EOF; c = getc(input))
-		reply.lines += c == '\n';
-	reply.error = ferror(input) ? errno : 0;
-	fclose(input);
-	return reply;
+	for (long factor = 2; factor <= number / factor; factor++)
+		if (number % factor == 0)
+			return factor;
+	return number;
 }
 
-static void start_worker(void)
+static bool read_number(long *number)
 {
-	ssize_t size;
-	pid_t pid;
-	int file;
+	char line[32];
 
-	fflush(stdout);
-	pid = fork();
-	if (must(pid < 0 ? -errno : pid, "fork"))
-		return;
-	sluice_chan_for_each(size, requests, &file, sizeof(file)) {
-		struct reply reply = count_lines(file);
-
-		if (sluice_chan_put(replies, &reply, sizeof(reply), SLUICE_FOREVER))
-			break;
-	}
-	exit(0);
+	if (!fgets(line, sizeof(line), stdin))
+		return false;
+	*number = atol(line);
+	return true;
 }
 
-/* Returns whether any had died. */
-static bool replace_dead_workers(void)
+/* A job stays in the channel until the reply, so if this worker dies, another gets it. */
+static void work(void)
 {
-	bool any = false;
+	struct sluice_message job;
+	int error;
 
-	while (waitpid(-1, NULL, WNOHANG) > 0) {
-		start_worker();
-		any = true;
+	while ((error = sluice_chan_acquire(jobs, &job, SLUICE_FOREVER)) == 0) {
+		long number = *(long *)job.data, factor = least_factor(number);
+
+		printf("%ld: %ld\n", number, factor);
+		must(sluice_chan_reply(jobs, &job, &factor, sizeof(factor)));
 	}
-	return any;
+	must(error == -EPIPE ? 0 : error);
 }
 
-static void print(const struct reply *reply)
+/* Between a producer's death and its successor, the channel takes no new job. */
+static void ask(void)
 {
-	if (reply->error)
-		printf("%s: %s\n", files[reply->file], strerror(reply->error));
-	else
-		printf("%s: %ld\n", files[reply->file], reply->lines);
+	for (long number, factor, result; read_number(&number);) {
+		while ((result = sluice_chan_call(jobs, &number, sizeof(number), &factor,
+						  sizeof(factor), SLUICE_FOREVER)) == -EOWNERDEAD)
+			sluice_co_sleep(1000000);
+		must(result);
+		printf("%ld: %ld\n", number, factor);
+	}
 }
 
-/* One select both asks and listens, so neither channel can fill up and stall the other. */
-static void serve(int count, sluice_timer *timer)
+/* It prints what it has queued. If it dies, the next producer goes on from there. */
+static void feed(void)
 {
-	enum {
-		ASK,
-		HEAR,
-		CHECK,
-		CASES
-	};
-	bool *answered = calloc(count + 1, sizeof(*answered));
-	struct reply reply;
-	int next = 0;
-
-	must(answered ? 0 : -ENOMEM, "calloc");
-	for (int left = count; left;) {
-		struct sluice_case cases[CASES] = {
-			[HEAR] = sluice_case_take(replies, &reply, sizeof(reply)),
-			[CHECK] = sluice_case_timer(timer),
-		};
-		int chosen;
-
-		while (answered[next])
-			next++;
-		if (next < count)
-			cases[ASK] = sluice_case_put(requests, &next, sizeof(next));
-		chosen = must(sluice_select(cases, CASES, SLUICE_FOREVER), "select");
-		must(cases[chosen].result, "select");
-
-		if (chosen == ASK) {
-			next++;
-		} else if (chosen == CHECK && replace_dead_workers()) {
-			next = 0;
-		} else if (chosen == HEAR && !answered[reply.file]) {
-			answered[reply.file] = true;
-			left--;
-			print(&reply);
-		}
-	}
-	free(answered);
+	must(sluice_chan_bind(jobs));
+	for (long number; read_number(&number); printf("%ld\n", number))
+		must(sluice_chan_put(jobs, &number, sizeof(number), SLUICE_FOREVER));
+	must(sluice_chan_close(jobs, NULL));
 }
 
 int main(int argc, char **argv)
 {
-	sluice_timer *timer;
+	const char *role = argc == 2 ? argv[1] : "";
+	void (*run)(void) = !strcmp(role, "work") ? work :
+			    !strcmp(role, "ask")  ? ask :
+			    !strcmp(role, "feed") ? feed :
+						    NULL;
 
-	files = argv + 1;
-	must(sluice_chan_create(NULL, 64, sizeof(int), 0, &requests), "create");
-	must(sluice_chan_create(NULL, 64, sizeof(struct reply), 0, &replies), "create");
-	must(sluice_chan_bind(requests), "bind");
-	must(sluice_chan_bind(replies), "bind");
-	must(sluice_timer_create(CHECK_EVERY, CHECK_EVERY, 0, &timer), "timer");
-	for (int i = 0; i < WORKERS; i++)
-		start_worker();
-
-	serve(argc - 1, timer);
-
-	sluice_chan_close(requests, NULL);
-	sluice_chan_close(replies, NULL);
-	while (wait(NULL) > 0)
-		;
-	sluice_timer_free(timer);
-	sluice_chan_free(replies);
-	sluice_chan_free(requests);
+	if (!run) {
+		fputs("usage: service work|ask|feed\n", stderr);
+		return 2;
+	}
+	setvbuf(stdout, NULL, _IOLBF, 0);
+	must(sluice_chan_create("factors", 64, sizeof(long), SLUICE_CHAN_OPEN | SLUICE_CHAN_FOLLOW,
+				&jobs));
+	run();
+	sluice_chan_free(jobs);
 	return 0;
 }

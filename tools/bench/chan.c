@@ -125,10 +125,10 @@ enum {
 };
 
 static const struct transport transports[] = {
-	[MAPPED] = { "mapped", create_mapped, put_mapped, take_mapped, destroy, NULL },
-	[DEVICE] = { "device", create_device, put_file, take_file, destroy, NULL },
-	[PIPE] = { "pipe", create_pipe, put_file, take_file, destroy, NULL },
-	{ "mqueue", create_mqueue, put_mqueue, take_mqueue, destroy, NULL },
+	[MAPPED] = { "mapped", create_mapped, put_mapped, take_mapped, destroy, NULL, NULL },
+	[DEVICE] = { "device", create_device, put_file, take_file, destroy, NULL, NULL },
+	[PIPE] = { "pipe", create_pipe, put_file, take_file, destroy, NULL, NULL },
+	{ "mqueue", create_mqueue, put_mqueue, take_mqueue, destroy, NULL, NULL },
 };
 
 struct request {
@@ -176,7 +176,7 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		traffic->capacity = option_size("--capacity", arg, 0, SLUICE_MAX_CAPACITY);
 		break;
 	case ROUND_TRIP:
-		traffic->round_trip = true;
+		traffic->pattern = TRAFFIC_ROUND_TRIP;
 		break;
 	case VIA:
 		request->via |= 1 << option_choice("--via", arg, transports);
@@ -205,7 +205,7 @@ static struct request parse(int argc, char **argv)
 
 	argp_parse(&argp, argc, argv, 0, NULL, &request);
 	crowd = request.traffic.putters + request.traffic.takers > 2;
-	if (crowd && request.traffic.round_trip)
+	if (crowd && request.traffic.pattern == TRAFFIC_ROUND_TRIP)
 		die(EXIT_USAGE, "a round trip has one putter and one taker");
 	pipe_works = !crowd || request.traffic.size <= PIPE_BUF;
 	if (request.via & 1 << PIPE && !pipe_works)
@@ -227,8 +227,9 @@ static int run(int argc, char **argv)
 	};
 	struct request request = parse(argc, argv);
 	struct table *table = table_new(columns, ARRAY_SIZE(columns));
-	struct plot *plot = plot_bars(request.traffic.round_trip ? "Round trips" : "Messages",
-				      (struct plot_axis){ .label = "a second" });
+	struct plot *plot = plot_bars(
+		request.traffic.pattern == TRAFFIC_ROUND_TRIP ? "Round trips" : "Messages",
+		(struct plot_axis){ .label = "a second" });
 
 	for (size_t i = 0; i < ARRAY_SIZE(transports); i++) {
 		double seconds;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,57 +15,101 @@
 #include "common/command.h"
 #include "traffic.h"
 
-/* One run, in memory that its processes share. Messages are numbered from 1 to @count. */
+/* One run, in memory that its processes share. */
 struct trial {
 	const struct transport *transport;
-	const struct traffic *traffic;
+	struct traffic traffic;
 	void *out, *back;
-	uint64_t count;
 	pthread_barrier_t barrier;
 	int64_t start, end;
 	uint64_t sum;
 };
 
-/* Returns the sum of the numbers that have arrived. */
-static uint64_t exchange(const struct trial trial, bool putter, unsigned int index)
+void traffic_pin(unsigned int index)
+{
+	cpu_set_t allowed, one = {};
+	int cpu = -1;
+
+	sched_getaffinity(0, sizeof(allowed), &allowed);
+	for (int left = index % CPU_COUNT(&allowed); left >= 0; left -= CPU_ISSET(cpu, &allowed))
+		cpu++;
+	CPU_SET(cpu, &one);
+	sched_setaffinity(0, sizeof(one), &one);
+}
+
+static size_t size_of(const struct traffic *traffic, uint64_t number)
+{
+	uint32_t hash = number * 2654435761U;
+
+	if (!traffic->mixed)
+		return traffic->size;
+	return 8UL << ((uint64_t)hash * (__builtin_ctzl(traffic->size) - 2) >> 32);
+}
+
+/* The next two return the sum of the numbers that have reached their end. */
+static uint64_t put_all(const struct trial trial, uint64_t *message, unsigned int index)
 {
 	const struct transport transport = *trial.transport;
-	const struct traffic traffic = *trial.traffic;
-	unsigned int step = putter ? traffic.putters : traffic.takers;
-	uint64_t *message = must(aligned_alloc(64, (traffic.size + 63) & ~63)), sum = 0;
+	const struct traffic *traffic = &trial.traffic;
+	uint64_t sum = 0;
 
-	memset(message, 1, traffic.size);
-	for (uint64_t number = 1 + index; number <= trial.count; number += step) {
-		if (putter) {
-			*message = number;
-			transport.put(trial.out, message, traffic.size);
-		}
-		if (!putter || traffic.round_trip)
-			transport.take(putter ? trial.back : trial.out, message, traffic.size);
-		if (!putter && traffic.round_trip)
-			transport.put(trial.back, message, traffic.size);
-		if (putter == traffic.round_trip)
-			sum += *message;
+	for (uint64_t number = 1 + index; number <= traffic->count; number += traffic->putters) {
+		*message = number;
+		if (traffic->pattern == TRAFFIC_CALL)
+			transport.call(trial.out, message, traffic->size);
+		else
+			transport.put(trial.out, message, size_of(traffic, number));
+		if (traffic->pattern == TRAFFIC_ROUND_TRIP)
+			transport.take(trial.back, message, traffic->size);
+		if (trial.back)
+			sum += *message - 1;
 	}
-	free(message);
+	return sum;
+}
+
+static uint64_t take_all(const struct trial trial, uint64_t *message, unsigned int index)
+{
+	const struct transport transport = *trial.transport;
+	const struct traffic *traffic = &trial.traffic;
+	bool broadcast = traffic->pattern == TRAFFIC_BROADCAST;
+	unsigned int step = broadcast ? 1 : traffic->takers;
+	uint64_t sum = 0;
+
+	for (uint64_t taken = broadcast ? 0 : index; taken < traffic->count; taken += step) {
+		transport.take(trial.out, message, traffic->size);
+		if (trial.back) {
+			++*message;
+			transport.put(trial.back, message, traffic->size);
+		} else {
+			sum += *message;
+		}
+	}
 	return sum;
 }
 
 /* The clock runs from the first process's start to the last one's end. */
-static void take_part(struct trial *trial, bool putter, unsigned int index)
+static void take_part(struct trial *trial, unsigned int index)
 {
+	const struct traffic *traffic = &trial->traffic;
+	uint64_t *message = must(aligned_alloc(64, (traffic->size + 63) & ~63)), sum;
+	bool putter = index < traffic->putters;
 	int64_t unset = 0;
 
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	if (traffic->pinned)
+		traffic_pin(index);
+	memset(message, 1, traffic->size);
 	if (trial->transport->join) {
 		trial->transport->join(trial->out, putter);
-		if (trial->back)
+		if (traffic->pattern == TRAFFIC_ROUND_TRIP)
 			trial->transport->join(trial->back, !putter);
 	}
 	pthread_barrier_wait(&trial->barrier);
 	__atomic_compare_exchange_n(&trial->start, &unset, sluice_now(), false, __ATOMIC_RELAXED,
 				    __ATOMIC_RELAXED);
-	__atomic_add_fetch(&trial->sum, exchange(*trial, putter, index), __ATOMIC_RELAXED);
+	sum = putter ? put_all(*trial, message, index) :
+		       take_all(*trial, message, index - traffic->putters);
+	__atomic_add_fetch(&trial->sum, sum, __ATOMIC_RELAXED);
 	__atomic_store_n(&trial->end, sluice_now(), __ATOMIC_RELAXED);
 	pthread_barrier_wait(&trial->barrier);
 	_exit(0);
@@ -72,7 +117,7 @@ static void take_part(struct trial *trial, bool putter, unsigned int index)
 
 static void run_processes(struct trial *trial)
 {
-	unsigned int putters = trial->traffic->putters, all = putters + trial->traffic->takers;
+	unsigned int all = trial->traffic.putters + trial->traffic.takers;
 	pthread_barrierattr_t between_processes;
 	int status;
 
@@ -85,7 +130,7 @@ static void run_processes(struct trial *trial)
 		if (pid < 0)
 			die_errno(EXIT_FAILURE, errno, "cannot start a process");
 		if (!pid)
-			take_part(trial, i < putters, i < putters ? i : i - putters);
+			take_part(trial, i);
 	}
 	while (all--)
 		if (wait(&status) < 0 || status)
@@ -97,19 +142,24 @@ static double time_messages(const struct transport *transport, const struct traf
 {
 	struct trial *trial = mmap(NULL, sizeof(*trial), PROT_READ | PROT_WRITE,
 				   MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	uint64_t copies = traffic->pattern == TRAFFIC_BROADCAST ? traffic->takers : 1;
 	double seconds;
 
 	must(trial == MAP_FAILED ? NULL : trial);
-	*trial = (struct trial){ .transport = transport, .traffic = traffic, .count = count };
-	trial->out = transport->create(traffic);
-	trial->back = traffic->round_trip ? transport->create(traffic) : NULL;
+	*trial = (struct trial){ .transport = transport, .traffic = *traffic };
+	trial->traffic.count = count;
+	trial->out = transport->create(&trial->traffic);
+	if (traffic->pattern == TRAFFIC_ROUND_TRIP)
+		trial->back = transport->create(&trial->traffic);
+	else if (traffic->pattern == TRAFFIC_CALL)
+		trial->back = trial->out;
 	run_processes(trial);
-	if (trial->sum != (uint64_t)((__uint128_t)count * (count + 1) / 2))
+	if (trial->sum != copies * (uint64_t)((__uint128_t)count * (count + 1) / 2))
 		die(EXIT_FAILURE, "%s lost or repeated a message", transport->name);
 
 	seconds = (trial->end - trial->start) / 1e9;
 	transport->destroy(trial->out);
-	if (trial->back)
+	if (traffic->pattern == TRAFFIC_ROUND_TRIP)
 		transport->destroy(trial->back);
 	munmap(trial, sizeof(*trial));
 	return seconds;

@@ -81,7 +81,10 @@ static int attribute_key(void)
 	return lifetime.key;
 }
 
-/* Finds each member's rank among the processes that were launched along with this one. @members has room for twice their number. */
+/*
+ * Finds each member's rank among the processes that were launched along with this one, and returns
+ * whether all have one. @members has room for twice their number.
+ */
 static bool find_in_launch(const struct comm *comm, int *members)
 {
 	int *ranks = members + comm->size;

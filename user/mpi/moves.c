@@ -6,214 +6,37 @@
 #include "moves.h"
 
 #include <errno.h>
-#include <limits.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
-#include <sys/uio.h>
 
 #include "alias.h"
 #include "comm.h"
-#include "layout.h"
+#include "side.h"
 #include "types.h"
-
-/* What a block needs beyond its address and size, if it is not contiguous. */
-struct scattered {
-	const struct layout *layout; /* NULL if it is */
-	/* If the layout is opaque, the block is a packed copy of the items here. */
-	char *items;
-	mpi_handle type;
-};
-
-/* What this rank sends or receives: no block, one, or one for each rank. */
-struct side {
-	int count;
-	struct iovec *blocks;
-	struct scattered *scattered;
-	size_t bytes;
-	bool has_layouts, has_opaque;
-};
 
 struct move {
 	struct side send, recv;
 };
 
-static int index_of(const struct side *side, unsigned int rank)
-{
-	return side->count > 1 ? rank : 0;
-}
-
 static void pack(void *context, unsigned int rank, size_t offset, void *to, size_t bytes)
 {
-	const struct side *side = &((struct move *)context)->send;
-	const struct layout *layout = side->scattered[index_of(side, rank)].layout;
-	const char *base = side->blocks[index_of(side, rank)].iov_base;
-
-	if (layout && !layout->opaque)
-		layout_pack(layout, base, offset, to, bytes);
-	else
-		memcpy(to, base + offset, bytes);
+	side_pack(&((struct move *)context)->send, rank, offset, to, bytes);
 }
 
 static void unpack(void *context, unsigned int rank, size_t offset, const void *from, size_t bytes)
 {
-	const struct side *side = &((struct move *)context)->recv;
-	const struct layout *layout = side->scattered[index_of(side, rank)].layout;
-	char *base = side->blocks[index_of(side, rank)].iov_base;
-
-	if (layout && !layout->opaque)
-		layout_unpack(layout, base, offset, from, bytes);
-	else
-		memcpy(base + offset, from, bytes);
-}
-
-static mpi_handle type_at(const struct mpi_call *call, const struct buffer *buffer, int index)
-{
-	if (!buffer->types)
-		return buffer->type;
-	if (call->form >= FORM_FORTRAN)
-		return mpi.Type_f2c(((const int *)buffer->types)[index]);
-	return abi_handle_at(buffer->types, index);
-}
-
-/* -EINVAL if a count or a type is wrong. */
-static __always_inline int describe(struct side *side, const struct mpi_call *call,
-				    const struct buffer *buffer)
-{
-	const struct layout *layout = NULL;
-	int64_t size = 0, extent = 0;
-	mpi_handle type = 0;
-
-	for (int i = 0; i < side->count; i++) {
-		int64_t count = buffer->counts ? call_integer(call, buffer->counts, i) :
-						 buffer->count;
-		int64_t place = buffer->displacements ?
-					call_integer(call, buffer->displacements, i) :
-					i * count;
-		char *base;
-
-		if (count > 0 && (!type || buffer->types)) {
-			type = type_at(call, buffer, i);
-			if (!type || type == mpi.type_null)
-				return -EINVAL;
-			size = extent = types_plain_size(type);
-			layout = size ? NULL : layout_of(type);
-			if (!size && !layout)
-				return -ENOMEM;
-			size = layout ? (int64_t)layout->size : size;
-			extent = layout ? layout->extent : extent;
-		}
-		if (count < 0)
-			return -EINVAL;
-		base = buffer->base + place * (buffer->types ? 1 : extent);
-		side->blocks[i] = (struct iovec){ base, count * size };
-		side->scattered[i].layout = NULL;
-		side->bytes += count * size;
-		if (likely(!layout) || !count || !size)
-			continue;
-		if (layout_is_contiguous(layout, count)) {
-			side->blocks[i].iov_base = base + layout->runs->offset;
-			continue;
-		}
-		side->scattered[i] = (struct scattered){ layout, base, type };
-		side->has_opaque |= layout->opaque;
-		side->has_layouts |= !layout->opaque;
-	}
-	return 0;
-}
-
-static void convert_part(const struct scattered *block, int64_t offset, int count, char *packed,
-			 bool packing, mpi_handle comm)
-{
-	int bytes = count * block->layout->size, position = 0;
-	char *items = block->items + offset;
-	mpi_handle type = block->type;
-
-	/* MPICH 4.0 refuses MPI_BOTTOM here, so absolute addresses are made relative to another. */
-	if (!items) {
-		items = (char *)block;
-		type = 0;
-		mpi.Type_create_hindexed_block(1, count, &(int64_t){ -(intptr_t)items },
-					       block->type, &type);
-		mpi.Type_commit(&type);
-		count = 1;
-	}
-	if (packing)
-		mpi.Pack(items, count, type, packed, bytes, &position, comm);
-	else
-		mpi.Unpack(packed, bytes, &position, items, count, type, comm);
-	if (type != block->type)
-		mpi.Type_free(&type);
-}
-
-/* MPI_Pack() counts in int. */
-static void convert(const struct scattered *block, struct iovec copy, bool packing, mpi_handle comm)
-{
-	const struct layout *layout = block->layout;
-	size_t items = copy.iov_len / layout->size, most = INT_MAX / layout->size;
-
-	for (size_t done = 0; done < items; done += most) {
-		int count = MIN(items - done, most);
-
-		convert_part(block, (int64_t)done * layout->extent, count,
-			     (char *)copy.iov_base + done * layout->size, packing, comm);
-	}
-}
-
-static bool is_opaque(const struct side *side, int i)
-{
-	return side->scattered[i].layout && side->scattered[i].layout->opaque;
-}
-
-/* A block to receive is packed too: it may be sent in place, or get fewer bytes than it names. */
-static int make_copies(struct side *side, mpi_handle comm)
-{
-	int error = 0;
-
-	for (int i = 0; i < side->count; i++) {
-		if (!is_opaque(side, i))
-			continue;
-		if (side->scattered[i].layout->size > INT_MAX)
-			error = -EOVERFLOW;
-		side->blocks[i].iov_base = error ? NULL : malloc(side->blocks[i].iov_len);
-		if (side->blocks[i].iov_base)
-			convert(&side->scattered[i], side->blocks[i], true, comm);
-		else
-			error = error ?: -ENOMEM;
-	}
-	return error;
-}
-
-static void end_copies(const struct side *side, bool received, mpi_handle comm)
-{
-	for (int i = 0; i < side->count; i++)
-		if (is_opaque(side, i)) {
-			if (received)
-				convert(&side->scattered[i], side->blocks[i], false, comm);
-			free(side->blocks[i].iov_base);
-		}
-}
-
-/* For MPI_IN_PLACE: makes @side all of @other's blocks, or this rank's own among them. */
-static void borrow_blocks(struct side *side, const struct side *other, int rank)
-{
-	int first = side->count == other->count ? 0 : rank;
-
-	side->blocks = other->blocks + first;
-	side->scattered = other->scattered + first;
-	side->has_layouts = other->has_layouts;
+	side_unpack(&((struct move *)context)->recv, rank, offset, from, bytes);
 }
 
 static size_t own_size(const struct side *side, int rank)
 {
-	return side->blocks[index_of(side, rank)].iov_len;
+	return side->blocks[side_index(side, rank)].iov_len;
 }
 
 /* Whether the call names one block twice, in the way that an MPI may check for. */
 static bool is_aliased(const struct mpi_call *call, const struct move *move, int rank)
 {
-	const struct iovec *send = &move->send.blocks[index_of(&move->send, rank)];
-	const struct iovec *recv = &move->recv.blocks[index_of(&move->recv, rank)];
+	const struct iovec *send = &move->send.blocks[side_index(&move->send, rank)];
+	const struct iovec *recv = &move->recv.blocks[side_index(&move->recv, rank)];
 
 	return move->send.count && move->recv.count && unlikely(send->iov_base == recv->iov_base) &&
 	       send->iov_len && send->iov_len == recv->iov_len && call->send.base &&
@@ -287,19 +110,19 @@ static int run_described(const struct mpi_call *call, struct sluice_group_call *
 	int error = 0;
 
 	if (unlikely(move->send.has_opaque))
-		error = make_copies(&move->send, call->comm);
+		error = side_make_copies(&move->send, call->comm);
 	if (unlikely(move->recv.has_opaque))
-		error = make_copies(&move->recv, call->comm) ?: error;
+		error = side_make_copies(&move->recv, call->comm) ?: error;
 	if (absent) {
-		borrow_blocks(absent, absent == &move->send ? &move->recv : &move->send,
-			      call->state->rank);
+		side_borrow_blocks(absent, absent == &move->send ? &move->recv : &move->send,
+				   call->state->rank);
 		request->flags = call->entry == ENTRY_Bcast ? 0 : SLUICE_CALL_KEEP_OWN;
 	}
 	error = error ?: submit(call, request, move);
 	if (unlikely(move->send.has_opaque))
-		end_copies(&move->send, false, call->comm);
+		side_end_copies(&move->send, false, call->comm);
 	if (unlikely(move->recv.has_opaque))
-		end_copies(&move->recv, receives && !error, call->comm);
+		side_end_copies(&move->recv, receives && !error, call->comm);
 	return error;
 }
 
@@ -316,9 +139,9 @@ static int run_by_blocks(struct mpi_call *call, struct sluice_group_call *reques
 	count_blocks(&move, request->kind, call->root == rank, ranks);
 	absent = absent_side(call, request->kind, &move);
 	if (absent != &move.send)
-		error = describe(&move.send, call, &call->send);
+		error = side_describe(&move.send, call, &call->send);
 	if (absent != &move.recv)
-		error = error ?: describe(&move.recv, call, &call->recv);
+		error = error ?: side_describe(&move.recv, call, &call->recv);
 	if (error == -EINVAL ||
 	    (!error && !absent && is_aliased(call, &move, rank) && alias_is_refused(call, 2))) {
 		call->verdict = PASS_ARGUMENTS;

@@ -32,7 +32,8 @@ subroutine classic(rank, ranks)
   places = [(4 * (ranks - i), i = 1, ranks)]
   types = MPI_INTEGER
   all = rank
-  call MPI_Alltoallw(all, counts, places, types, other, counts, places, types, MPI_COMM_WORLD, error)
+  call MPI_Alltoallw(all, counts, places, types, other, counts, places, types, &
+                     MPI_COMM_WORLD, error)
   if (any(other /= places / 4)) error stop 'alltoallw'
   call MPI_Sendrecv(rank, 1, MPI_INTEGER, 1 - rank, 0, total, 1, MPI_INTEGER, 1 - rank, 0, &
                     MPI_COMM_WORLD, MPI_STATUS_IGNORE, error)

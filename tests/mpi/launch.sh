@@ -46,7 +46,7 @@ launch_by_open_mpi() {
 		--mca btl_tcp_if_include lo "${options[@]}" -n "$ranks" "${@:2}"
 }
 
-# launch_by_hydra MPIRUN CMD...: MPICH over UCX has no setting that makes it yield, so yield.so does.
+# launch_by_hydra MPIRUN CMD...: no setting makes MPICH over UCX yield, so yield.so does.
 launch_by_hydra() {
 	local options=(-bind-to core)
 

@@ -110,7 +110,7 @@ struct mpi {
 
 extern struct mpi mpi;
 
-/* Makes @library the MPI to use, unless it is unknown or another is in use. Returns whether it is. */
+/* Makes @library the MPI to use. Returns false if it is unknown, or another is in use. */
 bool abi_bind(void *library);
 /* 0 if this MPI lacks it, or if @predefined is empty. */
 mpi_handle abi_handle(const struct predefined *predefined);

@@ -15,7 +15,7 @@ struct network {
 	} streams[SLUICE_MAX_STREAMS];
 };
 
-/* Takes over @comm, which the program cannot use, and describes the network in @out. NULL if memory is short. */
+/* Takes over @comm, which is not the program's, and fills in @out. NULL if memory is short. */
 struct network *network_create(mpi_handle comm, unsigned int lanes, struct sluice_network *out);
 /* NULL is allowed. */
 void network_free(struct network *network);

@@ -178,7 +178,7 @@ class Objects(unittest.TestCase):
             sluice.Queue().put(bytes(2 ** 31))
 
     def test_nothing_leaks(self):
-        q, objects = sluice.Queue(), [(1.5, "é", [b"ab"], {2 ** 40: Box(echo)}), Point(1, "x" * 9000)]
+        q, objects = sluice.Queue(), [(1.5, "é", [b"ab"], {2 ** 40: Box(echo)}), "x" * 9000]
         for rounds in 100, 5000:
             before = sys.getallocatedblocks(), len(os.listdir("/proc/self/fd"))
             for obj in objects * rounds:

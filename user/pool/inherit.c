@@ -18,12 +18,6 @@
 #define RANDOM_TIMEOUT_US 5000
 #define MAX_FORKS 1000
 
-typedef int omp_pause_fn(int kind, int device);
-typedef int omp_device_fn(void);
-
-extern int omp_pause_resource(int kind, int device) __attribute__((weak, visibility("default")));
-extern int omp_get_initial_device(void) __attribute__((weak, visibility("default")));
-
 static void pause_openmp(omp_pause_fn *pause_resource, omp_device_fn *host)
 {
 	if (pause_resource && host)

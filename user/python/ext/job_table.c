@@ -35,6 +35,7 @@ struct job {
 /* All under the GIL. */
 struct job_table {
 	PyObject ob_base;
+	struct flock lock = { .l_type = F_WRLCK };
 	struct channel *jobs, *outcomes;
 	PyObject *defer; /* takes a tuple for the collector, or None just to wake it */
 	struct job_memory *memory;
@@ -77,8 +78,7 @@ static int table_init(struct job_table *self, PyObject *args, PyObject *keywords
 	if (!error) {
 		self->memory = sluice_region_map(self->fd, self->memory_size);
 		self->slots = malloc(JOB_SLOTS * sizeof(*self->slots));
-		if (!self->memory || !self->slots ||
-		    fcntl(self->fd, F_SETLK, &(struct flock){ .l_type = F_WRLCK }))
+		if (!self->memory || !self->slots || fcntl(self->fd, F_SETLK, &lock))
 			error = -errno;
 	}
 	if (error)
@@ -228,14 +228,14 @@ static int store_value(const struct job *job, PyObject *value)
 	return error;
 }
 
-static int settle(struct job_table *self, struct job job, enum outcome outcome, PyObject *value)
+static int settle(struct job_table *self, struct job job, enum outcome kind, PyObject *value)
 {
 	int error;
 
-	if (outcome == RETURNED && !is_set(job.owner, names.watched))
+	if (kind == RETURNED && !is_set(job.owner, names.watched))
 		error = store_value(&job, value);
 	else
-		error = defer(self, Py_BuildValue("(OniOOi)", job.owner, job.index, outcome, value,
+		error = defer(self, Py_BuildValue("(OniOOi)", job.owner, job.index, kind, value,
 						  job.task ?: Py_None, job.attempt));
 	free_job(job);
 	return error;

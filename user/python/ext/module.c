@@ -92,15 +92,13 @@ ssize_t try_then_wait(blocking_fn *call, void *context, int64_t timeout)
 	return result == -EAGAIN && timeout ? call_without_gil(call, context, timeout) : result;
 }
 
-#define ADD_PART(name) add_##name,
-
-PyMODINIT_FUNC PyInit__sluice(void);
-
 PyMODINIT_FUNC PyInit__sluice(void)
 {
 	static struct PyModuleDef definition = { PyModuleDef_HEAD_INIT, .m_name = "sluice._sluice",
 						 .m_size = -1 };
-	static int (*const parts[])(PyObject * module) = { MODULE_PARTS(ADD_PART) };
+	static int (*const parts[])(PyObject * module) = {
+		add_block, add_channel, add_message, add_job_table, add_job_worker,
+	};
 	PyObject *module = PyModule_Create(&definition);
 
 	if (module && PyModule_AddStringConstant(module, "VERSION", SLUICE_VERSION))

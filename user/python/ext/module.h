@@ -17,11 +17,14 @@
 
 #include "os/util.h"
 
-/* Each part adds its types and functions to the module. Returns 0, or -1 with an exception. */
-#define MODULE_PARTS(part) part(block) part(channel) part(message) part(job_table) part(job_worker)
+PyMODINIT_FUNC PyInit__sluice(void);
 
-#define DECLARE_PART(name) int add_##name(PyObject *module);
-MODULE_PARTS(DECLARE_PART)
+/* Each file that has types or functions adds them. Returns 0, or -1 with an exception. */
+int add_block(PyObject *module);
+int add_channel(PyObject *module);
+int add_message(PyObject *module);
+int add_job_table(PyObject *module);
+int add_job_worker(PyObject *module);
 
 #define METHOD(name, function, flags, doc)                                \
 	{                                                                 \

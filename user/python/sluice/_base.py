@@ -61,9 +61,16 @@ class Base(Handle):
     def _of_objects(cls, max_held: int = 0) -> Self:
         """An anonymous channel with no bound, for the package's own use."""
         self = cls.__new__(cls)
-        self._create(None, UNBOUNDED, MAX_MESSAGE, 0, NEVER_ASIDE, max_held)
-        self._objects = True
+        self._create_for_objects(UNBOUNDED, NEVER_ASIDE, max_held)
         return self
+
+    def _create_for_objects(self, capacity: int, max_returns: int, max_held: int) -> None:
+        try:
+            self._create(None, capacity, MAX_MESSAGE, 0, max_returns, max_held)
+        except MemoryError:
+            raise MemoryError("a queue or pool reserves gigabytes of address space, though not of "
+                              "memory, which is refused here: see ulimit -v") from None
+        self._objects = True
 
     def _raise_freed(self) -> None:
         raise ValueError(f"{type(self).__name__} {self!r} is closed")

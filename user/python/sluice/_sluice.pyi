@@ -1,4 +1,6 @@
 # SPDX-License-Identifier: MIT
+from __future__ import annotations
+
 from typing import Any, Callable
 
 VERSION: str

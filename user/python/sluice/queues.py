@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 from ._base import DEFAULT_RETURNS, UNBOUNDED, Base, returns_limit
-from ._sluice import BROADCAST, LAG, MAX_CAPACITY, MAX_MESSAGE
+from ._sluice import BROADCAST, LAG, MAX_CAPACITY
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,8 +25,7 @@ class Queue(Base):
     def __init__(self, maxsize: int = 0, *, ctx: object = None,
                  max_returns: int | None = DEFAULT_RETURNS) -> None:
         capacity = maxsize if 0 < maxsize <= MAX_CAPACITY else UNBOUNDED
-        self._create(None, capacity, MAX_MESSAGE, 0, returns_limit(max_returns), MAX_HELD)
-        self._objects = True
+        self._create_for_objects(capacity, returns_limit(max_returns), MAX_HELD)
 
     def _raise_freed(self) -> None:
         raise ValueError(f"Queue {self!r} is closed")

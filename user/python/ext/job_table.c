@@ -35,7 +35,6 @@ struct job {
 /* All under the GIL. */
 struct job_table {
 	PyObject ob_base;
-	struct flock lock = { .l_type = F_WRLCK };
 	struct channel *jobs, *outcomes;
 	PyObject *defer; /* takes a tuple for the collector, or None just to wake it */
 	struct job_memory *memory;
@@ -60,6 +59,7 @@ static struct {
 
 static int table_init(struct job_table *self, PyObject *args, PyObject *keywords)
 {
+	struct flock lock = { .l_type = F_WRLCK };
 	struct channel *jobs, *outcomes;
 	PyObject *defer;
 	int error;

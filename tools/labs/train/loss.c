@@ -93,7 +93,7 @@ static inline __attribute__((always_inline)) void row_add(const struct packed_ro
 
 /* Returns the sum of the rows' losses, and adds its gradient to @sums. */
 static FOR_EACH_ISA double pass(const struct problem *problem, const struct shard *shard,
-				const double *weights, double *sums)
+				const double *weights, bool all_zero, double *sums)
 {
 	double offset = problem->bias * weights[problem->size - 1], loss = 0, slopes = 0;
 	const struct packed_row *row = shard->rows, *rows[BATCH];
@@ -104,7 +104,7 @@ static FOR_EACH_ISA double pass(const struct problem *problem, const struct shar
 		for (count = 0; count < BATCH && row < shard->end; count++) {
 			rows[count] = row;
 			row = row_advance(row);
-			margins[count] = offset + row_dot(rows[count], weights);
+			margins[count] = all_zero ? 0 : offset + row_dot(rows[count], weights);
 		}
 		loss += losses[problem->loss].apply(problem, rows, margins, count);
 		for (size_t i = 0; i < count; i++) {
@@ -121,12 +121,14 @@ void loss_gradient(const struct problem *problem, const struct shard *shard, con
 {
 	size_t size = problem->size;
 	g_autofree double *weights = g_new(double, size);
-	double mean = 1.0 / problem->rows, l2 = problem->l2 * shard->summary.rows * mean;
+	double mean = 1.0 / problem->rows, l2 = problem->l2 * shard->summary.rows * mean, squares;
 
 	basis_weights(&problem->basis, size, point, weights);
 	memset(gradient, 0, size * sizeof(*gradient));
-	gradient[size] = pass(problem, shard, weights, gradient) * mean +
-			 l2 / 2 * vector_dot(weights, weights, size);
+	/* Each fit starts from zero, and most take only a few passes. */
+	squares = vector_dot(weights, weights, size);
+	gradient[size] = pass(problem, shard, weights, !squares, gradient) * mean +
+			 l2 / 2 * squares;
 	vector_scale(gradient, mean, size);
 	vector_add(gradient, gradient, l2, weights, size);
 	basis_gradient(&problem->basis, size, gradient);

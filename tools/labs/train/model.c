@@ -6,6 +6,7 @@
 
 /* liblinear-predict stops reading after the weights. */
 #define SCHEMA_MARK "#sluice"
+#define WEIGHTS_PER_THREAD 16384
 
 /* Adds up in the order that liblinear-predict does, to agree with it on a margin near zero. */
 void model_margins(const struct model *model, const struct row *row, double *margins)
@@ -40,10 +41,55 @@ static size_t weight_count(const struct model *model)
 	return ((size_t)model->features + (model->bias >= 0)) * model->vectors;
 }
 
+struct weight_range {
+	const struct model *model;
+	size_t from, to;
+	GString *text;
+	GThread *thread;
+};
+
+static void *format_range(void *context)
+{
+	const struct weight_range *range = context;
+	const double *weights = range->model->weights;
+	char number[32];
+
+	for (size_t i = range->from; i < range->to; i++) {
+		if (weights[i])
+			g_string_append_len(range->text, number,
+					    snprintf(number, sizeof(number), "%.17g", weights[i]));
+		else
+			g_string_append_c(range->text, '0');
+		g_string_append_c(range->text, (i + 1) % range->model->vectors ? ' ' : '\n');
+	}
+	return NULL;
+}
+
+/* On one thread, printing the weights of several classes would take a sixth of the job. */
+static void append_weights(GString *text, const struct model *model)
+{
+	size_t count = weight_count(model);
+	size_t parts = MIN(count / WEIGHTS_PER_THREAD + 1, g_get_num_processors());
+	g_autofree struct weight_range *ranges = g_new(struct weight_range, parts);
+
+	for (size_t i = parts; i--;) {
+		ranges[i] = (struct weight_range){ model, count * i / parts,
+						   count * (i + 1) / parts,
+						   .text = i ? g_string_new(NULL) : text };
+		if (i)
+			ranges[i].thread = g_thread_new("format", format_range, &ranges[i]);
+	}
+	format_range(ranges);
+	for (size_t i = 1; i < parts; i++) {
+		g_thread_join(ranges[i].thread);
+		g_string_append_len(text, ranges[i].text->str, ranges[i].text->len);
+		g_string_free(ranges[i].text, true);
+	}
+}
+
 GString *model_format(const struct model *model, const struct schema *schema)
 {
 	GString *text = g_string_new(NULL);
-	char number[32];
 
 	g_string_append_printf(text, "solver_type %s\nnr_class %zu\n", model->solver,
 			       MAX(model->classes, 2));
@@ -51,15 +97,7 @@ GString *model_format(const struct model *model, const struct schema *schema)
 		g_string_append_printf(text, "%s %d%s", i ? "" : "label", model->labels[i],
 				       i + 1 < model->classes ? "" : "\n");
 	g_string_append_printf(text, "nr_feature %u\nbias %g\nw\n", model->features, model->bias);
-	for (size_t i = 0, count = weight_count(model); i < count; i++) {
-		if (model->weights[i])
-			g_string_append_len(text, number,
-					    snprintf(number, sizeof(number), "%.17g",
-						     model->weights[i]));
-		else
-			g_string_append_c(text, '0');
-		g_string_append_c(text, (i + 1) % model->vectors ? ' ' : '\n');
-	}
+	append_weights(text, model);
 	if (schema->width || schema->zero_based) {
 		g_autofree char *json = schema_to_json(schema);
 
@@ -115,7 +153,8 @@ static bool read_header(struct model *model, FILE *file)
 	}
 	model->features = ok ? MAX(features, 0) : 0;
 	/* Crammer and Singer's method has a vector for each class, even of two. */
-	model->vectors = model->classes > 2 || !strcmp(model->solver, "MCSVM_CS") ? model->classes : 1;
+	model->vectors = model->classes > 2 || !strcmp(model->solver, "MCSVM_CS") ? model->classes :
+										    1;
 	return ok && !feof(file) && features >= 0 &&
 	       !model->classes == !!strstr(model->solver, "SVR");
 }
@@ -157,7 +196,8 @@ bool model_read(struct model *model, struct schema *schema, FILE *file, struct f
 	if (fscanf(file, " solver_type %31s", model->solver) != 1)
 		return fault_set(fault, "is not a model of `sluice train` or LIBLINEAR");
 	if (!read_header(model, file))
-		return fault_set(fault, "has a header that is damaged, or of another kind of model");
+		return fault_set(fault,
+				 "has a header that is damaged, or of another kind of model");
 	if (!read_weights(model, file))
 		return fault_set(fault, "is cut off or damaged: it should have %zu weights",
 				 weight_count(model));

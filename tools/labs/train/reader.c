@@ -128,8 +128,9 @@ static bool scan_block(const struct reader *reader, const struct block *block, s
 			return false;
 		if (!row->skipped && reader->options->classes && !reader->options->unlabelled)
 			values_add(&scan->profile->classes, row->label, 1, fault->line);
-		for (; reader->multiline && start < at; start++)
-			fault->line += *start == JOINED_LINE;
+		if (reader->multiline && reader->csv.width)
+			for (; (start = memchr(start, JOINED_LINE, at - start)); start++)
+				fault->line++;
 	}
 	return true;
 }

@@ -24,6 +24,8 @@ LEFT_OUT = {
     "test_del_shutdown": "it reads the executor's _call_queue",
     "test_shutdown_no_wait": "it reads the executor's _call_queue",
     "test_shutdown_deadlock_pickle": "it reads the executor's _executor_manager_thread",
+    "Spawn.*test_processes_terminate": "it counts the workers of jobs that cannot be pickled",
+    "server.*test_processes_terminate": "the same",
     "test_error_at_task_unpickle": "the job fails with that error, not with BrokenProcessPool",
     "test_exit_at_task_unpickle": "the job fails with that error, not with BrokenProcessPool",
     "test_error_during_result_unpickle_in_result_handler": "the job fails with that error",
@@ -57,5 +59,5 @@ if __name__ == "__main__":
         sys.exit(harness.SKIPPED)
     suites = map(unittest.defaultTestLoader.loadTestsFromTestCase, classes)
     # They mostly sleep.
-    harness.main([test for test in harness.flatten(suites) if test._testMethodName not in LEFT_OUT],
-                 at_once=8)
+    harness.main([test for test in harness.flatten(suites)
+                  if not any(re.search(f"{name}$", test.id()) for name in LEFT_OUT)], at_once=8)

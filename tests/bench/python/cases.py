@@ -160,6 +160,15 @@ def submit():
         return 1e6 * seconds_each(run)
 
 
+def submit_beside_a_busy_process():
+    def spin():
+        while True:
+            pass
+
+    context().Process(target=spin, daemon=True).start()
+    return submit()
+
+
 def time_map(mapper):
     def run(count):
         assert sum(mapper(increment, range(count))) == count * (count + 1) // 2

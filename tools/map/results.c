@@ -49,6 +49,7 @@ void results_add(struct results *results, struct job *job)
 {
 	TAILQ_INSERT_TAIL(&results->unprinted, job, unprinted);
 	results->nr_unprinted++;
+	results->unprinted_bytes += job->inputs.size;
 }
 
 static void print_piece(void *printer, const char *bytes, size_t size)
@@ -163,6 +164,7 @@ static void retire(struct results *results, struct job *job)
 		late_release_relay(job->number, TAILQ_FIRST(&results->unprinted)->number);
 	TAILQ_REMOVE(&results->unprinted, job, unprinted);
 	results->nr_unprinted--;
+	results->unprinted_bytes -= job->inputs.size;
 	job_free(job);
 }
 

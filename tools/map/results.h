@@ -9,7 +9,7 @@
 
 struct results {
 	TAILQ_HEAD(, job) unprinted; /* in the order of the inputs */
-	size_t nr_unprinted;
+	size_t nr_unprinted, unprinted_bytes; /* the second of their inputs */
 	struct counts counts;
 	struct joblog log;
 	struct progress progress;

@@ -9,8 +9,9 @@
 #include "slots.h"
 #include "stop.h"
 
-/* With -k, this many jobs may end behind a slow one. */
+/* With -k, this many jobs may end behind a slow one, or jobs with so many bytes of inputs. */
 #define MAX_UNPRINTED 32768
+#define MAX_UNPRINTED_BYTES (256 << 20)
 
 #define READ_AHEAD_FOR_TOTAL (16 << 20)
 /* MPICH's mpirun ends the job if rank 0 reads its input slowly. */
@@ -23,6 +24,7 @@ struct master {
 	bool input_over;
 	TAILQ_HEAD(, job) waiting; /* to be tried again, or taken back */
 	struct results results;
+	bool saw_only_output; /* in the latest report */
 	bool halted;  /* nothing more is started */
 	bool cutting; /* the running commands have been told to end */
 };
@@ -30,7 +32,8 @@ struct master {
 static bool wants_input(const struct master *master)
 {
 	return !master->halted && !master->input_over && !stop_signal &&
-	       master->results.nr_unprinted < MAX_UNPRINTED + master->slots.count;
+	       master->results.nr_unprinted < MAX_UNPRINTED + master->slots.count &&
+	       master->results.unprinted_bytes < MAX_UNPRINTED_BYTES;
 }
 
 /* NULL if there is none for now. */
@@ -58,6 +61,18 @@ static struct job *next_job(struct master *master)
 	return job;
 }
 
+/*
+ * A new worker costs more than a short command, so one is started only if no slot is about to be
+ * free. Reports of mere output do not count, or a flood of it would keep the other slots empty.
+ */
+static bool postpones_worker(struct master *master)
+{
+	if (!master->saw_only_output)
+		return slots_have_report(&master->slots);
+	master->saw_only_output = false;
+	return false;
+}
+
 /* Free slots come first. Returns whether one is left free. */
 static bool give_jobs(struct master *master)
 {
@@ -69,6 +84,8 @@ static bool give_jobs(struct master *master)
 
 			if (early ? !slot->quick || slot->next : !!slot->job)
 				continue;
+			if (!slot->worker && postpones_worker(master))
+				return false;
 			job = next_job(master);
 			if (!job)
 				return !early;
@@ -169,6 +186,7 @@ static void take_report(struct master *master, struct slot *slot)
 	struct report report = read_report(master, job, *future);
 
 	sluice_future_free(*future);
+	master->saw_only_output = report.phase == COMMAND_RUNS && (report.sizes[0] || report.sizes[1]);
 	if (slot->next && !report.takes_next) {
 		sluice_future_free(slot->next_report);
 		wait_again(master, slot->next);

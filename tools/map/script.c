@@ -424,7 +424,9 @@ static void finish_word(struct scanner *s, size_t start, size_t first, const cha
 {
 	const struct placeholders *all = &s->out->placeholders;
 
-	for (struct placeholder *p = all->list + first; p < all->list + all->count; p++) {
+	for (size_t i = first; i < all->count; i++) {
+		struct placeholder *p = &all->list[i];
+
 		if (p->word_end)
 			continue;
 		/* Whoever writes eval {} means the input to be code. */

@@ -121,6 +121,13 @@ static sluice_future *send_job(const struct slots *slots, const struct slot *slo
 	return call(slots, slot, function, SLUICE_BYTES(bytes->bytes, bytes->size));
 }
 
+bool slots_have_report(struct slots *slots)
+{
+	struct sluice_case any = sluice_case_futures(slots->reports, end_of(slots) - slots->all);
+
+	return !sluice_select(&any, 1, 0);
+}
+
 void slot_give(struct slots *slots, struct slot *slot, struct job *job)
 {
 	job->slot = slot - slots->all + 1;

@@ -32,6 +32,8 @@ static inline sluice_future **slot_report(const struct slots *slots, const struc
 	return &slots->reports[slot - slots->all];
 }
 
+/* Whether a report waits to be taken. */
+bool slots_have_report(struct slots *slots);
 /* Sends @job to the slot's worker: early, if that has a job. */
 void slot_give(struct slots *slots, struct slot *slot, struct job *job);
 /* Asks for the next report on its job. */

@@ -101,7 +101,7 @@ test_a_full_disk_is_an_error() {
 	matches "$err" 'cannot write the output: No space'
 	equal "$(wc -l <log)" 1
 	exits 1 sluice map --joblog /dev/full echo <<<x
-	exits 1 bash -c 'ulimit -f 1000; echo 9M | sluice map head -c {} /dev/zero'
+	exits 1 bash -c 'ulimit -f 4000; echo 9M | sluice map head -c {} /dev/zero'
 	equal "$out" ''
 	matches "$err" 'cannot use a temporary file'
 }

@@ -79,8 +79,8 @@ test_results_have_a_place_for_any_input() {
 test_results_are_whole_or_absent() {
 	local i file
 
-	exits 1 bash -c 'ulimit -f 1000; sluice map -j 1 --results full seq ::: 10 175000'
-	matches "$err" 'cannot write full/1/175000/stdout'
+	exits 1 bash -c 'ulimit -f 4000; sluice map -j 1 --results full seq ::: 10 630000'
+	matches "$err" 'cannot write full/1/630000/stdout'
 	equal "$(find full -name stdout -o -name '.*')" full/1/10/stdout
 	RANDOM=1
 	seq 100000 >expected

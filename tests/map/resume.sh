@@ -63,12 +63,12 @@ test_blocks() {
 }
 
 test_half_an_output_is_taken_back() {
-	local job=(-j 1 seq -f line-{}-%g 29999)
+	local job=(-j 1 seq -f line-{}-%g 119999)
 
 	echo before >all
 	seq 3 >inputs
-	(ulimit -f 1000 && ! resume "${job[@]}" <inputs >>all)
-	equal "$(wc -c <all)" 1024000
+	(ulimit -f 4000 && ! resume "${job[@]}" <inputs >>all)
+	equal "$(wc -c <all)" 4096000
 	resume "${job[@]}" <inputs >>all
 	cmp all <(echo before && sluice map "${job[@]}" <inputs)
 	[[ ! -e log.printing ]]

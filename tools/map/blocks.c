@@ -123,7 +123,7 @@ static int next_block(struct source *source, struct input *out)
 		return (int)blocks.result;
 	blocks.result = -EAGAIN;
 	name_block(&blocks.taken);
-	*out = (struct input){ values_of(&blocks.name), blocks.taken.bytes };
+	*out = (struct input){ .values = values_of(&blocks.name), .block = blocks.taken.bytes };
 	return 0;
 }
 
@@ -134,8 +134,10 @@ static int64_t estimate_blocks(struct source *source)
 
 struct source *blocks_open(const struct reading *reading)
 {
-	static struct source source = { next_block, more_blocks, took_block, estimate_blocks,
-					NULL };
+	static struct source source = { .next = next_block,
+					.more = more_blocks,
+					.took = took_block,
+					.total = estimate_blocks };
 	size_t size = map_options.block_size, ahead = 1;
 	struct stat status;
 

@@ -56,6 +56,8 @@ static int next_single(struct grouper *grouper, struct job **out)
 	if (error)
 		return error;
 	job = new_job(grouper, input.values, 1);
+	job->held = input.held;
+	job->error = input.error;
 	job->block = input.block;
 	job->block_size = input.block.size;
 	if (joblog_claim(grouper->log, input.values)) {

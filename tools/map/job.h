@@ -26,10 +26,11 @@ struct job {
 	size_t nr_inputs;
 	struct buffer block; /* with --pipe, until the job has ended */
 	size_t block_size;
-	char *folder; /* with --results */
+	struct sluice_message *held; /* with --chan */
+	char *folder;		     /* with --results */
 
 	struct outcome outcome;
-	char *worker_error; /* why there is no outcome */
+	char *error; /* why there is no outcome */
 	bool has_relay;
 	bool logged;		 /* by its worker */
 	struct spool streams[2]; /* not yet printed */
@@ -50,8 +51,8 @@ static inline void job_reset(struct job *job)
 		spool_clear(&job->copies[stream]);
 	}
 	job->received = 0;
-	free(job->worker_error);
-	job->worker_error = NULL;
+	free(job->error);
+	job->error = NULL;
 }
 
 static inline void job_free(struct job *job)

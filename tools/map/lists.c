@@ -156,7 +156,10 @@ static int64_t count_combinations(struct source *source)
 struct source *lists_open(const struct reading *reading)
 {
 	static struct lists lists = {
-		.source = { next_combination, more_lines, took_lines, count_combinations, NULL },
+		.source = { .next = next_combination,
+			    .more = more_lines,
+			    .took = took_lines,
+			    .total = count_combinations },
 		.combinations = 1,
 	};
 

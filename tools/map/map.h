@@ -27,6 +27,8 @@ struct map_options {
 
 	struct list_option *lists;
 	size_t nr_lists;
+	const char *chan; /* in place of lists, or NULL */
+	bool follow;
 	char delimiter;
 	bool skips_empty;
 	const regex_t *column_separator; /* or NULL */

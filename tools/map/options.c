@@ -23,6 +23,8 @@ enum {
 	OPTION_SHELL,
 	OPTION_PIPE,
 	OPTION_BLOCK,
+	OPTION_CHAN,
+	OPTION_FOLLOW,
 	OPTION_NO_PROGRESS
 };
 
@@ -50,6 +52,10 @@ static const struct argp_option options[] = {
 	{ "pipe", OPTION_PIPE, NULL, 0,
 	  "Split the input at line ends, and give each command a block as its standard input", 0 },
 	{ "block", OPTION_BLOCK, "SIZE", 0, "The size of those blocks (default: 1M)", 0 },
+	{ "chan", OPTION_CHAN, "NAME", 0,
+	  "Take the inputs from a channel, and give back each whose command fails", 0 },
+	{ "follow", OPTION_FOLLOW, NULL, 0,
+	  "If the channel's bound producer dies, wait for the next", 0 },
 
 	HEADING("Commands:"),
 	{ "jobs", 'j', "N", 0,
@@ -259,6 +265,12 @@ static error_t parse_input_option(int key, char *text)
 	case OPTION_PIPE:
 		o->pipe = true;
 		return 0;
+	case OPTION_CHAN:
+		o->chan = text;
+		return 0;
+	case OPTION_FOLLOW:
+		o->follow = true;
+		return 0;
 	case OPTION_BLOCK:
 		o->block_size = option_size("--block", text, 1, MAX_BLOCK_SIZE);
 		return 0;
@@ -351,6 +363,17 @@ static void check_combination(const struct map_options *o)
 		die(EXIT_USAGE, "--resume needs --joblog");
 	if (o->block_size && !o->pipe)
 		die(EXIT_USAGE, "--block needs --pipe");
+	if (o->follow && !o->chan)
+		die(EXIT_USAGE, "--follow needs --chan");
+	if (o->chan) {
+		refuse_together("--chan", "-n", o->max_inputs);
+		refuse_together("--chan", "-X", o->command.repeats_words);
+		refuse_together("--chan", "a list", o->nr_lists);
+		refuse_together("--chan", "--block", o->block_size);
+		refuse_together("--chan", "--dry-run", o->dry_run);
+		refuse_together("--chan", "--resume, as the channel keeps what is undone",
+				o->resume);
+	}
 	if (!o->pipe)
 		return;
 	refuse_together("--pipe", "-n", o->max_inputs);
@@ -439,7 +462,7 @@ void map_parse_options(int argc, char **argv)
 
 	argp_parse(&argp, argc, argv, ARGP_IN_ORDER, NULL, NULL);
 	check_combination(o);
-	if (!o->nr_lists)
+	if (!o->nr_lists && !o->chan)
 		add_list("-");
 	o->max_inputs = o->max_inputs ?: o->command.repeats_words ? SIZE_MAX : 1;
 	o->block_size = o->block_size ?: 1 << 20;

@@ -27,10 +27,11 @@ bool results_show_progress(void)
 	       strcmp(getenv("TERM") ?: "", "dumb") != 0;
 }
 
-void results_start(struct results *results)
+void results_start(struct results *results, struct source *source)
 {
 	struct stat status;
 
+	results->source = source;
 	TAILQ_INIT(&results->unprinted);
 	progress_start(&results->progress, results_show_progress());
 	if (map_options.results && !map_options.dry_run)
@@ -103,8 +104,8 @@ void results_output(struct results *results, struct job *job, int stream, const 
 
 static char *explain(const struct job *job)
 {
-	if (job->worker_error)
-		return must(strdup(job->worker_error));
+	if (job->error)
+		return must(strdup(job->error));
 	if (job->outcome.wanted_terminal)
 		return must(strdup("it wanted the terminal, as for a password"));
 	if (job->outcome.timed_out)
@@ -119,8 +120,10 @@ static char *abridged(const char *command)
 			   strlen(command) > LONGEST_SHOWN ? " ..." : "");
 }
 
-static void note_failure(struct results *results, const struct job *job, const char *command)
+static void note_failure(struct results *results, const struct job *job)
 {
+	struct job_values values = job_values_of(job);
+	char *command = template_show(&map_options.command, &values);
 	char *start = abridged(command), *shown = text_printable(start), *why = explain(job);
 	char *line = must_format("  #%" PRIu64 " %s: %s\n", job->number, shown, why);
 
@@ -129,37 +132,56 @@ static void note_failure(struct results *results, const struct job *job, const c
 	free(why);
 	free(shown);
 	free(start);
+	free(command);
+}
+
+static void log_job(struct results *results, const struct job *job)
+{
+	struct job_values values = job_values_of(job);
+	char *command = template_show(&map_options.command, &values);
+
+	joblog_add(&results->log,
+		   &(struct record){ job->number, command, values.inputs, &job->outcome,
+				     job->block_size, job->received });
+	free(command);
 }
 
 /* The log comes after the output, so that a kill in between repeats a job and loses nothing. */
 static void publish(struct results *results, struct job *job)
 {
-	bool failed = !outcome_is_success(&job->outcome),
-	     logs = results->log.fd >= 0 && !job->logged;
-	struct job_values values = job_values_of(job);
-	char *command;
-
 	if (job->folder)
 		saved_write(job->folder, job->number,
 			    map_options.line_buffer ? job->copies : job->streams);
 	print_stream(results, job, 0);
 	print_stream(results, job, 1);
-	if (!failed && !logs)
-		return;
-	command = template_show(&map_options.command, &values);
-	if (logs)
-		joblog_add(&results->log,
-			   &(struct record){ job->number, command, values.inputs, &job->outcome,
-					     job->block_size, job->received });
-	if (failed)
-		note_failure(results, job, command);
-	free(command);
+	if (results->log.fd >= 0 && !job->logged)
+		log_job(results, job);
 }
 
+static void count(struct counts *counts, const struct job *job, int change)
+{
+	counts->done += change;
+	counts->inputs_done += change * job->nr_inputs;
+	if (!outcome_is_success(&job->outcome)) {
+		counts->failed += change;
+		counts->inputs_failed += change * job->nr_inputs;
+	}
+}
+
+/* A message is released last of all, for the same reason. One that goes back has not failed yet. */
 static void retire(struct results *results, struct job *job)
 {
-	if (job->state == JOB_ENDED)
+	enum verdict verdict = NOT_TRIED;
+
+	if (job->state == JOB_ENDED) {
+		verdict = outcome_is_success(&job->outcome) ? SUCCEEDED : FAILED;
 		publish(results, job);
+	}
+	if (job->held && results->source->settle(results->source, job->held, verdict) &&
+	    map_options.halt == HALT_NEVER)
+		count(&results->counts, job, -1);
+	else if (verdict == FAILED)
+		note_failure(results, job);
 	if (job->has_relay)
 		late_release_relay(job->number, TAILQ_FIRST(&results->unprinted)->number);
 	TAILQ_REMOVE(&results->unprinted, job, unprinted);
@@ -172,14 +194,8 @@ void results_settle(struct results *results, struct job *job, enum job_state sta
 {
 	job->state = state;
 	buffer_free(&job->block);
-	if (state == JOB_ENDED) {
-		results->counts.done++;
-		results->counts.inputs_done += job->nr_inputs;
-	}
-	if (state == JOB_ENDED && !outcome_is_success(&job->outcome)) {
-		results->counts.failed++;
-		results->counts.inputs_failed += job->nr_inputs;
-	}
+	if (state == JOB_ENDED)
+		count(&results->counts, job, 1);
 	if (!map_options.keep_order) {
 		retire(results, job);
 		return;

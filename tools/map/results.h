@@ -6,10 +6,12 @@
 #include "job.h"
 #include "joblog.h"
 #include "progress.h"
+#include "source.h"
 
 struct results {
-	TAILQ_HEAD(, job) unprinted; /* in the order of the inputs */
+	TAILQ_HEAD(, job) unprinted;	      /* in the order of the inputs */
 	size_t nr_unprinted, unprinted_bytes; /* the second of their inputs */
+	struct source *source;
 	struct counts counts;
 	struct joblog log;
 	struct progress progress;
@@ -20,7 +22,7 @@ struct results {
 /* Whether there will be a progress bar. */
 bool results_show_progress(void);
 
-void results_start(struct results *results);
+void results_start(struct results *results, struct source *source);
 void results_add(struct results *results, struct job *job);
 void results_output(struct results *results, struct job *job, int stream, const char *bytes,
 		    size_t size);

@@ -25,8 +25,8 @@ struct master {
 	TAILQ_HEAD(, job) waiting; /* to be tried again, or taken back */
 	struct results results;
 	bool saw_only_output; /* in the latest report */
-	bool halted;  /* nothing more is started */
-	bool cutting; /* the running commands have been told to end */
+	bool halted;	      /* nothing more is started */
+	bool cutting;	      /* the running commands have been told to end */
 };
 
 static bool wants_input(const struct master *master)
@@ -34,6 +34,45 @@ static bool wants_input(const struct master *master)
 	return !master->halted && !master->input_over && !stop_signal &&
 	       master->results.nr_unprinted < MAX_UNPRINTED + master->slots.count &&
 	       master->results.unprinted_bytes < MAX_UNPRINTED_BYTES;
+}
+
+static void cut_off(struct master *master, int signal)
+{
+	if (!master->cutting)
+		slots_signal(&master->slots, signal);
+	master->halted = master->cutting = true;
+}
+
+static void fail_for_good(struct master *master, struct job *job)
+{
+	master->halted |= map_options.halt != HALT_NEVER;
+	if (map_options.halt == HALT_NOW)
+		cut_off(master, SIGTERM);
+	results_settle(&master->results, job, JOB_ENDED);
+}
+
+/* For a job whose command gave none. */
+static struct outcome missing_outcome(int signal)
+{
+	return (struct outcome){ .status = signal ?: W_EXITCODE(EXIT_INTERNAL, 0),
+				 .started = (double)time(NULL),
+				 .host = "-" };
+}
+
+/* Returns the new @job if it is to be run. */
+static struct job *admit(struct master *master, struct job *job)
+{
+	if (map_options.dry_run) {
+		job->slot = (job->number - 1) % master->slots.count + 1;
+		results_dry_run(job);
+		return NULL;
+	}
+	results_add(&master->results, job);
+	if (!job->error)
+		return job;
+	job->outcome = missing_outcome(0);
+	fail_for_good(master, job);
+	return NULL;
 }
 
 /* NULL if there is none for now. */
@@ -49,15 +88,13 @@ static struct job *next_job(struct master *master)
 	while (!job && !error && wants_input(master)) {
 		error = grouper_next(&master->grouper, &job);
 		master->input_over = error && error != -EAGAIN;
-		if (job && map_options.dry_run) {
-			job->slot = (job->number - 1) % master->slots.count + 1;
-			results_dry_run(job);
-			job = NULL;
-		}
+		/* A bad message may come back at once, and must not keep us from the reports. */
+		if (job && job->error)
+			error = -EAGAIN;
+		if (job)
+			job = admit(master, job);
 	}
 	master->results.counts.inputs_skipped = master->grouper.nr_skipped;
-	if (job)
-		results_add(&master->results, job);
 	return job;
 }
 
@@ -96,22 +133,13 @@ static bool give_jobs(struct master *master)
 	return false;
 }
 
-static void cut_off(struct master *master, int signal)
-{
-	if (!master->cutting)
-		slots_signal(&master->slots, signal);
-	master->halted = master->cutting = true;
-}
-
 static void note_worker_error(struct job *job, sluice_future *future)
 {
 	struct sluice_future_stat stat;
 
 	sluice_future_stat(future, &stat);
-	job->worker_error = must(strdup(stat.reason));
-	job->outcome = (struct outcome){ .status = stat.signal ?: W_EXITCODE(EXIT_INTERNAL, 0),
-					 .started = (double)time(NULL),
-					 .host = "-" };
+	job->error = must(strdup(stat.reason));
+	job->outcome = missing_outcome(stat.signal);
 }
 
 /* Gives the output and the outcome to @job, and returns the rest. */
@@ -158,16 +186,12 @@ static void drop_waiting(struct master *master)
 
 static void fail(struct master *master, struct job *job)
 {
-	if (master->cutting || stop_signal) {
+	if (master->cutting || stop_signal)
 		results_settle(&master->results, job, JOB_CUT_OFF);
-	} else if (job->failures++ < map_options.retries) {
+	else if (job->failures++ < map_options.retries)
 		wait_again(master, job);
-	} else {
-		master->halted |= map_options.halt != HALT_NEVER;
-		if (map_options.halt == HALT_NOW)
-			cut_off(master, SIGTERM);
-		results_settle(&master->results, job, JOB_ENDED);
-	}
+	else
+		fail_for_good(master, job);
 }
 
 /* With --halt, a failure keeps its slot, or more jobs would start before it is judged. */
@@ -186,7 +210,8 @@ static void take_report(struct master *master, struct slot *slot)
 	struct report report = read_report(master, job, *future);
 
 	sluice_future_free(*future);
-	master->saw_only_output = report.phase == COMMAND_RUNS && (report.sizes[0] || report.sizes[1]);
+	master->saw_only_output = report.phase == COMMAND_RUNS &&
+				  (report.sizes[0] || report.sizes[1]);
 	if (slot->next && !report.takes_next) {
 		sluice_future_free(slot->next_report);
 		wait_again(master, slot->next);
@@ -246,6 +271,8 @@ static struct source *open_source(sluice_pool *pool)
 {
 	struct reading reading = { .wants_total = results_show_progress() };
 
+	if (map_options.chan)
+		return messages_open();
 	if (sluice_pool_ranks(pool) > 1)
 		reading.pipe_ahead = READ_AHEAD_UNDER_MPI;
 	else if (reading.wants_total && !map_options.pipe)
@@ -272,7 +299,7 @@ static void set_up(struct master *master, sluice_pool *pool)
 	stop_signals(&stop);
 	sigprocmask(SIG_UNBLOCK, &stop, NULL);
 	master->source = open_source(pool);
-	results_start(&master->results);
+	results_start(&master->results, master->source);
 	master->slots.may_log = workers_may_log(master);
 	grouper_start(&master->grouper, master->source, &master->results.log, master->slots.count);
 	stop_catch();
@@ -281,21 +308,25 @@ static void set_up(struct master *master, sluice_pool *pool)
 static int conclude(struct master *master)
 {
 	const struct counts *counts = &master->results.counts;
+	bool failed = counts->failed;
 
 	results_finish(&master->results);
+	if (master->source->finish)
+		failed |= !master->source->finish(master->source);
 	if (stop_signal) {
 		complain("stopped by SIG%s with %" PRIu64 " done%s", sigabbrev_np(stop_signal),
 			 counts->inputs_done + counts->inputs_skipped - counts->inputs_failed,
-			 map_options.joblog ? "; --resume will do the rest" : "");
+			 map_options.joblog && !map_options.chan ? "; --resume will do the rest" :
+								   "");
 		return 128 + stop_signal;
 	}
 	if (master->source->error) {
 		complain("%s", master->source->error);
-		return EXIT_USAGE;
+		return master->source->status ?: EXIT_USAGE;
 	}
 	if (master->halted)
 		complain("halted at the first failure");
-	return counts->failed ? EXIT_FAILURE : EXIT_SUCCESS;
+	return failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 int map_schedule(sluice_pool *pool)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Where the inputs come from: lists, or the blocks of a stream. The master never waits in one. */
+/* Where the inputs come from: lists, the blocks of a stream, or a channel. No call here waits. */
 #ifndef SLUICE_TOOLS_MAP_SOURCE_H
 #define SLUICE_TOOLS_MAP_SOURCE_H
 
@@ -8,8 +8,16 @@
 #include "values.h"
 
 struct input {
-	struct values values; /* they last until the next input */
-	struct buffer block;  /* for the command's standard input; the taker frees it */
+	struct values values;	     /* they last until the next input */
+	struct buffer block;	     /* for the command's standard input; the taker frees it */
+	struct sluice_message *held; /* NULL, or to be given to settle() */
+	char *error;		     /* NULL, or why its job fails without running; malloc'd */
+};
+
+enum verdict {
+	SUCCEEDED,
+	FAILED,
+	NOT_TRIED
 };
 
 struct source {
@@ -20,7 +28,14 @@ struct source {
 	void (*took)(struct source *source, ssize_t result);
 	/* How many inputs there are in all, or -1 while that is unknown. */
 	int64_t (*total)(struct source *source);
+
+	/* Only for a source whose inputs are held. Returns whether the input will be tried again. */
+	bool (*settle)(struct source *source, struct sluice_message *held, enum verdict verdict);
+	/* NULL, or called last. Returns false if it has told of a failure. */
+	bool (*finish)(struct source *source);
+
 	const char *error;
+	int status; /* to exit with after an @error; 0 for that of wrong input */
 };
 
 /* What the master needs of a file or a pipe. */
@@ -32,6 +47,7 @@ struct reading {
 /* These take the rest from the options, and end the program if they fail. */
 struct source *lists_open(const struct reading *reading);
 struct source *blocks_open(const struct reading *reading);
+struct source *messages_open(void);
 
 /* "-" is standard input. */
 int open_input(const char *path);

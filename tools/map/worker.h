@@ -18,9 +18,10 @@
 
 #define SHORT_NS 10000000
 
+/* A block is too large for that, and a message should go to whichever taker is free first. */
 static inline bool sends_early(void)
 {
-	return !map_options.pipe;
+	return !map_options.pipe && !map_options.chan;
 }
 
 /*

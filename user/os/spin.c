@@ -16,6 +16,9 @@
 #define SHORTEST_BAN 200 /* in waits; it doubles for as long as yields stay slow */
 #define MAX_BAN_DOUBLINGS 9
 #define YIELDS_TO_PEER 2
+/* A progress function that takes this long has probably yielded, but it may only be slow. */
+#define PROGRESS_YIELDED_NS 1000
+#define MAX_YIELDS_SKIPPED 7
 
 /* A stream is fast if its messages come closer than this, measured over so many. */
 #define FAST_GAP_NS 400
@@ -177,6 +180,7 @@ static int yield_and_spin(struct sluice_wait *wait, const struct sluice_wait_pol
 {
 	int64_t start = sluice_now(), now = start, tick = start + SLUICE_TICK_NS;
 	bool for_good = policy->yield == SLUICE_NEVER;
+	int skipped = 0;
 
 	sluice_wait_set_deadline(wait);
 	while (now - start < policy->yield && now < wait->deadline &&
@@ -185,11 +189,15 @@ static int yield_and_spin(struct sluice_wait *wait, const struct sluice_wait_pol
 		bool busy = policy->progress && now - start >= policy->progress_after;
 		bool yield = shared || (!this_thread.ban && policy->spin != SLUICE_NEVER);
 
-		now = yield ? timed_yield(now) : sluice_now();
+		skipped %= MAX_YIELDS_SKIPPED + 1;
+		now = yield && !skipped ? timed_yield(now) : sluice_now();
 		if (shared || busy ? wait->ready(wait->context) : look_repeatedly(wait))
 			return 0;
-		if (busy)
+		if (busy) {
 			policy->progress(wait->context);
+			skipped = shared && sluice_now() - now > PROGRESS_YIELDED_NS ? skipped + 1 :
+										       0;
+		}
 		if (now >= tick && wait->check_peers) {
 			int error = wait->check_peers(wait->context);
 

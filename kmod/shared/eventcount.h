@@ -52,8 +52,9 @@
  * The fields of @sleepers. The dead never take themselves off the count, so a wake-up of the whole
  * queue starts a new generation, in which the living count themselves again.
  */
-#define SLUICE_SLEEPERS_COUNT 0x000fffffU
-#define SLUICE_SLEEPERS_LEVEL 0x00700000U /* see user/os/tick.c */
+#define SLUICE_SLEEPERS_COUNT 0x0007ffffU
+#define SLUICE_SLEEPERS_STARVING 0x00080000U /* one has been overtaken for too long */
+#define SLUICE_SLEEPERS_LEVEL 0x00700000U    /* see user/os/tick.c */
 #define SLUICE_SLEEPERS_GENERATION 0xff800000U
 
 struct sluice_sleep_queue {

@@ -135,9 +135,9 @@ TEST(the_dead_are_taken_off_the_count)
 	slay(asleep(CHILD(await_token(&event))));
 	if (!sleepers(true))
 		SKIP(return, "it was killed at a tick, while it was not counted");
-	ASSERT_TRUE(sluice_event_has_queue(&event));
+	ASSERT_TRUE(sluice_event_must_queue(&event, true));
 	sluice_notify_one(&event);
-	ASSERT_FALSE(sluice_event_has_queue(&event));
+	ASSERT_FALSE(sluice_event_must_queue(&event, true));
 }
 
 /* Returns the fewest of @count sleepers that wake at any tick, and sets *@most. */

@@ -8,6 +8,7 @@
 #define TURNS 300
 
 static sluice_chan *lock;
+static sluice_chan *elsewhere; /* if set, each user puts and takes there between its turns */
 static bool take_to_lock, hold_asleep;
 static struct {
 	int arrived, left, turns[USERS];
@@ -37,10 +38,11 @@ static void *use_lock(void *index)
 		if (state->arrived == USERS && ADD(state->left, -1) >= 0)
 			state->turns[(long)index]++;
 		if (hold_asleep)
-			sluice_co_sleep(MS / 2);
+			sluice_co_sleep(elsewhere ? MS : MS / 2);
 		else
 			sluice_co_yield();
 		turn_lock(false);
+		CHECK(!elsewhere || (!put(elsewhere, 0, LONG) && !take(elsewhere, LONG)));
 	}
 	return NULL;
 }
@@ -90,7 +92,7 @@ TEST(threads_that_sleep)
 	check_shares();
 }
 
-TEST(processes_that_sleep)
+static void share_among_processes(void)
 {
 	pid_t users[USERS];
 
@@ -98,8 +100,20 @@ TEST(processes_that_sleep)
 	for (long i = 0; i < USERS; i++)
 		users[i] = CHILD(use_lock((void *)i));
 	for (int i = 0; i < USERS; i++)
-		ASSERT_TRUE(succeeds(users[i]));
+		CHECK(succeeds(users[i]));
 	check_shares();
+}
+
+TEST(processes_that_sleep)
+{
+	share_among_processes();
+}
+
+/* These are not seen to use a lock, so they take turns only because some would starve. */
+TEST(processes_that_use_another_channel_too)
+{
+	elsewhere = new_chan(USERS, sizeof(long));
+	share_among_processes();
 }
 
 TEST(a_waiter_that_is_stopped_or_dead_loses_its_turn)

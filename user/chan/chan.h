@@ -175,6 +175,21 @@ static inline struct sluice_participant_record *sluice_chan_record(sluice_chan *
 					      sizeof(struct sluice_participant_record));
 }
 
+/* The event at which this thread last put or took. */
+extern FAST_THREAD_LOCAL const struct sluice_event *sluice_last_event;
+
+/*
+ * Whether a call that may wait must go behind those who wait already. A thread that comes from the
+ * other side of the same channel uses it as a lock, and would win every race for it.
+ */
+static inline bool sluice_chan_must_queue(sluice_chan *chan, enum sluice_side side, int64_t timeout)
+{
+	const struct sluice_event *events = chan->link.events;
+
+	return unlikely(chan->link.ring.shape.capacity == 1) && timeout && chan->link.ring.header &&
+	       sluice_event_must_queue(&events[side], sluice_last_event == &events[!side]);
+}
+
 /* The part of a case's enter() that is the same for all that wait on a ring. */
 static inline int sluice_chan_enter(sluice_chan *chan, enum sluice_side side,
 				    struct sluice_wait *wait, struct sluice_event **event)
@@ -182,7 +197,7 @@ static inline int sluice_chan_enter(sluice_chan *chan, enum sluice_side side,
 	int error = sluice_chan_join_side(chan, side);
 
 	*event = &chan->base->link.events[side];
-	wait->fair = chan->link.ring.shape.capacity == 1;
+	wait->fair = sluice_chan_must_queue(chan, side, SLUICE_FOREVER);
 	if (!error)
 		sluice_store(&sluice_chan_record(chan)->waiting[side], 1);
 	return error;
@@ -197,13 +212,6 @@ static inline ssize_t sluice_chan_stop_waiting(sluice_chan *chan, enum sluice_si
 static inline int sluice_chan_case_check_peers(struct sluice_case *c)
 {
 	return sluice_chan_check_peers(c->object);
-}
-
-/* Whether a call that may wait must go behind those who wait already. */
-static inline bool sluice_chan_must_queue(sluice_chan *chan, enum sluice_side side, int64_t timeout)
-{
-	return unlikely(chan->link.ring.shape.capacity == 1) && timeout && chan->link.ring.header &&
-	       sluice_event_has_queue(&chan->link.events[side]);
 }
 
 /* take.c */

@@ -12,9 +12,6 @@
 /* How far ahead of itself each side fetches the slots that it will change. */
 #define PREFETCH_SLOTS 16
 
-/* The event at which this thread last put or took. */
-extern FAST_THREAD_LOCAL const struct sluice_event *sluice_last_event;
-
 /* put.c */
 
 /* A message to put. The caller sets the parts, and the claim's size and call. */

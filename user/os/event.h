@@ -51,11 +51,16 @@ static inline void sluice_notify_one(struct sluice_event *event)
 /* Wakes everyone, and makes up for any wake-up that a dead process left half done. */
 void sluice_notify_all(struct sluice_event *event);
 
-/* Whether a caller that goes ahead at once might be overtaking an exclusive waiter. */
-static inline bool sluice_event_has_queue(const struct sluice_event *event)
+/*
+ * Whether a caller should wait behind the exclusive waiters, and not overtake them. To take turns
+ * costs threads a sleep each, so unless @strict, they do that only while one of them starves.
+ */
+static inline bool sluice_event_must_queue(const struct sluice_event *event, bool strict)
 {
-	return sluice_load(&event->parked) ||
-	       sluice_sleep_queue_length(&event->eventcount->queues[true]);
+	uint32_t sleepers = sluice_load(&event->eventcount->queues[true].sleepers);
+
+	return sluice_load(&event->parked) || (sleepers & SLUICE_SLEEPERS_COUNT &&
+					       (strict || sleepers & SLUICE_SLEEPERS_STARVING));
 }
 
 /* True for one caller in each tick, among all processes: that one looks for dead peers. */

@@ -9,6 +9,8 @@
 
 /* One of several who has slept this long is unlikely to get the next message by spinning. */
 #define IDLE_NS 1000000
+/* One that is still being overtaken after this long asks newcomers to queue. */
+#define STARVING_NS 1000000
 
 FAST_THREAD_LOCAL int (*sluice_park)(const struct sluice_wait *wait);
 
@@ -23,6 +25,7 @@ struct sleeping {
 	bool behind_others; /* it must not look until it has slept */
 	bool in_company;    /* others sleep at its first event */
 	bool counted;
+	int64_t start;
 	int64_t nap;
 };
 
@@ -78,6 +81,30 @@ static void leave_queues(struct sleeping *s, bool woken)
 	s->counted = false;
 }
 
+static void set_starving(const struct sleeping *s, bool starving)
+{
+	__u32 *sleepers = &s->wait->events[0]->eventcount->queues[true].sleepers;
+
+	if (starving != !!(sluice_load(sleepers) & SLUICE_SLEEPERS_STARVING)) {
+		if (starving)
+			__atomic_fetch_or(sleepers, SLUICE_SLEEPERS_STARVING, __ATOMIC_RELAXED);
+		else
+			__atomic_fetch_and(sleepers, ~SLUICE_SLEEPERS_STARVING, __ATOMIC_RELAXED);
+	}
+}
+
+/* Adjusts the event's hints to how the sleep that began at @began has ended. */
+static void learn_from_sleep(struct sleeping *s, int64_t began, bool ready)
+{
+	int64_t now = sluice_now();
+
+	if (s->in_company && now - began > IDLE_NS)
+		sluice_store(&s->wait->events[0]->failed_spins, SLUICE_MAX_FAILED_SPINS);
+	/* A quick success ends the starving, and a late failure begins it. */
+	if (s->exclusive && ready == (now - s->start < STARVING_NS))
+		set_starving(s, !ready);
+}
+
 /* For what has become true with no notification. An exclusive waiter passes it on later. */
 static void wake_the_rest(const struct sleeping *s)
 {
@@ -97,10 +124,12 @@ static int sleep_once(struct sleeping *s)
 				      .exclusive = s->exclusive,
 				      .cancellable = wait->cancelled };
 	int64_t now = sluice_now(), tick;
+	bool ready;
 	int error;
 
 	if (now >= wait->deadline)
 		return -ETIMEDOUT;
+	s->start = s->start ?: now;
 	tick = join_queues(s, seen, now);
 	if (!(s->behind_others && s->in_company) && wait->ready(wait->context)) {
 		leave_queues(s, true);
@@ -113,11 +142,12 @@ static int sleep_once(struct sleeping *s)
 	leave_queues(s, error != -ETIMEDOUT);
 	if (error && error != -ETIMEDOUT)
 		return error;
-	if (s->in_company && sluice_now() - now > IDLE_NS)
-		sluice_store(&wait->events[0]->failed_spins, SLUICE_MAX_FAILED_SPINS);
 	if (s->policy->progress)
 		s->policy->progress(wait->context);
-	if (wait->ready(wait->context)) {
+	ready = wait->ready(wait->context);
+	if (!error)
+		learn_from_sleep(s, now, ready);
+	if (ready) {
 		if (error && sleep.deadline == tick)
 			wake_the_rest(s);
 		return 0;

@@ -17,6 +17,7 @@ static inline VECTOR_INLINE void reduce_with(vec (*combine)(vec, vec), void *dst
 {
 	unsigned long rest = bytes % sizeof(vec), at;
 
+#pragma GCC unroll 2
 	for (at = 0; at < bytes - rest; at += sizeof(vec))
 		*(vec_in_memory *)(dst + at) = combine(*(const vec_in_memory *)(a + at),
 						       *(const vec_in_memory *)(b + at));
@@ -104,6 +105,30 @@ static inline VECTOR_INLINE vec wide_prod(struct vec_wide a, struct vec_wide b,
 	return narrow(a.low * b.low, a.high * b.high);
 }
 
+#if SLUICE_VECTOR_BYTES > 16
+/* Converts straight from memory and to it, but for the last part of a vector. */
+#define F16_LOOP(name, operator, wide_op)                                                        \
+	LOOP(name##_rest, vec, wide_op(f16_widen(a), f16_widen(b), f16_narrow))                  \
+	static __attribute__((VECTOR_TARGET)) void name(void *dst, const void *a, const void *b, \
+							unsigned long bytes)                     \
+	{                                                                                        \
+		unsigned long half = sizeof(vec) / 2, at;                                        \
+                                                                                                 \
+		for (at = 0; at + sizeof(vec) <= bytes; at += sizeof(vec)) {                     \
+			vf32 low = f16_load(a + at) operator f16_load(b + at);                   \
+			vf32 high = f16_load(a + at + half) operator f16_load(b + at + half);    \
+                                                                                                 \
+			f16_store(dst + at, low);                                                \
+			f16_store(dst + at + half, high);                                        \
+		}                                                                                \
+		if (at < bytes)                                                                  \
+			name##_rest(dst + at, a + at, b + at, bytes - at);                       \
+	}
+#else
+#define F16_LOOP(name, operator, wide_op) \
+	LOOP(name, vec, wide_op(f16_widen(a), f16_widen(b), f16_narrow))
+#endif
+
 /* clang-format off */
 LOOP(and_bits, vec, a & b)
 LOOP(or_bits, vec, a | b)
@@ -135,8 +160,8 @@ LOOP(max_s64, vs64, vec_select(a < b, b, a))
 LOOP(min_u64, vu64, vec_select(a < b, a, b))
 LOOP(max_u64, vu64, vec_select(a < b, b, a))
 
-LOOP(sum_f16, vec, wide_sum(f16_widen(a), f16_widen(b), f16_narrow))
-LOOP(prod_f16, vec, wide_prod(f16_widen(a), f16_widen(b), f16_narrow))
+F16_LOOP(sum_f16, +, wide_sum)
+F16_LOOP(prod_f16, *, wide_prod)
 LOOP(sum_bf16, vec, wide_sum(bf16_widen(a), bf16_widen(b), bf16_narrow))
 LOOP(prod_bf16, vec, wide_prod(bf16_widen(a), bf16_widen(b), bf16_narrow))
 LOOP(sum_f32, vf32, a + b)

@@ -63,20 +63,25 @@ static inline VECTOR_INLINE void vec_store_part(void *to, vec v, unsigned long b
 #else
 #if SLUICE_VECTOR_BYTES == 32
 /* AVX2 can mask whole words. */
-#define WORDS_BELOW(bytes) ((vs32){ 0, 4, 8, 12, 16, 20, 24, 28 } < (__s32)(bytes))
+static inline VECTOR_INLINE vs32 words_below(unsigned long bytes)
+{
+	static const __s32 offsets[] = { 0, 4, 8, 12, 16, 20, 24, 28 };
+
+	return (vs32) * (const vec_in_memory *)offsets < (__s32)bytes;
+}
 #endif
 
 static inline VECTOR_INLINE vec vec_load_part(const void *from, unsigned long bytes)
 {
 	vec v = { 0 };
 
-#ifdef WORDS_BELOW
+#if SLUICE_VECTOR_BYTES == 32
 	if (bytes % 4 == 0) {
 		vec masked;
 
 		asm("vpmaskmovd %1, %2, %0"
 		    : "=x"(masked)
-		    : "m"(*(const vec_in_memory *)from), "x"(WORDS_BELOW(bytes)));
+		    : "m"(*(const vec_in_memory *)from), "x"(words_below(bytes)));
 		return masked;
 	}
 #endif
@@ -86,11 +91,11 @@ static inline VECTOR_INLINE vec vec_load_part(const void *from, unsigned long by
 
 static inline VECTOR_INLINE void vec_store_part(void *to, vec v, unsigned long bytes)
 {
-#ifdef WORDS_BELOW
+#if SLUICE_VECTOR_BYTES == 32
 	if (bytes % 4 == 0) {
 		asm("vpmaskmovd %1, %2, %0"
 		    : "+m"(*(vec_in_memory *)to)
-		    : "x"(v), "x"(WORDS_BELOW(bytes)));
+		    : "x"(v), "x"(words_below(bytes)));
 		return;
 	}
 #endif
@@ -131,6 +136,23 @@ static inline VECTOR_INLINE vec f16_narrow(vf32 low, vf32 high)
 	    "vinsert" HALF_MOVE " $1, " HALF(1) ", %0, %0"
 	    : "+&v"(low), "+v"(high));
 	return (vec)low;
+}
+
+/* Half a vector in memory, which these convert with no shuffle. */
+typedef __u32 half_in_memory
+	__attribute__((vector_size(SLUICE_VECTOR_BYTES / 2), aligned(1), may_alias));
+
+static inline VECTOR_INLINE vf32 f16_load(const void *from)
+{
+	vf32 wide;
+
+	asm("vcvtph2ps %1, %0" : "=v"(wide) : "m"(*(const half_in_memory *)from));
+	return wide;
+}
+
+static inline VECTOR_INLINE void f16_store(void *to, vf32 wide)
+{
+	asm("vcvtps2ph $0, %1, %0" : "=m"(*(half_in_memory *)to) : "v"(wide));
 }
 /* clang-format on */
 #else
@@ -177,6 +199,18 @@ static inline VECTOR_INLINE struct vec_wide bf16_widen(vec v)
 	return (struct vec_wide){ (vf32)(v << 16), (vf32)(v & 0xffff0000) };
 }
 
+#if SLUICE_VECTOR_BYTES == 32
+/* As below, but it rounds all 16 values at once. Taking 1 from an even value's rest breaks a tie. */
+static inline VECTOR_INLINE vec bf16_narrow(vf32 low, vf32 high)
+{
+	vu16 kept, rest;
+
+	asm("vpblendw $0xaa, %2, %1, %0" : "=x"(kept) : "x"((vec)low >> 16), "x"(high));
+	asm("vpblendw $0xaa, %2, %1, %0" : "=x"(rest) : "x"(low), "x"((vec)high << 16));
+	asm("vpsubusw %1, %0, %0" : "+x"(rest) : "x"(~kept & 1));
+	return (vec)(kept + (rest >> 15));
+}
+#else
 /* To nearest, ties to even. A NaN computed from bf16 has no low bits, so it cannot carry. */
 static inline VECTOR_INLINE vec bf16_round(vf32 value)
 {
@@ -187,5 +221,6 @@ static inline VECTOR_INLINE vec bf16_narrow(vf32 low, vf32 high)
 {
 	return bf16_round(low) >> 16 | (bf16_round(high) & 0xffff0000);
 }
+#endif
 
 #endif

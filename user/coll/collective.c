@@ -17,7 +17,7 @@
 #define KNOWN_FLAGS (SLUICE_CALL_UNEVEN | SLUICE_CALL_KEEP_OWN)
 
 /* So that the compiler drops, from each public call, what only the other kinds need. */
-#define SPECIALIZED inline __attribute__((always_inline))
+#define SPECIALIZED __attribute__((always_inline))
 
 /* These return NULL, or what is wrong. */
 
@@ -40,7 +40,8 @@ static const char *check_blocks(const struct sluice_group *group, const struct c
 	return NULL;
 }
 
-static SPECIALIZED const char *check_buffers(const struct sluice_group *group, struct call *call)
+static inline SPECIALIZED const char *check_buffers(const struct sluice_group *group,
+						    struct call *call)
 {
 	const struct sluice_group_call *given = call->given;
 	unsigned int traits = call->traits, rank = group->rank;
@@ -69,8 +70,9 @@ static SPECIALIZED const char *check_buffers(const struct sluice_group *group, s
 	return wrong;
 }
 
-static SPECIALIZED const char *check(const struct sluice_group *group,
-				     const struct sluice_group_call *given, struct call *call)
+static inline SPECIALIZED const char *check(const struct sluice_group *group,
+					    const struct sluice_group_call *given,
+					    struct call *call)
 {
 	enum sluice_type type = given->type;
 	enum sluice_op op = given->op;
@@ -122,7 +124,8 @@ static uint64_t uneven_count(const struct sluice_group *group, const struct call
 	return hash;
 }
 
-static SPECIALIZED uint64_t signature_of(const struct sluice_group *group, const struct call *call)
+static inline SPECIALIZED uint64_t signature_of(const struct sluice_group *group,
+						const struct call *call)
 {
 	const struct sluice_group_call *given = call->given;
 	uint64_t signature = given->kind;
@@ -156,8 +159,8 @@ static int check_own_size(struct sluice_group *group, const struct call *call)
 	return coll_check_size(group, call, group->rank, size);
 }
 
-static SPECIALIZED int begin(struct sluice_group *group, const struct sluice_group_call *given,
-			     struct call *call)
+static inline SPECIALIZED int begin(struct sluice_group *group,
+				    const struct sluice_group_call *given, struct call *call)
 {
 	int error = coll_failure(group);
 	uint64_t signature;
@@ -190,8 +193,8 @@ static int run_alone(struct sluice_group *group, const struct call *call)
 	return 0;
 }
 
-static SPECIALIZED int dispatch(struct sluice_group *group, const struct call *call,
-				enum sluice_call_kind kind)
+static inline SPECIALIZED int dispatch(struct sluice_group *group, const struct call *call,
+				       enum sluice_call_kind kind)
 {
 	if (unlikely(group->ranks == 1))
 		return run_alone(group, call);
@@ -223,14 +226,15 @@ static SPECIALIZED int dispatch(struct sluice_group *group, const struct call *c
 }
 
 /* Only a block's receiver can tell that its size is wrong, and the others must hear of that. */
-static SPECIALIZED bool needs_verdict(const struct sluice_group *group, const struct call *call,
-				      enum sluice_call_kind kind)
+static inline SPECIALIZED bool needs_verdict(const struct sluice_group *group,
+					     const struct call *call, enum sluice_call_kind kind)
 {
 	return call->uneven && !(group->options.flags & SLUICE_GROUP_EAGER) && group->ranks > 1 &&
 	       kind != SLUICE_CALL_ALLGATHER && kind != SLUICE_CALL_REDUCE_SCATTER;
 }
 
-static SPECIALIZED int perform(struct sluice_group *group, const struct sluice_group_call *given)
+static inline SPECIALIZED int perform(struct sluice_group *group,
+				      const struct sluice_group_call *given)
 {
 	enum sluice_call_kind kind = given->kind;
 	bool average = coll_kinds[kind].traits & REDUCES && given->op == SLUICE_AVG;
@@ -257,10 +261,10 @@ int coll_perform(struct sluice_group *group, const struct sluice_group_call *giv
 	return perform(group, given);
 }
 
-static SPECIALIZED int run_with(int (*performer)(struct sluice_group *group,
-						 const struct sluice_group_call *given),
-				struct sluice_group *group, const struct sluice_group_call *given,
-				int64_t timeout)
+static inline SPECIALIZED int run_with(int (*performer)(struct sluice_group *group,
+							const struct sluice_group_call *given),
+				       struct sluice_group *group,
+				       const struct sluice_group_call *given, int64_t timeout)
 {
 	int error;
 

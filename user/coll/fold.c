@@ -42,7 +42,8 @@ static void fold_as_tree(const struct call *call, char *result, const char *cons
 	char sums[2][FAN_IN][FOLD_BLOCK_BYTES] __attribute__((aligned(CACHE_LINE)));
 	const char *sum_at[2][FAN_IN];
 
-	_Static_assert(SLUICE_MAX_RANKS <= FAN_IN * FAN_IN * FAN_IN, "the tree has three levels");
+	_Static_assert(howmany(SLUICE_MAX_RANKS, FAN_IN * FAN_IN) <= FAN_IN,
+		       "the tree has three levels");
 	for (unsigned int first = 0; first < count; first += FAN_IN) {
 		unsigned int low = first / FAN_IN % FAN_IN, high = first / FAN_IN / FAN_IN;
 

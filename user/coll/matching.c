@@ -157,10 +157,11 @@ static bool put_acceptance(struct matching *matching, unsigned int peer)
 {
 	struct transfers *transfers = &matching->peers[peer];
 	struct sluice_request *receive = TAILQ_FIRST(&transfers->accepting);
+	struct frame frame = { .kind = FRAME_ACCEPT };
 
-	if (!receive ||
-	    !coll_link_write(matching->group, peer,
-			     &(struct frame){ FRAME_ACCEPT, .offer = receive->offer }, NULL))
+	if (receive)
+		frame.offer = receive->offer;
+	if (!receive || !coll_link_write(matching->group, peer, &frame, NULL))
 		return false;
 	coll_requeue(receive, &transfers->receiving);
 	return true;

@@ -127,7 +127,7 @@ int coll_fail_disagreement(struct sluice_group *group, unsigned int rank, uint64
 
 int coll_fail_gone(struct sluice_group *group, unsigned int rank)
 {
-	bool left = sluice_load(&coll_member(group, rank)->state) == MEMBER_LEFT;
+	bool left = sluice_load(&group->shared->states[rank]) == MEMBER_LEFT;
 
 	return coll_fail(group, -EOWNERDEAD, "rank %u %s", rank, left ? "left the group" : "died");
 }
@@ -167,7 +167,7 @@ static void count_departures(struct sluice_group *group)
 
 void coll_mark_left(struct sluice_group *group)
 {
-	sluice_cas(&group->self->state, MEMBER_JOINED, MEMBER_LEFT);
+	sluice_cas(&group->shared->states[group->rank], MEMBER_JOINED, MEMBER_LEFT);
 	count_departures(group);
 }
 
@@ -176,7 +176,7 @@ int coll_look_for_dead(struct sluice_group *group)
 	if (!sluice_event_claim_tick(&group->event))
 		return 0;
 	for (unsigned int rank = 0; rank < group->ranks; rank++) {
-		uint32_t *state = &coll_member(group, rank)->state;
+		uint8_t *state = &group->shared->states[rank];
 		int held = 1;
 
 		if (rank != group->rank && sluice_load(state) == MEMBER_JOINED)

@@ -27,7 +27,7 @@ int coll_fail_arguments(struct sluice_group *group, enum sluice_call_kind kind, 
 
 static inline bool coll_is_gone(const struct sluice_group *group, unsigned int rank)
 {
-	return sluice_load(&coll_member(group, rank)->state) > MEMBER_JOINED;
+	return sluice_load(&group->shared->states[rank]) > MEMBER_JOINED;
 }
 
 /* These tell every waiter, which then decides whether it needed a rank that is gone. */

@@ -69,7 +69,7 @@ static int claim_rank(struct sluice_group *group)
 	add_allowed_cpus(group->shared);
 	coll_note_cpu(group);
 	/* An earlier process had this rank, and the others may have seen it. */
-	if (!sluice_cas(&group->self->state, MEMBER_ABSENT, MEMBER_JOINED))
+	if (!sluice_cas(&group->shared->states[group->rank], MEMBER_ABSENT, MEMBER_JOINED))
 		return coll_fail(group, -EOWNERDEAD, "rank %u died", group->rank);
 	coll_wake(group);
 	return 0;

@@ -70,7 +70,7 @@ static bool all_have_joined(void *context)
 
 	host->error = host->error ?: admit_guests(host) ?: coll_check_ranks(host->group);
 	for (unsigned int rank = 0; rank < host->ranks && !host->error; rank++)
-		if (sluice_load(&coll_member(host->group, rank)->state) == MEMBER_ABSENT)
+		if (sluice_load(&host->group->shared->states[rank]) == MEMBER_ABSENT)
 			return false;
 	return true;
 }

@@ -23,7 +23,7 @@
 #include "shared/eventcount.h"
 
 /* Changes with this layout or the protocol on it. */
-#define PROTOCOL 4
+#define PROTOCOL 5
 
 /* Words with different writers are this far apart, as CPUs fetch lines in pairs. */
 #define APART __attribute__((aligned(2 * CACHE_LINE)))
@@ -74,7 +74,6 @@ enum member_state {
 struct member {
 	struct arrival arrivals[NR_ARRIVALS];
 	uint32_t finished APART; /* how many collectives it has done its whole part in */
-	uint32_t state APART;	 /* set to MEMBER_DEAD by whoever finds that out */
 
 	uint32_t sent APART;	 /* the last round of a plan for which its box is filled */
 	uint32_t received APART; /* the last round in which it has finished reading others' boxes */
@@ -97,6 +96,7 @@ struct shared {
 	struct sluice_eventcount eventcount APART;
 	uint32_t failure APART; /* the first, which ends the group: its rank << 16 | its errno */
 	uint32_t departures;	/* how many ranks have left or died */
+	uint8_t states[SLUICE_MAX_RANKS] APART; /* set to MEMBER_DEAD by whoever finds that out */
 	uint16_t cpus[SLUICE_MAX_RANKS] APART; /* 1 + where each rank last ran */
 	uint64_t allowed[CPU_SETSIZE / 64];    /* the CPUs that any rank could use when it joined */
 	struct arrival pair[2];		       /* see coll_pair_arrival() */

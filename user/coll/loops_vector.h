@@ -40,7 +40,20 @@ static inline VECTOR_INLINE vec wide_divide(struct vec_wide a, float n, vec (*na
 }
 
 #define COPY_AHEAD 1024
-#define SHORT_COPY 1024
+#define SHORT_COPY 2048
+
+static inline VECTOR_INLINE void fetch_line(void *to, const void *from)
+{
+	__builtin_prefetch(from);
+	sluice_prefetch_to_write(to);
+}
+
+static inline VECTOR_INLINE void copy_line(void *to, const void *from)
+{
+#pragma GCC unroll 4
+	for (size_t i = 0; i < CACHE_LINE; i += sizeof(vec))
+		*(vec_in_memory *)(to + i) = *(const vec_in_memory *)(from + i);
+}
 
 /*
  * One end is in another CPU's cache, so lines are asked for well ahead; but none beyond the end, as
@@ -48,22 +61,22 @@ static inline VECTOR_INLINE vec wide_divide(struct vec_wide a, float n, vec (*na
  */
 static __attribute__((VECTOR_TARGET)) void *copy_lines(void *to, const void *from, size_t bytes)
 {
-	size_t at = -(uintptr_t)to % CACHE_LINE, ahead = 0;
+	size_t at = -(uintptr_t)to % CACHE_LINE;
 
 	if (bytes <= SHORT_COPY)
 		return memcpy(to, from, bytes);
+	for (size_t ahead = 0; ahead < COPY_AHEAD; ahead += CACHE_LINE)
+		fetch_line(to + at + ahead, from + at + ahead);
 	if (at)
-		memcpy(to, from, CACHE_LINE);
-	for (; at + CACHE_LINE <= bytes; at += CACHE_LINE) {
-		for (; ahead < MIN(at + COPY_AHEAD, bytes); ahead += CACHE_LINE) {
-			__builtin_prefetch(from + ahead);
-			sluice_prefetch_to_write(to + ahead);
-		}
-		for (size_t i = 0; i < CACHE_LINE; i += sizeof(vec))
-			*(vec_in_memory *)(to + at + i) = *(const vec_in_memory *)(from + at + i);
+		copy_line(to, from);
+	for (; at + COPY_AHEAD < bytes; at += CACHE_LINE) {
+		fetch_line(to + at + COPY_AHEAD, from + at + COPY_AHEAD);
+		copy_line(to + at, from + at);
 	}
+	for (; at + CACHE_LINE <= bytes; at += CACHE_LINE)
+		copy_line(to + at, from + at);
 	if (at < bytes)
-		memcpy(to + bytes - CACHE_LINE, from + bytes - CACHE_LINE, CACHE_LINE);
+		copy_line(to + bytes - CACHE_LINE, from + bytes - CACHE_LINE);
 	return to;
 }
 

@@ -73,7 +73,7 @@ static unsigned int missed_rank(const struct sluice_group *group, unsigned int p
 	if (peer != SLUICE_ANY_RANK)
 		return coll_is_gone(group, peer) ? peer : SLUICE_ANY_RANK;
 	for (unsigned int rank = 0; rank < group->ranks; rank++) {
-		uint32_t state = sluice_load(&coll_member(group, rank)->state);
+		uint32_t state = sluice_load(&group->shared->states[rank]);
 
 		if (state == MEMBER_DEAD || (state == MEMBER_LEFT && ++left == group->ranks - 1))
 			return rank;

@@ -91,8 +91,8 @@ int coll_wait_asking(const struct sluice_wait *whole, const struct sluice_group_
 	}
 }
 
-int coll_wait(struct waiter *waiter, struct sluice_event *event, bool (*ready)(void *waiter),
-	      int (*check_peers)(void *waiter))
+/* After a switch of processes every return is mispredicted, so each frame counts. */
+static inline __attribute__((always_inline)) int wait_inline(struct waiter *waiter, struct sluice_event *event, bool (*ready)(void *waiter), int (*check_peers)(void *waiter))
 {
 	const struct sluice_group_options *options = &waiter->group->options;
 	struct caller *caller = waiter->caller;
@@ -118,6 +118,12 @@ int coll_wait(struct waiter *waiter, struct sluice_event *event, bool (*ready)(v
 	while (error == -EINTR);
 	caller->deadline = wait.deadline;
 	return error;
+}
+
+int coll_wait(struct waiter *waiter, struct sluice_event *event, bool (*ready)(void *waiter),
+	      int (*check_peers)(void *waiter))
+{
+	return wait_inline(waiter, event, ready, check_peers);
 }
 
 /* A coroutine that has been cancelled cannot be suspended any more, so that one yields its thread. */
@@ -155,12 +161,15 @@ static bool pair_ready(void *context)
 	return false;
 }
 
-/* Ranks in different calls may wait in different places, where neither would see the other. */
+/*
+ * Ranks in different calls may wait in different places, where neither would see the other. In a
+ * tree, whoever merges their nodes does.
+ */
 static int check_calls(void *context)
 {
 	struct sluice_group *group = ((struct waiter *)context)->group;
 
-	for (unsigned int rank = 0; rank < group->ranks; rank++) {
+	for (unsigned int rank = 0; group->ranks <= FAN_IN && rank < group->ranks; rank++) {
 		const struct arrival *own = coll_arrival(group, group->rank, group->barrier);
 		const struct arrival *theirs = coll_arrival(group, rank, group->barrier);
 
@@ -205,13 +214,13 @@ static unsigned int awaited_rank(const struct waiter *waiter)
 	return waiter->peer;
 }
 
-static inline int await(struct counter_wait *wait, bool (*ready)(void *waiter),
+static inline __attribute__((always_inline)) int await(struct counter_wait *wait, bool (*ready)(void *waiter),
 			int (*check_peers)(void *waiter))
 {
 	struct sluice_group *group = wait->waiter.group;
 
 	for (;;) {
-		int error = coll_wait(&wait->waiter, &group->event, ready, check_peers);
+		int error = wait_inline(&wait->waiter, &group->event, ready, check_peers);
 
 		if (likely(coll_reached(wait->counter, wait->waiter.target)))
 			break;

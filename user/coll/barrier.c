@@ -10,7 +10,7 @@
 /* How many arrivals ahead lines are fetched, while ranks do not wait for each other. */
 #define WRITE_AHEAD 4
 #define READ_AHEAD 16
-#define READ_AHEAD_BYTES 8192
+#define READ_AHEAD_BYTES (24UL << 10)
 
 /* Checks that the arrival of @rank is for this rank's call. */
 static inline int compare(struct sluice_group *group, unsigned int rank,

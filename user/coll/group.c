@@ -49,6 +49,7 @@ static int map_region(struct sluice_group *group)
 	madvise(base, layout.size, MADV_DONTDUMP);
 	group->shared = (struct shared *)base;
 	group->self = coll_member(group, group->rank);
+	group->arrivals = (struct arrival *)(base + layout.arrivals);
 	group->outboxes = base + layout.outboxes;
 	group->cells = base + layout.cells;
 	group->boxes = base + layout.boxes;

@@ -41,6 +41,7 @@ struct sluice_group {
 	/* Fixed once the rank has joined, or has been configured. */
 	struct shared *shared;
 	struct member *self;
+	struct arrival *arrivals;
 	unsigned int rank, ranks;
 	uint32_t epoch; /* of the process that joined */
 	bool crowded;	/* more ranks than CPUs; every rank agrees */

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The memory that a group shares: this header, a member for each rank, and then the areas through
- * which data passes. Only pages that have been used take memory.
+ * The memory that a group shares: this header, a member for each rank, and then the areas below.
+ * Only pages that have been used take memory.
  *
+ *   arrivals  for each of the recent barriers, one of each rank
  *   outboxes  a ring for each rank, which any other rank may read
  *   cells     one for each sender and receiver, for calls in which all send to all
  *   boxes     two for each rank, for plans, and for the large blocks of a gather or scatter
@@ -72,7 +73,6 @@ enum member_state {
 
 /* Written only by its own rank, except where a field says otherwise. */
 struct member {
-	struct arrival arrivals[NR_ARRIVALS];
 	uint32_t finished APART; /* how many collectives it has done its whole part in */
 
 	uint32_t sent APART;	 /* the last round of a plan for which its box is filled */
@@ -97,10 +97,10 @@ struct shared {
 	uint32_t failure APART; /* the first, which ends the group: its rank << 16 | its errno */
 	uint32_t departures;	/* how many ranks have left or died */
 	uint8_t states[SLUICE_MAX_RANKS] APART; /* set to MEMBER_DEAD by whoever finds that out */
-	uint16_t cpus[SLUICE_MAX_RANKS] APART; /* 1 + where each rank last ran */
-	uint64_t allowed[CPU_SETSIZE / 64];    /* the CPUs that any rank could use when it joined */
-	struct arrival pair[2];		       /* see coll_pair_arrival() */
-	struct arrival releases[NR_ARRIVALS];  /* the root of the tree ends each barrier here */
+	uint16_t cpus[SLUICE_MAX_RANKS] APART;	/* 1 + where each rank last ran */
+	uint64_t allowed[CPU_SETSIZE / 64];   /* the CPUs that any rank could use when it joined */
+	struct arrival pair[2];		      /* see coll_pair_arrival() */
+	struct arrival releases[NR_ARRIVALS]; /* the root of the tree ends each barrier here */
 	uint32_t arrived[NR_NODES][NR_ARRIVALS] APART; /* at each node of the tree */
 	struct member members[];
 };
@@ -138,7 +138,7 @@ static inline size_t coll_ring_bytes(unsigned int ranks)
 
 /* Offsets in the region. */
 struct layout {
-	size_t outboxes, cells, boxes, links, size;
+	size_t arrivals, outboxes, cells, boxes, links, size;
 };
 
 static inline struct layout coll_layout(unsigned int ranks)
@@ -146,7 +146,8 @@ static inline struct layout coll_layout(unsigned int ranks)
 	size_t pairs = (size_t)ranks * ranks;
 	struct layout at;
 
-	at.outboxes = roundup(sizeof(struct shared) + ranks * sizeof(struct member), 4096);
+	at.arrivals = roundup(sizeof(struct shared) + ranks * sizeof(struct member), 4096);
+	at.outboxes = at.arrivals + sizeof(struct arrival) * NR_ARRIVALS * ranks;
 	at.cells = at.outboxes + ranks * (OUTBOX_BYTES + AREA_GAP) + 4096;
 	at.boxes = roundup(at.cells + pairs * coll_cell_stride(ranks), 4096);
 	at.links = at.boxes + 2 * (BOX_BYTES + AREA_GAP) * ranks;

@@ -9,7 +9,7 @@
 #define BLOCK_BYTES FOLD_BLOCK_BYTES
 #define STREAM_BLOCK_BYTES 512
 #define PREFETCH_BYTES 2048
-#define WRITE_AHEAD_BYTES 512
+#define WRITE_AHEAD_BYTES 768
 #define BOUNCE_BYTES 8192
 
 void coll_copy_own(const struct sluice_group *group, const struct call *call, size_t at,

@@ -22,14 +22,12 @@ struct counter_wait {
 	struct waiter waiter;
 	const uint32_t *counter;
 	uint32_t departures; /* that have been judged harmless */
-	unsigned int looks;
 	int64_t since;
 };
 
 /* Whether this thread keeps from the CPU one that it is waiting for. */
-static bool shares_cpu(void *context)
+static bool blocks_peer(const struct waiter *waiter)
 {
-	const struct waiter *waiter = context;
 	const struct sluice_group *group = waiter->group;
 	const uint16_t *cpus = group->shared->cpus;
 	uint16_t here = sluice_load(&cpus[group->rank]);
@@ -43,6 +41,16 @@ static bool shares_cpu(void *context)
 		    !coll_has_arrived(group, rank, waiter->target))
 			return true;
 	return false;
+}
+
+static bool shares_cpu(void *context)
+{
+	struct waiter *waiter = context;
+
+	if (!blocks_peer(waiter))
+		return false;
+	waiter->looks += UNTIMED_LOOKS / 2;
+	return true;
 }
 
 static void make_progress(void *context)
@@ -92,7 +100,10 @@ int coll_wait_asking(const struct sluice_wait *whole, const struct sluice_group_
 }
 
 /* After a switch of processes every return is mispredicted, so each frame counts. */
-static inline __attribute__((always_inline)) int wait_inline(struct waiter *waiter, struct sluice_event *event, bool (*ready)(void *waiter), int (*check_peers)(void *waiter))
+static inline __attribute__((always_inline)) int wait_inline(struct waiter *waiter,
+							     struct sluice_event *event,
+							     bool (*ready)(void *waiter),
+							     int (*check_peers)(void *waiter))
 {
 	const struct sluice_group_options *options = &waiter->group->options;
 	struct caller *caller = waiter->caller;
@@ -144,7 +155,7 @@ static bool counter_ready(void *context)
 
 	if (coll_reached(wait->counter, wait->waiter.target))
 		return true;
-	if (++wait->looks == (group->crowded ? 1 : UNTIMED_LOOKS))
+	if (!wait->since && ++wait->waiter.looks > UNTIMED_LOOKS)
 		wait->since = sluice_now();
 	return coll_failure(group) || sluice_load(&group->shared->departures) != wait->departures;
 }
@@ -214,8 +225,9 @@ static unsigned int awaited_rank(const struct waiter *waiter)
 	return waiter->peer;
 }
 
-static inline __attribute__((always_inline)) int await(struct counter_wait *wait, bool (*ready)(void *waiter),
-			int (*check_peers)(void *waiter))
+static inline __attribute__((always_inline)) int await(struct counter_wait *wait,
+						       bool (*ready)(void *waiter),
+						       int (*check_peers)(void *waiter))
 {
 	struct sluice_group *group = wait->waiter.group;
 

@@ -15,6 +15,7 @@ struct waiter {
 	struct caller *caller;
 	unsigned int peer;
 	uint32_t target;
+	unsigned int looks; /* so far, and more for each yield */
 };
 
 /* Sets the group's policy from its options. */
@@ -54,7 +55,7 @@ static inline struct arrival *coll_arrival(const struct sluice_group *group, uns
 	unsigned int slot = barrier % NR_ARRIVALS;
 
 	/* With no stride to follow, a reader's CPU leaves the next line to its writer. */
-	return &coll_member(group, rank)->arrivals[slot * (slot + 1) / 2 % NR_ARRIVALS];
+	return &group->arrivals[slot * (slot + 1) / 2 % NR_ARRIVALS * group->ranks + rank];
 }
 
 /*

@@ -305,6 +305,17 @@ static void with_room_to_spare(sluice_group *group, unsigned int rank, unsigned 
 		CHECK(holds_totals(vector, 0, count, 1, count));
 		CHECK(vector[count] == input(rank, count, count));
 	}
+	for (size_t count = 0; count < ARRAY_SIZE(vector) / ranks; count = 9 * count + 1) {
+		size_t room = ARRAY_SIZE(vector) / ranks;
+
+		fill(vector, ARRAY_SIZE(vector), rank, count);
+		CHECK(!sluice_scatter(group, vector, vector, 4 * (rank ? room : count), 0, LONG));
+		CHECK(holds_totals(vector, rank * count, count, 1, count));
+		CHECK(vector[count] == input(rank, count, count));
+		CHECK(!sluice_gather(group, vector, vector, 4 * (rank ? count : room), 0, LONG));
+		CHECK(rank || holds_totals(vector + room, count, count, 1, count));
+		CHECK(rank || vector[room + count] == input(0, room + count, count));
+	}
 }
 
 TEST(a_receiver_may_have_more_room)

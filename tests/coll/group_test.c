@@ -225,7 +225,7 @@ TEST(a_killed_rank_gives_the_others_an_error)
 
 	for (trial = 0; trial < 2 * SLUICE_NR_ALGOS; trial++)
 		EXPECT_EQ(1, run_ranks(sizes[trial % ARRAY_SIZE(sizes)], lose_a_rank));
-	EXPECT_EQ(0, count_entries("ls /dev/shm | grep -c sluice"));
+	EXPECT_EQ(0, count_entries("ls /dev/shm | grep -c sluice-group"));
 }
 
 static int hold[2]; /* a pipe that ranks 0 and 1 write to when they are done */

@@ -8,6 +8,7 @@
 #define SLUICE_COLL_BARRIER_H
 
 #include "call.h"
+#include "signature.h"
 #include "wait.h"
 
 /* What a rank says as it arrives. Those that wait for all learn the union. */
@@ -57,6 +58,14 @@ static inline struct arrival *coll_arrival_of(const struct sluice_group *group, 
 	if (group->paired)
 		return coll_pair_arrival(group, rank, group->pair_barrier + next);
 	return coll_arrival(group, rank, group->barrier + next);
+}
+
+/* The bytes that @rank says it sends, in a call where signature_has_own_count() may hold. */
+static inline size_t coll_size_sent(const struct sluice_group *group, const struct call *call,
+				    unsigned int rank)
+{
+	return signature_count(coll_arrival(group, rank, group->barrier)->signature) *
+	       call->element;
 }
 
 /* What @rank brought to the present barrier. */

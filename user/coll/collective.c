@@ -198,8 +198,7 @@ static inline SPECIALIZED int dispatch(struct sluice_group *group, const struct 
 {
 	if (unlikely(group->ranks == 1))
 		return run_alone(group, call);
-	/* A broadcast's root may have something to send all the same. */
-	if (!call->bytes && !call->uneven && kind != SLUICE_CALL_BROADCAST)
+	if (unlikely(!call->bytes) && !call->uneven && !signature_has_own_count(group->signature))
 		return coll_barrier(group, 0);
 	switch (kind) {
 	case SLUICE_CALL_ALLREDUCE:

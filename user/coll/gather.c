@@ -5,7 +5,6 @@
  * pipe, which is that rank's first box.
  */
 #include "move.h"
-#include "signature.h"
 #include "staging.h"
 
 #define PIPE_PIECE (32UL << 10)
@@ -26,7 +25,9 @@ static int pipe_piece(struct sluice_group *group, const struct call *call, unsig
 
 	if (error)
 		return error;
-	if (sending)
+	if (sending && sluice_load(&group->shared->cpus[peer]) == group->shared->cpus[group->rank])
+		coll_pack(group, call, peer, at, piece, bytes);
+	else if (sending)
 		coll_pack_one_way(group, call, peer, at, piece, bytes);
 	else
 		coll_unpack(group, call, peer, at, piece, bytes, copy);
@@ -95,8 +96,7 @@ int coll_gather(struct sluice_group *group, const struct call *call)
 		piped[rank] = 0;
 		if (rank == group->rank)
 			continue;
-		size = signature_count(coll_arrival(group, rank, group->barrier)->signature) *
-		       call->element;
+		size = coll_size_sent(group, call, rank);
 		error = coll_check_size(group, call, rank, size);
 		if (size > PIECE_BYTES)
 			piped[rank] = size;
@@ -177,8 +177,8 @@ static int send_from_root(struct sluice_group *group, const struct call *call, c
 int coll_scatter(struct sluice_group *group, const struct call *call)
 {
 	unsigned int root = call->root, index = group->rank - (group->rank > root);
-	struct extent extent = { call->bytes, index * room_for(group, call->bytes) };
 	copy_fn *copy = coll_block_copier(group, call);
+	struct extent extent;
 	const char *payload;
 	int error;
 
@@ -192,8 +192,13 @@ int coll_scatter(struct sluice_group *group, const struct call *call)
 	if (error)
 		return error;
 	payload = coll_payload(group, root);
-	if (call->uneven)
+	if (call->uneven) {
 		extent = ((const struct extent *)payload)[index];
+	} else {
+		size_t size = coll_size_sent(group, call, root);
+
+		extent = (struct extent){ size, index * room_for(group, size) };
+	}
 	error = coll_check_size(group, call, root, extent.size);
 	if (error || scatter_pipes(group, extent.size))
 		return error ?: pipe_own_block(group, call, extent.size, copy);

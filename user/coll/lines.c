@@ -7,7 +7,7 @@
 
 #include "layout.h"
 
-/* Measured, and then fixed so that every rank chooses alike: see docs/speed/collectives.md. */
+/* Measured, and then fixed so that every rank chooses alike: see docs/speed/lines.md. */
 #define LINES_PER_TRIP 24
 
 /* Measured too. Ranks that share a CPU take turns, which makes barriers and work both dearer. */

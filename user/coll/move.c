@@ -2,7 +2,6 @@
 /* Broadcast, allgather and all-to-all: a barrier for each piece. */
 #include "move.h"
 
-#include "signature.h"
 #include "staging.h"
 
 /* Only the first piece waits for the receivers, so the root fills some while they empty others. */
@@ -21,9 +20,7 @@ int coll_broadcast(struct sluice_group *group, const struct call *call)
 		coll_arrive(group, 0);
 		error = coll_await_senders(group, call, at, root, root + 1);
 		if (!error && group->rank != root && !at) {
-			size = signature_count(
-				       coll_arrival(group, root, group->barrier)->signature) *
-			       call->element;
+			size = coll_size_sent(group, call, root);
 			error = coll_check_size(group, call, root, size);
 		}
 		if (!error && group->rank != root)

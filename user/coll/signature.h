@@ -37,13 +37,16 @@ static inline uint32_t signature_without_count(uint64_t signature)
 	return signature_field(signature, SHIFT_KIND, SHIFT_COUNT);
 }
 
-/* In two calls the count tells the receiver how much is sent, and may differ among the ranks. */
+/* In some calls the count tells the receiver how much is sent, and may differ among the ranks. */
 static inline bool signature_has_own_count(uint64_t signature)
 {
 	unsigned int kind = signature_field(signature, SHIFT_KIND, SHIFT_OP);
 
-	return (kind == SLUICE_CALL_BROADCAST && signature >> SHIFT_EAGER & 1) ||
-	       (kind == SLUICE_CALL_GATHER && signature >> SHIFT_UNEVEN & 1);
+	if (kind == SLUICE_CALL_GATHER && signature >> SHIFT_UNEVEN & 1)
+		return true;
+	return signature >> SHIFT_EAGER & 1 &&
+	       (kind == SLUICE_CALL_BROADCAST || kind == SLUICE_CALL_GATHER ||
+		kind == SLUICE_CALL_SCATTER);
 }
 
 static inline bool signatures_agree(uint64_t a, uint64_t b)

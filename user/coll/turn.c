@@ -13,7 +13,7 @@ static bool has_turn(void *context)
 
 void coll_await_turn(struct sluice_group *group, uint32_t ticket, struct caller *caller)
 {
-	struct waiter waiter = { group, caller, OWN_THREAD, ticket };
+	struct waiter waiter = { group, caller, OWN_THREAD, .target = ticket };
 	int error = coll_wait(&waiter, &group->turn.event, has_turn, NULL);
 
 	if (!error)

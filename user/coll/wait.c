@@ -254,14 +254,16 @@ static inline __attribute__((always_inline)) int await(struct counter_wait *wait
 int coll_await(struct sluice_group *group, const uint32_t *counter, uint32_t target,
 	       unsigned int peer)
 {
-	struct counter_wait wait = { { group, &group->caller, peer, target }, .counter = counter };
+	struct counter_wait wait = { { group, &group->caller, peer, .target = target },
+				     .counter = counter };
 
 	return coll_reached(counter, target) ? 0 : await(&wait, counter_ready, check_calls);
 }
 
 int coll_await_pair(struct sluice_group *group, const struct arrival *arrival)
 {
-	struct counter_wait wait = { { group, &group->caller, !group->rank, group->pair_barrier },
+	struct counter_wait wait = { { group, &group->caller, !group->rank,
+				       .target = group->pair_barrier },
 				     .counter = &arrival->barrier };
 
 	return await(&wait, pair_ready, check_pair);

@@ -102,8 +102,8 @@ int sluice_group_join(const char *name, unsigned int ranks, unsigned int rank, i
 /*
  * A rank waits only for the data that it needs, as in MPI. So one that only sends a little may run
  * over 100 calls or 170 KiB ahead, and learns of a disagreement at a later call. The receiver of a
- * broadcast, or of an uneven gather, scatter or all-to-all, may have more room than is sent. Every
- * rank must choose alike.
+ * broadcast, gather, scatter or uneven all-to-all may have more room than is sent. Every rank
+ * must choose alike.
  */
 #define SLUICE_GROUP_EAGER (1U << 0)
 /* A wait sleeps after 50 us, not 1 ms, which leaves the CPU to the program's other threads. */

@@ -122,9 +122,9 @@ test_compressed_files() {
 		same_after clean.svm $packer
 		same_after clean.csv "{ iconv -t UTF-16 | $packer; }"
 		equal "$($packer <clean.csv | weights -)" "$expected"
-		seq -f '1 1:%g' 100000 | $packer | head -c -100 >cut
-		exits 2 sluice train cut
-		matches "$err" 'cut: cannot be read'
+		seq -f '1 1:%g' 100000 | $packer | head -c -100 >part
+		exits 2 sluice train part
+		matches "$err" 'part: cannot be read'
 	done
 }
 

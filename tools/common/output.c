@@ -50,7 +50,8 @@ char *output_check(const char *path, const struct output_kind *kind)
 		error = errno;
 	else if ((S_ISBLK(status.st_mode) || (S_ISREG(status.st_mode) && status.st_size)) &&
 		 !is_of_kind(path, kind))
-		return must_format("%s exists and is not %s, so it is left alone", path, kind->name);
+		return must_format("%s exists and is not %s, so it is left alone", path,
+				   kind->name);
 	else if (S_ISREG(status.st_mode) && kind->replaced_by_rename)
 		error = folder_error(path);
 	return error ? must_format("cannot write %s: %s", path, strerror(error)) : NULL;

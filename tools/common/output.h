@@ -30,7 +30,7 @@ struct output_kind {
 extern const struct output_kind plot_kind;
 
 /*
- * Call this before the work begins: a slip such as `-o data.csv` must cost neither that file nor
+ * Call this before the work begins: a mistake such as `-o data.csv` must cost neither that file nor
  * minutes of computing. Returns NULL, or a malloc'd reason not to write @path. It creates nothing.
  */
 char *output_check(const char *path, const struct output_kind *kind);

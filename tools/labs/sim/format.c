@@ -199,12 +199,13 @@ const struct format formats[FORMATS] = {
 /* Any line could be a word or a row of a table, so those two come last. */
 const struct format *format_guess(const struct dialect *dialect, const char *line)
 {
+	struct dialect scratch = { .radix = dialect->radix };
 	struct access access;
 
 	if (dialect->key)
 		return &formats[FORMAT_CSV];
 	for (size_t i = 0; i < FORMAT_CSV; i++)
-		if (!formats[i].parse(&(struct dialect){ .radix = dialect->radix }, line, &access))
+		if (!formats[i].parse(&scratch, line, &access))
 			return &formats[i];
 	if (!strpbrk(line, BLANKS ",;|"))
 		return &formats[FORMAT_KEYS];

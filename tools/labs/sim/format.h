@@ -17,7 +17,7 @@ struct lines {
 	size_t count;
 };
 
-/* What a line alone does not say: the user's word, and what earlier lines have shown. */
+/* What a line alone does not say: the user's options, and what earlier lines have shown. */
 struct dialect {
 	unsigned int radix; /* of addresses without 0x; 0 for the format's own */
 	bool words_allowed; /* as keys, which have no neighbours to share a line with */

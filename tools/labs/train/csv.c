@@ -180,8 +180,10 @@ static const char *find_cell(const char *at, char separator, struct cell *cell)
 }
 
 /* Returns NULL for a row that is faulty or merely unusual. */
-static inline __attribute__((always_inline)) const char *
-parse_plain(const struct reader *reader, const char *at, struct row *row, const char separator)
+static inline __attribute__((always_inline)) const char *parse_plain(const struct reader *reader,
+								     const char *at,
+								     struct row *row,
+								     const char separator)
 {
 	const struct csv_layout *csv = &reader->csv;
 	const struct csv_column *column = csv->columns, *last = column + csv->width - 1;
@@ -203,7 +205,8 @@ parse_plain(const struct reader *reader, const char *at, struct row *row, const 
 			count++;
 		} else {
 			end = find_cell(at, separator, &cell);
-			if (!end || !is_boundary(*end, separator) || (separator == BLANKS && end == at))
+			if (!end || !is_boundary(*end, separator) ||
+			    (separator == BLANKS && end == at))
 				return NULL;
 			row->count = count;
 			take_cell(reader, column, cell, row);
@@ -217,7 +220,8 @@ parse_plain(const struct reader *reader, const char *at, struct row *row, const 
 		at++;
 	row->count = count;
 	/* A row of nothing but separators is blank. */
-	return column == last && is_line_end(*at) && (row->label.length || row->nr_pending < count) ?
+	return column == last && is_line_end(*at) &&
+			       (row->label.length || row->nr_pending < count) ?
 		       at :
 		       NULL;
 }

@@ -7,7 +7,8 @@ static size_t find_column(const struct csv_layout *csv, const char *name)
 	size_t column = csv_find_name(csv->names, csv->width, name);
 	uint64_t number;
 
-	if (column == NO_COLUMN && g_ascii_string_to_unsigned(name, 10, 1, csv->width, &number, NULL))
+	if (column == NO_COLUMN &&
+	    g_ascii_string_to_unsigned(name, 10, 1, csv->width, &number, NULL))
 		return number - 1;
 	return column;
 }
@@ -27,7 +28,8 @@ static void mark(const struct csv_layout *csv, struct schema *schema, const char
 		} else if (strchr(*name, ',') && kind != FIELD_LABEL) {
 			mark(csv, schema, *name, ",", kind, unknown);
 		} else if (**name) {
-			g_string_append_printf(unknown, "%s'%.80s'", unknown->len ? ", " : "", *name);
+			g_string_append_printf(unknown, "%s'%.80s'", unknown->len ? ", " : "",
+					       *name);
 		}
 	}
 }
@@ -51,9 +53,8 @@ bool csv_make_schema(const struct csv_layout *csv, const struct csv_options *opt
 	mark(csv, schema, options->text, "\n", FIELD_TEXT, unknown);
 	mark(csv, schema, options->ignore, "\n", FIELD_IGNORED, unknown);
 	mark(csv, schema, options->label, "\n", FIELD_LABEL, unknown);
-	return !unknown->len ||
-	       fault_set(fault, "has no column %s; its %zu columns count from 1", unknown->str,
-			 csv->width);
+	return !unknown->len || fault_set(fault, "has no column %s; its %zu columns count from 1",
+					  unknown->str, csv->width);
 }
 
 static bool is_needed(const struct field *field, const struct csv_options *options)

@@ -76,7 +76,7 @@ static bool count_cells(struct candidate *candidates, const struct reader *reade
 static double rank_classes(const struct candidate *candidates, size_t which, bool whole_file)
 {
 	const struct candidate *candidate = &candidates[which];
-	/* One word among numbers is a footer or a slip, which is refused later. */
+	/* One word among numbers is a footer or a typo, which is refused later. */
 	size_t count = values_count(&candidate->values) -
 		       (candidate->words == 1 && candidate->cells > 2);
 	bool named = which < FIRST;

@@ -81,7 +81,7 @@ static void take_classes(struct dataset *dataset, const struct values *seen, uin
 	}
 	progress_clear();
 	if (lone && values_count(seen) > 2 && rows > FEW_CLASSES)
-		complain("%s: line %" PRIu64 ": no other row has the class '%.40s'; is it a slip?",
+		complain("%s: line %" PRIu64 ": no other row has the class '%.40s'; is it a typo?",
 			 dataset->name, dataset->reader.lines_before + lone->line, lone->text);
 	values_sort(&dataset->schema.classes);
 }

@@ -3,7 +3,8 @@
 
 void profile_init(struct profile *profile, size_t width)
 {
-	*profile = (struct profile){ .width = width, .fields = g_new0(struct field_profile, width) };
+	*profile = (struct profile){ .width = width,
+				     .fields = g_new0(struct field_profile, width) };
 }
 
 void profile_clear(struct profile *profile)

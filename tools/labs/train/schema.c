@@ -80,8 +80,8 @@ static bool read_values(struct values *values, json_object *array)
 {
 	for (size_t i = 0; array && i < json_object_array_length(array); i++) {
 		values_add_text(values,
-				json_object_get_string(json_object_array_get_idx(array, i)) ?: "", 0,
-				0);
+				json_object_get_string(json_object_array_get_idx(array, i)) ?: "",
+				0, 0);
 		if (values_count(values) != i + 1)
 			return false;
 	}
@@ -109,7 +109,8 @@ static bool read_schema(struct schema *schema, json_object *object)
 		return false;
 	schema->named = json_object_get_boolean(json_object_object_get(object, "header"));
 	schema->zero_based = json_object_get_boolean(json_object_object_get(object, "zero_based"));
-	schema->missing = g_strdup(json_object_get_string(json_object_object_get(object, "missing")));
+	schema->missing =
+		g_strdup(json_object_get_string(json_object_object_get(object, "missing")));
 	schema->width = json_object_array_length(columns);
 	schema->fields = g_new0(struct field, schema->width);
 	for (size_t i = 0; i < schema->width; i++)

@@ -96,7 +96,7 @@ void values_add_text(struct values *values, const char *text, uint64_t count, ui
 {
 	size_t length = strlen(text);
 	g_autofree char *padded = g_malloc0(length + 1 + TEXT_PADDING);
-	struct cell cell = { .text = memcpy(padded, text, length), .length = length };
+	struct cell cell = { .text = memcpy(padded, text, length + 1), .length = length };
 
 	cell.key = cell_key(cell);
 	values_add(values, cell, count, line);

@@ -2,7 +2,7 @@
 
 ALLREDUCE_PEERS := $(addprefix $(B)/tests/bench/allreduce/,versus versus-mpich)
 ALLREDUCE_TOOLS := $(addprefix $(B)/tests/bench/allreduce/,types draw)
-BENCH_allreduce := $(ALLREDUCE_PEERS) $(ALLREDUCE_TOOLS) $(B)/tests/mpi/yield.so
+BENCH_allreduce := $(ALLREDUCE_PEERS) $(ALLREDUCE_TOOLS) $(B)/tests/mpi/yield.so $(B)/tests/bench/allreduce/lines
 PACKAGES_bench-allreduce := openmpi-bin mpich
 
 $(B)/obj/tests/bench/allreduce/%: PKGS += glib-2.0

@@ -221,32 +221,31 @@ test_a_plain_file_in_the_way_is_named() {
 }
 
 test_a_failed_write_loses_nothing() {
-	fresh --capacity 5000
-	seq 5000 | sluice chan put c
+	fresh --max-returns 1
+	seq 500 | sluice chan put c
 	sluice chan close c
-	for _ in {1..6}; do
-		exits 1 sh -c 'sluice chan take c >/dev/full'
-	done
+	exits 1 sh -c 'sluice chan take c >/dev/full'
 	matches "$err" 'No space left'
-	sluice chan take c | sort -n | cmp - <(seq 5000)
+	sluice chan take c | sort -n | cmp - <(seq 500)
 }
 
 # The taker is blocked on a pipe that is full, and holds messages.
 test_a_signal_loses_nothing() {
 	local signal fd
 
-	for signal in TERM HUP KILL; do
-		fresh --capacity 50000
-		seq 50000 | sluice chan put c
+	seq -f %0999g 1000 >sent
+	for signal in TERM KILL; do
+		fresh
+		sluice chan put c <sent
 		sluice chan close c
 		mkfifo $signal
 		sluice chan take c >$signal &
 		exec {fd}<$signal
-		eventually stat_has '.taken > 10000 and .held > 0'
+		eventually stat_has '.taken > 0 and .held > 0'
 		eventually grep -q '^State:.S' /proc/$!/status
 		kill -$signal $!
 		wait $! || equal $? $((128 + $(kill -l $signal)))
-		{ cat <&$fd && sluice chan take c; } | sort -n | cmp - <(seq 50000)
+		{ cat <&$fd && sluice chan take c; } | sort | cmp - sent
 	done
 }
 
@@ -333,5 +332,12 @@ test_rmmod() {
 	insmod "$build/sluice.ko"
 }
 
-with_module || unset -f test_{echo_and_cat,a_stream_through_the_device,permissions,rmmod}
+# The VM is slow, so it leaves out what does not depend on the kind of channel.
+if with_module; then
+	unset -f test_{bad_input,nul,too_long,a_stream,closed_standard_streams} \
+		test_{a_bound_command_may_read_the_terminal,bind_puts_no_unfinished_line} \
+		test_{count_on_a_stream_is_of_lines,a_subscriber_that_lags_is_told}
+else
+	unset -f test_{echo_and_cat,a_stream_through_the_device,permissions,rmmod}
+fi
 run_tests

@@ -81,6 +81,22 @@ TEST(take_and_put)
 	EXPECT_EQ(-EAGAIN, take(chan, 0));
 }
 
+TEST(a_handle_that_only_takes)
+{
+	char folder[] = "/tmp/sluice-XXXXXX";
+	sluice_chan *whole;
+
+	if (sluice_module_status())
+		setenv("SLUICE_DIR", mkdtemp(folder), 1);
+	ASSERT_EQ(0, sluice_chan_create("cancelled", 1, sizeof(long), 0, &whole));
+	ASSERT_EQ(0, sluice_chan_open("cancelled", SLUICE_CHAN_RDONLY, &chan));
+	sluice_chan_unlink("cancelled");
+	rmdir(folder);
+	ASSERT_TRUE(cancels(taking));
+	ASSERT_EQ(0, put(whole, 1, 0));
+	EXPECT_EQ(1, take(chan, LONG));
+}
+
 TEST(a_rendezvous_is_withdrawn)
 {
 	chan = new_chan(0, sizeof(long));

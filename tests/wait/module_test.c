@@ -70,4 +70,17 @@ TEST(a_select_sleeps_on_a_channel_and_a_condition)
 	ASSERT_TRUE(succeeds(child));
 }
 
+TEST(a_process_that_has_closed_every_descriptor_makes_new_channels)
+{
+	sluice_chan *old = new_chan(4, sizeof(long));
+
+	ASSERT_TRUE(succeeds(CHILD({
+		closefrom(3);
+		for (int i = 0; i < 16; i++)
+			CHECK(memfd_create("log", 0) >= 0);
+		CHECK(put(old, 1, 0) == -EBADF);
+		CHECK(!put(new_chan(4, sizeof(long)), 1, 0));
+	})));
+}
+
 TEST_HARNESS_MAIN

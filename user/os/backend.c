@@ -5,9 +5,14 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-#include "os.h"
+#include <sluice.h>
+
+#include "backend.h"
+#include "cancel.h"
+#include "shared/eventcount.h"
 #include "uapi/control.h"
 
 static bool backend_is(const char *name)
@@ -35,29 +40,44 @@ static int open_control(unsigned int *abi)
 }
 
 static int control = -1;
+static dev_t control_device;
+
+/* The program may have closed the descriptor, as closefrom() does, and used its number again. */
+static bool is_control(int fd)
+{
+	struct stat status;
+
+	return fd >= 0 && !fstat(fd, &status) && S_ISCHR(status.st_mode) &&
+	       status.st_rdev == sluice_load(&control_device);
+}
 
 int sluice_control(void)
 {
-	int fd = sluice_load(&control);
+	SLUICE_DEFER_CANCEL();
+	int fd, before = sluice_load(&control);
+	struct stat status;
 	unsigned int abi;
 
 	if (backend_is("portable"))
 		return -ENODEV;
-	if (fd >= 0)
-		return fd;
+	if (is_control(before))
+		return before;
 	fd = open_control(&abi);
 	if (fd < 0)
 		return fd;
-	if (!sluice_cas(&control, -1, fd))
+	if (!fstat(fd, &status))
+		sluice_store(&control_device, status.st_rdev);
+	if (!sluice_cas(&control, before, fd))
 		close(fd);
 	return sluice_load(&control);
 }
 
 void sluice_control_close(void)
 {
+	SLUICE_DEFER_CANCEL();
 	int fd = __atomic_exchange_n(&control, -1, __ATOMIC_RELAXED);
 
-	if (fd >= 0)
+	if (is_control(fd))
 		close(fd);
 }
 
@@ -81,6 +101,7 @@ int sluice_use_module(void)
 
 static const char *why_no_module(void)
 {
+	SLUICE_DEFER_CANCEL();
 	unsigned int abi;
 	int fd;
 

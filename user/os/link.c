@@ -19,6 +19,7 @@
 #define RING_ALIGNMENT _Alignof(struct sluice_ring_header)
 /* From this size, one call for all the pages is faster than a fault for each. */
 #define POPULATE_BYTES 65536
+#define CANCEL_CHECK_NS 250000000
 #define RENDEZVOUS_NAP_NS 1000000
 #define MAGIC_WITHOUT_FORMAT 0xffffffffffffULL
 
@@ -384,6 +385,22 @@ static ssize_t transfer_in_coroutine(struct sluice_link *link, struct sluice_ioc
 	}
 }
 
+/* To cancel a thread inside the ioctl could lose a message, so it comes out now and then. */
+static ssize_t transfer_in_thread(struct sluice_link *link, struct sluice_ioc_transfer *request)
+{
+	int64_t left = request->timeout < 0 ? SLUICE_NEVER : request->timeout;
+
+	for (;; left -= CANCEL_CHECK_NS) {
+		ssize_t result;
+
+		pthread_testcancel();
+		request->timeout = sluice_earlier(left, CANCEL_CHECK_NS);
+		result = call_one_way(link, SLUICE_IOC_TRANSFER, request);
+		if (result != -ETIMEDOUT || left <= CANCEL_CHECK_NS)
+			return result;
+	}
+}
+
 ssize_t sluice_link_transfer(struct sluice_link *link, enum sluice_transfer op, const void *buffer,
 			     size_t size, int64_t timeout)
 {
@@ -392,9 +409,9 @@ ssize_t sluice_link_transfer(struct sluice_link *link, enum sluice_transfer op, 
 	if (op != SLUICE_TRANSFER_PUT && link->ring.shape.flags & SLUICE_SHAPE_BROADCAST &&
 	    !link->subscribed)
 		return -EINVAL;
-	if (timeout && sluice_in_coroutine())
-		return transfer_in_coroutine(link, &request);
-	return call_one_way(link, SLUICE_IOC_TRANSFER, &request);
+	if (!timeout)
+		return call_one_way(link, SLUICE_IOC_TRANSFER, &request);
+	return (sluice_in_coroutine() ? transfer_in_coroutine : transfer_in_thread)(link, &request);
 }
 
 int sluice_link_close(struct sluice_link *link, int error, const char *reason, size_t size)

@@ -7,7 +7,9 @@
 
 #include <sluice.h>
 
-#include "os/os.h"
+#include "os/region.h"
+#include "os/socket.h"
+#include "os/util.h"
 #include "shared/ring_layout.h"
 
 #define ROOM 512

@@ -73,13 +73,13 @@ test_includes() {
 
 test_a_forbidden_include_is_found() {
 	mkdir -p kmod/{chan,queue} bpf user/{os,chan} tools/labs/train
-	touch kmod/queue/queue.h user/chan/chan.h user/os/os.h
+	touch kmod/queue/queue.h user/chan/chan.h user/os/wait.h
 	echo '#include "queue/queue.h"' >kmod/chan/a.c
 	echo '#include "../chan/chan.h"' >user/os/b.c
-	echo '#include <os/os.h>' | tee tools/labs/train/c.c >user/chan/allowed.c
+	echo '#include <os/wait.h>' | tee tools/labs/train/c.c >user/chan/allowed.c
 	equal "$(forbidden_includes)" 'kmod/chan/a.c includes kmod/queue/queue.h
 user/os/b.c includes user/chan/chan.h
-tools/labs/train/c.c includes user/os/os.h'
+tools/labs/train/c.c includes user/os/wait.h'
 }
 
 # The tools link the static library, in which a declaration of their own would reach any function.

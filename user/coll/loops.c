@@ -5,8 +5,10 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include <sluice.h>
+
 #include "loops.h"
-#include "os/os.h"
+#include "os/util.h"
 
 #ifdef __x86_64__
 typedef char half_line __attribute__((vector_size(32), aligned(1), may_alias));

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The values are those of Open MPI 3 to 5, of the MPICH ABI, and of MPI 5.0's annex A. */
+#include <sluice.h>
+
 #include "abi.h"
 
 #include <dlfcn.h>
@@ -8,7 +10,8 @@
 #include <pthread.h>
 #include <stdio.h>
 
-#include "os/os.h"
+#include "os/util.h"
+#include "shared/eventcount.h"
 #include "types.h"
 
 struct mpi mpi;

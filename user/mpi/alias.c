@@ -5,12 +5,15 @@
  * the drop-in tries the call once on a communicator of this rank alone. If MPI refuses it, the real
  * call is passed on, and fails before it involves another rank.
  */
+#include <sluice.h>
+
 #include "alias.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
 
-#include "os/os.h"
+#include "os/util.h"
+#include "shared/eventcount.h"
 
 enum answer {
 	UNKNOWN,

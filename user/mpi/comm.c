@@ -9,6 +9,7 @@
 
 #include "layout.h"
 #include "loader.h"
+#include "shared/eventcount.h"
 
 #define UNCACHED_LOOK_UPS 10000
 

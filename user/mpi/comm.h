@@ -3,8 +3,11 @@
 #ifndef SLUICE_MPI_COMM_H
 #define SLUICE_MPI_COMM_H
 
+#include <sluice.h>
+
 #include "groups.h"
-#include "os/os.h"
+#include "os/util.h"
+#include "shared/eventcount.h"
 
 /*
  * An attribute of the communicator, made at its first collective. The verdict never changes after

@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: MIT
 /* Builds a type's layout from the constructor calls that MPI_Type_get_contents() gives back. */
+#include <sluice.h>
+
 #include "layout.h"
 
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "os/os.h"
+#include "os/util.h"
 
 /* Past this, the runs would take more memory than a packed copy of the data is likely to. */
 #define MAX_RUNS (1 << 18)

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "report.h"
+#include "shared/eventcount.h"
 
 struct caller *loader_callers;
 

@@ -3,8 +3,11 @@
 #ifndef SLUICE_MPI_LOADER_H
 #define SLUICE_MPI_LOADER_H
 
+#include <sluice.h>
+
 #include "entries.h"
-#include "os/os.h"
+#include "os/util.h"
+#include "shared/eventcount.h"
 
 struct target {
 	void *function; /* NULL until the first call; stored last */

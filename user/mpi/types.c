@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: MIT
+#include <sluice.h>
+
+#include "shared/eventcount.h"
 #include "types.h"
 
 #include <sys/param.h>
 
-#include "os/os.h"
+#include "os/util.h"
 
 enum kind {
 	OPAQUE,

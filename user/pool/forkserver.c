@@ -18,6 +18,9 @@
 
 #include "inherit.h"
 #include "launch.h"
+#include "os/clock.h"
+#include "os/socket.h"
+#include "os/wait.h"
 
 #define TRIM_EVERY_NS 500000000
 #define RETRY_EVERY_NS 5000000 /* a notice that found an inbox full */

@@ -11,6 +11,9 @@
 #include <unistd.h>
 
 #include "forkserver.h"
+#include "os/clock.h"
+#include "os/wait.h"
+#include "shared/eventcount.h"
 #include "thread.h"
 
 /*

@@ -4,6 +4,8 @@
  * fragmentation, and no free list that a killed process could leave half changed.
  */
 #include "heap.h"
+#include "os/region.h"
+#include "shared/eventcount.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -9,7 +9,9 @@
 
 #include <pthread.h>
 
-#include "os/os.h"
+#include <sluice.h>
+
+#include "os/util.h"
 
 #define HEAP_SPARE_VIEWS 16
 

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: MIT
+#include <sluice.h>
+
 #include "launch.h"
 
 #include <dlfcn.h>
@@ -7,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "os/os.h"
+#include "os/util.h"
 
 #define CHOICE "SLUICE_MPI"
 #define LIBRARY "libsluice-mpi.so"

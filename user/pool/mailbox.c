@@ -9,6 +9,8 @@
 #include <unistd.h>
 
 #include "os/cancel.h"
+#include "os/socket.h"
+#include "shared/eventcount.h"
 
 #define INBOX_SLOTS 64
 

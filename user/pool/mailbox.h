@@ -8,6 +8,7 @@
 #define SLUICE_POOL_MAILBOX_H
 
 #include "message.h"
+#include "os/event.h"
 
 /*
  * Makes a busy process read its inbox. It is in shared memory. A sender notifies @eventcount, which

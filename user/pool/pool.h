@@ -10,6 +10,7 @@
 
 #include "chan/select.h"
 #include "os/cancel.h"
+#include "os/epoch.h"
 #include "setup.h"
 #include "forkserver.h"
 #include "table.h"

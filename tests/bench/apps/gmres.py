@@ -2,7 +2,7 @@
 """PETSc's GMRES with modified Gram-Schmidt, on the five-point Laplacian of a small square."""
 from petsc4py import PETSc
 
-SIDE, SOLVES = 64, 300
+SIDE, SOLVES = 64, 200
 
 matrix = PETSc.Mat().createAIJ((SIDE**2, SIDE**2), nnz=5)
 for point in range(*matrix.getOwnershipRange()):

@@ -53,6 +53,8 @@ test_data_of_any_type_moves() {
 		done
 		[[ $err != *passed* ]] || fail "$err"
 	done
+	job 1 "$(built_for "$MPI" "$build/tests/mpi/moves")" 400
+	matches "$err" 'MPI_Alltoallw: took'
 }
 
 # Each figure is at least 100 ms, since the other rank sleeps for longer than that.

@@ -74,6 +74,22 @@ static int fail(const struct mpi_call *call, int error)
 	return code;
 }
 
+/*
+ * Across machines, allreduce is taken. So is a single rank's Alltoallw, which parallel FFTs make
+ * on an axis that is not divided, and which MPI copies twice.
+ */
+static bool is_exception(const struct mpi_call *call)
+{
+	if (call->verdict == PASS_REMOTE)
+		return call->entry == ENTRY_Allreduce && call->state->group->cluster;
+	return call->verdict == PASS_ALONE && call->entry == ENTRY_Alltoallw;
+}
+
+static int64_t waited_so_far(const struct comm *comm)
+{
+	return comm->group ? sluice_group_waited(comm->group->local) : 0;
+}
+
 int call_run(struct mpi_call *call)
 {
 	const struct collective *collective = &collectives[call->entry];
@@ -88,20 +104,17 @@ int call_run(struct mpi_call *call)
 	call->verdict = comm && (unsigned int)call->root < (unsigned int)comm->size ?
 				comm->verdict :
 				PASS_ARGUMENTS;
-	/* Across machines, allreduce alone is taken. */
-	if (unlikely(call->verdict == PASS_REMOTE) && comm->group->cluster &&
-	    call->entry == ENTRY_Allreduce)
-		call->verdict = TAKEN;
-	if (unlikely(call->verdict != TAKEN))
+	if (unlikely(call->verdict != TAKEN) && !is_exception(call))
 		return PASS_ON;
+	call->verdict = TAKEN;
 	if (unlikely(stats_wanted))
-		waited = sluice_group_waited(comm->group->local);
+		waited = waited_so_far(comm);
 	request.root = call->root;
 	error = collective->run(call, &request);
 	if (unlikely(call->verdict != TAKEN))
 		return PASS_ON;
 	if (unlikely(stats_wanted))
-		call->waited = sluice_group_waited(comm->group->local) - waited + comm->waited;
+		call->waited = waited_so_far(comm) - waited + comm->waited;
 	return unlikely(error) ? fail(call, error) : MPI_SUCCESS;
 }
 

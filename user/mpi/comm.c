@@ -164,11 +164,14 @@ static struct comm *describe(mpi_handle communicator, int key)
 	comm->size = size;
 	mpi.Comm_test_inter(communicator, &inter);
 	mpi.Comm_rank(communicator, &comm->rank);
-	/* Another launch may have no drop-in, and would take a vote for the program's own call. */
-	if (inter || comm->size == 1)
-		comm->verdict = inter ? PASS_INTERCOMM : PASS_ALONE;
+	if (inter)
+		comm->verdict = PASS_INTERCOMM;
+	else if (comm->size == 1)
+		comm->verdict = asked_to_pass	 ? PASS_ASKED :
+				loader_has_gpu() ? PASS_GPU :
+						   PASS_ALONE;
 	else if (!find_in_launch(comm, members))
-		comm->verdict = PASS_OTHER_LAUNCH;
+		comm->verdict = PASS_OTHER_LAUNCH; /* it may have no drop-in to answer a vote */
 	else
 		decide(comm, members);
 	free(members);

@@ -72,6 +72,11 @@ static int submit(const struct mpi_call *call, struct sluice_group_call *request
 				  rank);
 	if (send->count && recv->count && own_size(send, rank) > own_size(recv, rank))
 		return -EMSGSIZE;
+	if (call->state->size == 1) {
+		if (!(request->flags & SLUICE_CALL_KEEP_OWN))
+			side_copy(recv, send);
+		return 0;
+	}
 	if (call->entry == ENTRY_Allgather || call->entry == ENTRY_Alltoall) {
 		if (!request->count)
 			return 0;

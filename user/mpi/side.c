@@ -166,3 +166,22 @@ void side_unpack(const struct side *side, unsigned int rank, size_t offset, cons
 	else
 		memcpy(base + offset, from, bytes);
 }
+
+void side_copy(const struct side *to, const struct side *from)
+{
+	size_t size = from->blocks->iov_len;
+	char piece[8192];
+
+	for (size_t at = 0; at < size; at += sizeof(piece)) {
+		size_t bytes = MIN(size - at, sizeof(piece));
+
+		if (!to->has_layouts) {
+			side_pack(from, 0, at, (char *)to->blocks->iov_base + at, bytes);
+		} else if (!from->has_layouts) {
+			side_unpack(to, 0, at, (char *)from->blocks->iov_base + at, bytes);
+		} else {
+			side_pack(from, 0, at, piece, bytes);
+			side_unpack(to, 0, at, piece, bytes);
+		}
+	}
+}

@@ -43,5 +43,7 @@ void side_end_copies(const struct side *side, bool received, mpi_handle comm);
 void side_pack(const struct side *side, unsigned int rank, size_t offset, void *to, size_t bytes);
 void side_unpack(const struct side *side, unsigned int rank, size_t offset, const void *from,
 		 size_t bytes);
+/* From one side's only block to another's. */
+void side_copy(const struct side *to, const struct side *from);
 
 #endif

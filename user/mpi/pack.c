@@ -1,13 +1,12 @@
 // SPDX-License-Identifier: MIT
 /* Copies between a layout's scattered segments and consecutive bytes. */
-#include <string.h>
 #include <sys/param.h>
 
 #include "layout.h"
 
 static __always_inline void copy(char *packed, char *segment, size_t length, bool packing)
 {
-	memcpy(packing ? packed : segment, packing ? segment : packed, length);
+	copy_segment(packing ? packed : segment, packing ? segment : packed, length);
 }
 
 static __always_inline void copy_each(char *packed, char *segment, size_t length, size_t count,

@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 
 #include "os/util.h"
@@ -152,7 +151,7 @@ void side_pack(const struct side *side, unsigned int rank, size_t offset, void *
 	if (layout && !layout->opaque)
 		layout_pack(layout, base, offset, to, bytes);
 	else
-		memcpy(to, base + offset, bytes);
+		copy_segment(to, base + offset, bytes);
 }
 
 void side_unpack(const struct side *side, unsigned int rank, size_t offset, const void *from,
@@ -164,7 +163,7 @@ void side_unpack(const struct side *side, unsigned int rank, size_t offset, cons
 	if (layout && !layout->opaque)
 		layout_unpack(layout, base, offset, from, bytes);
 	else
-		memcpy(base + offset, from, bytes);
+		copy_segment(base + offset, from, bytes);
 }
 
 void side_copy(const struct side *to, const struct side *from)

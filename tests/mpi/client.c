@@ -181,6 +181,9 @@ static void too_much_room(void)
 		CHECK(out[sent - 1] == 7 && !out[sent]);
 		MPI_Gather(in, sent, MPI_INT, out, LARGE, MPI_INT, 0, WORLD);
 		CHECK(rank || (out[LARGE] == -700 && !out[LARGE + sent]));
+		MPI_Gather(rank ? in : NULL, rank ? sent : 0, MPI_INT, out, sent, MPI_INT, 0,
+			   WORLD);
+		CHECK(rank || (out[0] == -700 && out[2 * sent - 1] == (sent - 1) % 1009 * 2 - 700));
 		MPI_Scatter(in, sent, MPI_INT, out, LARGE, MPI_INT, 0, WORLD);
 		CHECK(out[0] == sent * rank % 1009 - 700);
 	}

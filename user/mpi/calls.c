@@ -25,6 +25,12 @@ static int run_barrier(struct mpi_call *call, struct sluice_group_call *request)
 		.size = sizeof(struct sluice_group_call), .kind = SLUICE_CALL_##kind_ \
 	}
 
+#define UNEVEN(kind_)                                                                  \
+	{                                                                              \
+		.size = sizeof(struct sluice_group_call), .kind = SLUICE_CALL_##kind_, \
+		.flags = SLUICE_CALL_UNEVEN                                            \
+	}
+
 static const struct collective {
 	/* Returns 0 or -errno, or sets another verdict. */
 	int (*run)(struct mpi_call *call, struct sluice_group_call *request);
@@ -40,14 +46,14 @@ static const struct collective {
 	[ENTRY_Exscan] = { run_reduction, REQUEST(EXSCAN), false },
 	[ENTRY_Bcast] = { run_move, REQUEST(BROADCAST), false },
 	[ENTRY_Allgather] = { run_move, REQUEST(ALLGATHER), true },
-	[ENTRY_Allgatherv] = { run_move, REQUEST(ALLGATHER), true },
+	[ENTRY_Allgatherv] = { run_move, UNEVEN(ALLGATHER), true },
 	[ENTRY_Gather] = { run_move, REQUEST(GATHER), false },
-	[ENTRY_Gatherv] = { run_move, REQUEST(GATHER), false },
+	[ENTRY_Gatherv] = { run_move, UNEVEN(GATHER), false },
 	[ENTRY_Scatter] = { run_move, REQUEST(SCATTER), false },
-	[ENTRY_Scatterv] = { run_move, REQUEST(SCATTER), false },
+	[ENTRY_Scatterv] = { run_move, UNEVEN(SCATTER), false },
 	[ENTRY_Alltoall] = { run_move, REQUEST(ALLTOALL), true },
-	[ENTRY_Alltoallv] = { run_move, REQUEST(ALLTOALL), true },
-	[ENTRY_Alltoallw] = { run_move, REQUEST(ALLTOALL), true },
+	[ENTRY_Alltoallv] = { run_move, UNEVEN(ALLTOALL), true },
+	[ENTRY_Alltoallw] = { run_move, UNEVEN(ALLTOALL), true },
 };
 
 static const char *explain(const struct group *group, int error)

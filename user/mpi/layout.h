@@ -3,7 +3,7 @@
 #ifndef SLUICE_MPI_LAYOUT_H
 #define SLUICE_MPI_LAYOUT_H
 
-#include <string.h>
+#include <stddef.h>
 
 #include "abi.h"
 
@@ -35,15 +35,8 @@ static inline bool layout_is_contiguous(const struct layout *layout, size_t coun
 	       (count == 1 || layout->extent == (int64_t)layout->size);
 }
 
-/* A longer memcpy() is `rep movsb`, which AMD's cores run nine times slower at some alignments. */
-static inline void copy_segment(char *to, const char *from, size_t bytes)
-{
-	const size_t most = 2048;
-
-	for (; bytes > most; bytes -= most, to += most, from += most)
-		memcpy(to, from, most);
-	memcpy(to, from, bytes);
-}
+/* As memcpy(), at a speed that does not depend on the addresses. */
+void copy_segment(char *to, const char *from, size_t bytes);
 
 /* Copy @bytes, from @offset in the data of the items at @base. */
 void layout_pack(const struct layout *layout, const char *base, size_t offset, char *to,

@@ -63,13 +63,34 @@ static void count_blocks(struct move *move, enum sluice_call_kind kind, bool roo
 	}
 }
 
+/* To name more room than is sent is wrong, but MPI lets it pass. Returns the size of a block. */
+static size_t make_even(const struct mpi_call *call, struct sluice_group_call *request,
+			struct move *move)
+{
+	struct side *send = &move->send, *recv = &move->recv, own = { .count = 1 };
+	int rank = call->state->rank;
+
+	if (!send->count || !recv->count || own_size(send, rank) == own_size(recv, rank) ||
+	    call->entry == ENTRY_Scatter)
+		return own_size(send->count ? send : recv, rank);
+	if (call->entry != ENTRY_Gather) {
+		for (int i = 0; i < recv->count; i++)
+			recv->blocks[i].iov_len = own_size(send, rank);
+		return own_size(send, rank);
+	}
+	/* The other ranks may send more than the root does. */
+	side_borrow_blocks(&own, recv, rank);
+	side_copy(&own, send);
+	send->blocks->iov_base = send->has_opaque ? send->blocks->iov_base : own.blocks->iov_base;
+	request->flags |= SLUICE_CALL_KEEP_OWN;
+	return own_size(recv, rank);
+}
+
 static int submit(const struct mpi_call *call, struct sluice_group_call *request, struct move *move)
 {
 	const struct side *send = &move->send, *recv = &move->recv;
 	int rank = call->state->rank;
 
-	request->count = own_size(send->count && request->kind != SLUICE_CALL_SCATTER ? send : recv,
-				  rank);
 	if (send->count && recv->count && own_size(send, rank) > own_size(recv, rank))
 		return -EMSGSIZE;
 	if (call->state->size == 1) {
@@ -77,15 +98,13 @@ static int submit(const struct mpi_call *call, struct sluice_group_call *request
 			side_copy(recv, send);
 		return 0;
 	}
-	if (call->entry == ENTRY_Allgather || call->entry == ENTRY_Alltoall) {
-		if (!request->count)
-			return 0;
-		/* To name more room than is sent is wrong, but MPI lets it pass. */
-		for (int i = 0; i < recv->count; i++)
-			recv->blocks[i].iov_len = request->count;
-	} else if (call->entry != ENTRY_Bcast) {
-		request->flags |= SLUICE_CALL_UNEVEN;
-	}
+	if (request->flags & SLUICE_CALL_UNEVEN)
+		request->count = own_size(request->kind == SLUICE_CALL_SCATTER ? recv : send, rank);
+	else
+		request->count = make_even(call, request, move);
+	/* As in MPI, no rank waits for another that has nothing to give it. */
+	if (!request->count && (call->entry == ENTRY_Allgather || call->entry == ENTRY_Alltoall))
+		return 0;
 	request->send = send->count ? send->blocks->iov_base : NULL;
 	request->recv = recv->count ? recv->blocks->iov_base : NULL;
 	request->send_blocks = send->count > 1 ? send->blocks : NULL;
@@ -121,7 +140,7 @@ static int run_described(const struct mpi_call *call, struct sluice_group_call *
 	if (absent) {
 		side_borrow_blocks(absent, absent == &move->send ? &move->recv : &move->send,
 				   call->state->rank);
-		request->flags = call->entry == ENTRY_Bcast ? 0 : SLUICE_CALL_KEEP_OWN;
+		request->flags |= call->entry == ENTRY_Bcast ? 0 : SLUICE_CALL_KEEP_OWN;
 	}
 	error = error ?: submit(call, request, move);
 	if (unlikely(move->send.has_opaque))
@@ -156,30 +175,43 @@ static int run_by_blocks(struct mpi_call *call, struct sluice_group_call *reques
 	return error ?: run_described(call, request, &move, absent);
 }
 
-/* The commonest calls need no list of blocks: one predefined type, and one count. */
-static bool is_simple(const struct mpi_call *call)
+/*
+ * The commonest calls need no list of blocks: they have one predefined type, one count, and buffers
+ * that are apart. Returns the size of their blocks, or 0.
+ */
+static size_t simple_size(const struct mpi_call *call, const struct sluice_group_call *request)
 {
 	const struct buffer *send = &call->send, *recv = &call->recv;
+	bool rooted = call->entry == ENTRY_Gather || call->entry == ENTRY_Scatter;
+	const struct buffer *own = call->entry == ENTRY_Gather ? send : recv;
+	size_t size, whole;
 
-	if (call->entry == ENTRY_Bcast)
-		return recv->count >= 0;
-	return (call->entry == ENTRY_Alltoall || call->entry == ENTRY_Allgather) &&
-	       recv->count > 0 && send->count == recv->count && send->type == recv->type &&
-	       send->base != mpi.in_place;
+	if (request->flags & SLUICE_CALL_UNEVEN || own->count <= 0)
+		return 0;
+	if (call->entry == ENTRY_Bcast || (rooted && call->root != call->state->rank))
+		return own->count * types_plain_size(own->type);
+	if (send->count != recv->count || send->type != recv->type || send->base == mpi.in_place ||
+	    recv->base == mpi.in_place)
+		return 0;
+	size = own->count * types_plain_size(own->type);
+	whole = size * call->state->size;
+	return (size_t)(call->entry == ENTRY_Scatter ? recv->base - send->base :
+						       send->base - recv->base) < whole ?
+		       0 :
+		       size;
 }
 
 int run_move(struct mpi_call *call, struct sluice_group_call *request)
 {
-	size_t size = is_simple(call) ? types_plain_size(call->recv.type) : 0;
-	size_t block = size * call->recv.count;
-	bool broadcast = call->entry == ENTRY_Bcast;
-	size_t bytes = broadcast ? block : block * call->state->size;
+	size_t size = simple_size(call, request);
+	bool has_all = call->entry == ENTRY_Allgather || call->entry == ENTRY_Alltoall ||
+		       (call->entry != ENTRY_Bcast && call->root == call->state->rank);
 
-	if (!size || (!broadcast && (size_t)(call->send.base - call->recv.base) < bytes))
+	if (!size)
 		return run_by_blocks(call, request);
-	call->bytes = bytes;
-	request->send = broadcast ? call->recv.base : call->send.base;
+	call->bytes = has_all ? size * call->state->size : size;
+	request->send = call->entry == ENTRY_Bcast ? call->recv.base : call->send.base;
 	request->recv = call->recv.base;
-	request->count = block;
+	request->count = size;
 	return sluice_group_run(call->state->group->local, request, SLUICE_FOREVER);
 }

@@ -1,12 +1,30 @@
 // SPDX-License-Identifier: MIT
 /* Copies between a layout's scattered segments and consecutive bytes. */
+#include <string.h>
 #include <sys/param.h>
 
 #include "layout.h"
 
+/* A longer memcpy() is `rep movsb`, which AMD's cores run nine times slower at some alignments. */
+void copy_segment(char *to, const char *from, size_t bytes)
+{
+	size_t most = 2048;
+
+	/* If it knew the limit, the compiler would use that instruction itself. */
+	__asm__("" : "+r"(most));
+	for (; bytes > most; bytes -= most, to += most, from += most)
+		memcpy(to, from, most);
+	memcpy(to, from, bytes);
+}
+
 static __always_inline void copy(char *packed, char *segment, size_t length, bool packing)
 {
-	copy_segment(packing ? packed : segment, packing ? segment : packed, length);
+	char *to = packing ? packed : segment, *from = packing ? segment : packed;
+
+	if (__builtin_constant_p(length))
+		memcpy(to, from, length);
+	else
+		copy_segment(to, from, length);
 }
 
 static __always_inline void copy_each(char *packed, char *segment, size_t length, size_t count,

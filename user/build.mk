@@ -35,3 +35,6 @@ $(B)/libsluice.so: $(LIB_OBJECTS) user/libsluice.map
 
 $(B)/examples/%: $(B)/obj/user/examples/%.o $(B)/libsluice.a
 	$(link)
+
+# checkpatch takes every macro for an expression, and this one is a storage class.
+$(B)/obj/user/os/util.h.style: checkpatch += --ignore COMPLEX_MACRO

@@ -45,8 +45,9 @@ __attribute__((constructor(102))) static void watch_for_forks(void)
 static void report(int fd)
 {
 	struct sluice_fd_event *fd_event = by_fd[fd];
+	struct pollfd now = { .fd = fd, .events = fd_event ? fd_event->events : 0 };
 
-	if (!fd_event || poll(&(struct pollfd){ .fd = fd, .events = fd_event->events }, 1, 0) <= 0)
+	if (!fd_event || poll(&now, 1, 0) <= 0)
 		return;
 	sluice_swap(&fd_event->ready, true); /* pairs with the waiter's barrier */
 	sluice_notify_one(&fd_event->event);

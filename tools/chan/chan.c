@@ -114,7 +114,11 @@ void chan_fail(const char *name, sluice_chan *chan, int error)
 		    name);
 	case ENOENT:
 		die(EXIT_FAILURE, "no channel '%s'; 'sluice chan ls' lists them", name);
+	case EOPNOTSUPP:
+		die(EXIT_FAILURE, "%s: its file system cannot hold a channel; use a tmpfs", name);
 	case ENOSTR:
+		if (strchr(name, '/'))
+			die(EXIT_FAILURE, "%s is not a channel", name);
 		if (sluice_chan_path(name, path, sizeof(path)) < 0)
 			break;
 		die(EXIT_FAILURE,

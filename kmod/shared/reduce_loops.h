@@ -106,17 +106,20 @@ static inline VECTOR_INLINE vec wide_prod(struct vec_wide a, struct vec_wide b,
 }
 
 #if SLUICE_VECTOR_BYTES > 16
+#define f32_sum(a, b) ((a) + (b))
+#define f32_prod(a, b) ((a) * (b))
+
 /* Converts straight from memory and to it, but for the last part of a vector. */
-#define F16_LOOP(name, operator, wide_op)                                                        \
-	LOOP(name##_rest, vec, wide_op(f16_widen(a), f16_widen(b), f16_narrow))                  \
+#define F16_LOOP(name, op)                                                                       \
+	LOOP(name##_rest, vec, wide_##op(f16_widen(a), f16_widen(b), f16_narrow))                \
 	static __attribute__((VECTOR_TARGET)) void name(void *dst, const void *a, const void *b, \
 							unsigned long bytes)                     \
 	{                                                                                        \
 		unsigned long half = sizeof(vec) / 2, at;                                        \
                                                                                                  \
 		for (at = 0; at + sizeof(vec) <= bytes; at += sizeof(vec)) {                     \
-			vf32 low = f16_load(a + at) operator f16_load(b + at);                   \
-			vf32 high = f16_load(a + at + half) operator f16_load(b + at + half);    \
+			vf32 low = f32_##op(f16_load(a + at), f16_load(b + at));                 \
+			vf32 high = f32_##op(f16_load(a + at + half), f16_load(b + at + half));  \
                                                                                                  \
 			f16_store(dst + at, low);                                                \
 			f16_store(dst + at + half, high);                                        \
@@ -125,8 +128,7 @@ static inline VECTOR_INLINE vec wide_prod(struct vec_wide a, struct vec_wide b,
 			name##_rest(dst + at, a + at, b + at, bytes - at);                       \
 	}
 #else
-#define F16_LOOP(name, operator, wide_op) \
-	LOOP(name, vec, wide_op(f16_widen(a), f16_widen(b), f16_narrow))
+#define F16_LOOP(name, op) LOOP(name, vec, wide_##op(f16_widen(a), f16_widen(b), f16_narrow))
 #endif
 
 /* clang-format off */
@@ -160,8 +162,8 @@ LOOP(max_s64, vs64, vec_select(a < b, b, a))
 LOOP(min_u64, vu64, vec_select(a < b, a, b))
 LOOP(max_u64, vu64, vec_select(a < b, b, a))
 
-F16_LOOP(sum_f16, +, wide_sum)
-F16_LOOP(prod_f16, *, wide_prod)
+F16_LOOP(sum_f16, sum)
+F16_LOOP(prod_f16, prod)
 LOOP(sum_bf16, vec, wide_sum(bf16_widen(a), bf16_widen(b), bf16_narrow))
 LOOP(prod_bf16, vec, wide_prod(bf16_widen(a), bf16_widen(b), bf16_narrow))
 LOOP(sum_f32, vf32, a + b)

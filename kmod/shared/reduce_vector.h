@@ -38,6 +38,7 @@ typedef double vf64 VECTOR;
 /* Bits of any element type, in a register and in memory. */
 typedef vu32 vec;
 typedef __u32 vec_in_memory VECTOR __attribute__((aligned(1), may_alias));
+typedef __u64 word_in_memory __attribute__((aligned(1), may_alias));
 
 /* In each lane, @yes where the comparison @when holds, else @no. */
 #define vec_select(when, yes, no) (((vec)(when) & (vec)(yes)) | (~(vec)(when) & (vec)(no)))
@@ -61,45 +62,27 @@ static inline VECTOR_INLINE void vec_store_part(void *to, vec v, unsigned long b
 	    : "v"(v), "Yk"((1ULL << bytes) - 1));
 }
 #else
-#if SLUICE_VECTOR_BYTES == 32
-/* AVX2 can mask whole words. */
-static inline VECTOR_INLINE vs32 words_below(unsigned long bytes)
-{
-	static const __s32 offsets[] = { 0, 4, 8, 12, 16, 20, 24, 28 };
-
-	return (vs32) * (const vec_in_memory *)offsets < (__s32)bytes;
-}
-#endif
-
+/* AVX2's masked moves may fault on the lanes that they leave out. One word is the common case. */
 static inline VECTOR_INLINE vec vec_load_part(const void *from, unsigned long bytes)
 {
 	vec v = { 0 };
 
-#if SLUICE_VECTOR_BYTES == 32
-	if (bytes % 4 == 0) {
-		vec masked;
+	if (bytes == sizeof(__u64)) {
+		vu64 word = { 0 };
 
-		asm("vpmaskmovd %1, %2, %0"
-		    : "=x"(masked)
-		    : "m"(*(const vec_in_memory *)from), "x"(words_below(bytes)));
-		return masked;
+		word[0] = *(const word_in_memory *)from;
+		return (vec)word;
 	}
-#endif
 	__builtin_memcpy(&v, from, bytes);
 	return v;
 }
 
 static inline VECTOR_INLINE void vec_store_part(void *to, vec v, unsigned long bytes)
 {
-#if SLUICE_VECTOR_BYTES == 32
-	if (bytes % 4 == 0) {
-		asm("vpmaskmovd %1, %2, %0"
-		    : "+m"(*(vec_in_memory *)to)
-		    : "x"(v), "x"(words_below(bytes)));
-		return;
-	}
-#endif
-	__builtin_memcpy(to, &v, bytes);
+	if (bytes == sizeof(__u64))
+		*(word_in_memory *)to = ((vu64)v)[0];
+	else
+		__builtin_memcpy(to, &v, bytes);
 }
 #endif
 

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <sluice.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include "kselftest_harness.h"
 
@@ -204,6 +205,27 @@ TEST(extremes_with_their_location)
 			ASSERT_TRUE(located_is_right(type, SLUICE_MINLOC + i % 2))
 			TH_LOG("type %u, trial %u", type, i);
 		}
+}
+
+/* An emulator is stricter about this than most CPUs, so the plan has it in the VM too. */
+TEST(nothing_is_touched_beyond_the_end)
+{
+	size_t page = getpagesize();
+	char *end = mmap(NULL, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
+			 0) +
+		    page;
+
+	ASSERT_EQ(0, mprotect(end, page, PROT_NONE));
+	for (unsigned int i = 0; i < SLUICE_NR_TYPES * SLUICE_NR_OPS; i++) {
+		size_t size = sluice_element_size(i % SLUICE_NR_TYPES, i / SLUICE_NR_TYPES);
+
+		for (size_t count = 0; size && count < 70; count++) {
+			char *at = end - count * size;
+
+			ASSERT_EQ(0, sluice_reduce_local(at, at, at, count, i % SLUICE_NR_TYPES,
+							 i / SLUICE_NR_TYPES));
+		}
+	}
 }
 
 TEST(names)

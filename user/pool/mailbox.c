@@ -18,7 +18,12 @@ _Static_assert(sizeof(struct header) == 64, "a header is one cache line, with no
 
 int inbox_create(sluice_chan **out)
 {
-	return sluice_chan_create(NULL, INBOX_SLOTS, sizeof(struct header) + PIECE_SIZE, 0, out);
+	struct sluice_chan_options options = { .size = sizeof(options),
+					       .capacity = INBOX_SLOTS,
+					       .max_size = sizeof(struct header) + PIECE_SIZE,
+					       .max_held = 1 };
+
+	return sluice_chan_create_with(NULL, &options, out);
 }
 
 void inbox_signal_wake(struct inbox_signal *signal)

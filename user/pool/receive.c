@@ -123,8 +123,9 @@ void pool_unlock(sluice_pool *pool)
 	if (!changed)
 		return;
 	sluice_fence(); /* pairs with the addition in pool_case_enter() */
+	/* None of them is exclusive, so this wakes all, and makes no system call if none sleeps. */
 	if (sluice_load(&pool->waiters))
-		sluice_ring_notify_all(&pool->mailbox.inbox->link.ring, SLUICE_MESSAGE);
+		sluice_ring_notify_one(&pool->mailbox.inbox->link.ring, SLUICE_MESSAGE);
 }
 
 /* state[0] says if the case listens. A coroutine does not: its thread may be busy for long. */

@@ -25,6 +25,7 @@ tools/common		user/include
 tools/bench		user/include tools tools/common user/mpi/world.h
 tools/trace		user/include tools tools/common bpf
 tools/labs/sim		user/include tools tools/common tools/labs/cache
+tools/labs/predict	user/include tools tools/common tools/labs/train
 tools/labs/model	user/include tools tools/common tools/bench
 tools*			user/include tools tools/common
 '

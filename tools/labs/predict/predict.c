@@ -11,6 +11,8 @@
 #include "labs/train/label.h"
 #include "labs/train/model.h"
 
+#define MAX_ANNOUNCED 10 /* columns */
+
 enum {
 	OPTION_ZERO_BASED = 256
 };
@@ -208,20 +210,31 @@ static bool predict_row(void *context, const struct row *row, struct fault *faul
 	return true;
 }
 
+static void announce_gap(const struct schema *schema, size_t field,
+			 const struct field_profile *seen)
+{
+	g_autofree char *name = schema_describe(schema, field);
+
+	if (seen->missing)
+		complain("%s: missing values filled in as in training: %" PRIu64, name,
+			 seen->missing);
+	if (values_count(&seen->values))
+		complain("%s: values that training never saw count as missing, such as '%.40s'",
+			 name, values_at(&seen->values, 0)->text);
+}
+
 static void announce_gaps(const struct schema *schema, const struct profile *profile)
 {
+	size_t count = 0;
+
 	for (size_t i = 0; i < schema->width; i++) {
 		const struct field_profile *seen = &profile->fields[i];
-		g_autofree char *name = schema_describe(schema, i);
 
-		if (seen->missing)
-			complain("%s: missing values filled in as in training: %" PRIu64, name,
-				 seen->missing);
-		if (values_count(&seen->values))
-			complain(
-				"%s: values that training never saw count as missing, such as '%.40s'",
-				name, values_at(&seen->values, 0)->text);
+		if ((seen->missing || values_count(&seen->values)) && ++count <= MAX_ANNOUNCED)
+			announce_gap(schema, i, seen);
 	}
+	if (count > MAX_ANNOUNCED)
+		complain("more columns with missing or new values: %zu", count - MAX_ANNOUNCED);
 }
 
 static int predict(int argc, char **argv)

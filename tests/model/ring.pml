@@ -61,30 +61,29 @@ inline cas(word, old, new)
 	d_step { won = word == old; word = (won -> new : word) }
 }
 
+#if PROCESSES > 2
+#define FOR_ALL(action, side) action(0, side); action(1, side); action(2, side)
+#else
+#define FOR_ALL(action, side) action(0, side); action(1, side)
+#endif
+#define WAKE(p, side) armed[p] = armed[p] && SIDE(p) != side; asleep[p] = asleep[p] && armed[p]
+#define DISARM(p, side) armed[p] = armed[p] && (SIDE(p) != side || asleep[p])
+
 inline notify_all(side)
 {
-	d_step {
-		for (h : 0 .. PROCESSES - 1) {
-			armed[h] = armed[h] && SIDE(h) != side;
-			asleep[h] = asleep[h] && SIDE(h) != side
-		}
-	}
+	d_step { FOR_ALL(WAKE, side) }
 }
 
 /* Wakes any one sleeper, and spoils the sleep of those who are armed but still awake. */
 inline notify_one(side)
 {
 	atomic {
-		d_step {
-			for (h : 0 .. PROCESSES - 1) {
-				armed[h] = armed[h] && (SIDE(h) != side || asleep[h])
-			}
-		}
+		d_step { FOR_ALL(DISARM, side) };
 		if
-		:: asleep[0] && SIDE(0) == side -> asleep[0] = false; armed[0] = false
-		:: asleep[1] && SIDE(1) == side -> asleep[1] = false; armed[1] = false
+		:: asleep[0] && SIDE(0) == side -> d_step { WAKE(0, side) }
+		:: asleep[1] && SIDE(1) == side -> d_step { WAKE(1, side) }
 #if PROCESSES > 2
-		:: asleep[2] && SIDE(2) == side -> asleep[2] = false; armed[2] = false
+		:: asleep[2] && SIDE(2) == side -> d_step { WAKE(2, side) }
 #endif
 		:: else
 		fi
@@ -193,7 +192,6 @@ inline allocate(value)
 		:: else -> b++
 		od;
 		bw = WORD(LAP(buffer[b]) + (PLANT != 3), me, 0, FILLED);
-		bw = (PLANT == 3 -> FILLED : bw);
 		buffer[b] = bw;
 		buffer_data[b] = value
 	}
@@ -207,6 +205,9 @@ inline publish()
 
 #define free_buffer() buffer[b] = BECOME(buffer[b], IDLE, 0)
 
+/* Values that no longer matter would only multiply the states. */
+#define FORGET w = 0; bw = 0; at = 0; b = 0; won = false; slept = false; armed[me] = false
+
 proctype putter(byte me)
 {
 	short w, bw;
@@ -217,7 +218,7 @@ proctype putter(byte me)
 	{
 		do
 		:: sent == EACH -> break
-		:: else ->
+		:: d_step { sent < EACH -> w = 0; at = 0; won = false; b = (filled -> b : 0); bw = (filled -> bw : 0) };
 			seek(ROOM);
 			if
 			:: closed ->
@@ -277,7 +278,8 @@ done:
 			fi
 		od;
 		finished[me] = true
-	} unless { victim == me }
+	} unless { victim == me };
+	d_step { FORGET; sent = 0; filled = false; must_buffer = false }
 }
 
 #define TAKER (me - PUTTERS)
@@ -394,7 +396,7 @@ proctype taker(byte me)
 		}
 			end_wait(MESSAGE);
 			work_and_release(true)
-		:: atomic { !ANY_HOLD(RETURNED) -> was_closed = closed };
+		:: d_step { !ANY_HOLD(RETURNED) -> was_closed = closed; w = 0; bw = 0; at = 0; b = 0; e = 0; won = false };
 			seek(MESSAGE);
 			if
 			:: KIND(w) == FREE && was_closed ->
@@ -416,7 +418,8 @@ proctype taker(byte me)
 			fi
 		od;
 		finished[me] = true
-	} unless { victim == me }
+	} unless { victim == me };
+	d_step { FORGET; e = 0; value = 0; was_closed = false }
 }
 
 inline repair()
@@ -468,7 +471,7 @@ proctype fate()
 	byte b, e;
 	bool won;
 
-end:	atomic { select(e : 0 .. PROCESSES - 1); victim = e; asleep[e] = false };
+end:	atomic { select(e : 0 .. PROCESSES - 1); victim = e; asleep[e] = false; armed[e] = false; e = 0 };
 #if FATE == 1
 	repair()
 #endif
@@ -531,7 +534,7 @@ init
 	settle();
 	d_step {
 		for (p : 0 .. PUTTERS - 1) { assert(finished[p] || victim == p || !TAKER_LEFT) }
-		skip
+		p = 0
 	}
 	check_deliveries();
 
@@ -542,7 +545,7 @@ init
 	d_step {
 		for (p : 0 .. PROCESSES - 1) { assert(finished[p] || victim == p || VICTIM_HOLDS) }
 		for (p : 0 .. BUFFERS - 1) { assert(KIND(buffer[p]) == IDLE || FATE == 2 || !TAKER_LEFT) }
-		skip
+		p = 0
 	}
 	check_deliveries()
 }

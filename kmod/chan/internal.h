@@ -8,6 +8,7 @@
 #include <linux/mm.h>
 #include <linux/mutex.h>
 #include <linux/poll.h>
+#include <linux/prefetch.h>
 #include <linux/uio.h>
 #include <linux/wait.h>
 #include <linux/xarray.h>
@@ -153,6 +154,11 @@ static inline void sluice_ring_notify_client(struct sluice_ring *ring,
 static inline void sluice_ring_relax(void)
 {
 	cpu_relax();
+}
+
+static inline void sluice_ring_prefetch_to_write(const void *line)
+{
+	prefetchw(line);
 }
 
 static inline __u32 sluice_ring_self(const struct sluice_ring *ring)

@@ -34,6 +34,7 @@ static inline void sluice_ring_notify_all(struct sluice_ring *ring, enum sluice_
 static inline void sluice_ring_notify_client(struct sluice_ring *ring,
 					     struct sluice_call_entry *call);
 static inline void sluice_ring_relax(void);
+static inline void sluice_ring_prefetch_to_write(const void *line);
 /* The caller's identity. */
 static inline __u32 sluice_ring_self(const struct sluice_ring *ring);
 

@@ -13,6 +13,8 @@
 #define SLUICE_SUBSCRIBER_ACTIVE (1U << 30) /* its position counts */
 #define SLUICE_SUBSCRIBER_LAGS (1U << 29)
 
+#define SLUICE_DROP_AHEAD 16
+
 static inline __u32 sluice_subscribers_used(const struct sluice_ring *ring)
 {
 	if (!(ring->shape.flags & SLUICE_SHAPE_BROADCAST))
@@ -39,6 +41,31 @@ static inline __u64 sluice_ring_tail(struct sluice_ring *ring, __u32 level)
 	return claim.position;
 }
 
+/* The usual case: frees up to @most inline messages before @end. Returns how many. */
+static inline __u32 sluice_broadcast_drop_inline(struct sluice_ring *ring,
+						 struct sluice_claim *claim, __u64 end, __u32 most)
+{
+	__u32 count = 0;
+
+	while (count < most && claim->position < end && !sluice_behind(ring, claim) &&
+	       sluice_kind(claim->state) == SLUICE_INLINE) {
+		/* Not beyond @end, where subscribers are reading. */
+		if (claim->position + SLUICE_DROP_AHEAD < end)
+			sluice_ring_prefetch_to_write((char *)claim->slot +
+						      SLUICE_DROP_AHEAD * ring->slot_size);
+		if (!sluice_slot_change(claim, sluice_freed(ring, claim->state)))
+			break;
+		count++;
+		if (sluice_ring_look(ring, 0, sluice_after(ring, 0, claim->position), claim))
+			return count;
+	}
+	if (count) {
+		sluice_swap(sluice_cursor(ring, 0, SLUICE_MESSAGE), claim->position);
+		sluice_ring_notify_one(ring, SLUICE_ROOM);
+	}
+	return count;
+}
+
 /*
  * Drops up to @most messages that all subscribers have passed; with @overtake, all who do not lag.
  * Returns whether there were any.
@@ -48,7 +75,7 @@ static inline bool sluice_broadcast_reclaim(struct sluice_ring *ring, bool overt
 	/* First: whoever subscribes unseen by the loop below starts no earlier. */
 	__u64 end = sluice_ring_tail(ring, 0);
 	struct sluice_claim claim;
-	__u32 tries;
+	__u32 tries = 0;
 
 	for (__u32 index = sluice_subscribers_used(ring); index--;) {
 		struct sluice_subscriber *subscriber = sluice_subscriber_at(ring, index);
@@ -61,13 +88,18 @@ static inline bool sluice_broadcast_reclaim(struct sluice_ring *ring, bool overt
 		    !(overtake && state & SLUICE_SUBSCRIBER_LAGS))
 			end = sluice_least(end, sluice_load(&subscriber->position));
 	}
-	for (tries = 0; tries < most; tries++) {
+	while (tries < most) {
 		int error = sluice_level_find(ring, 0, 0, &claim);
 
 		if (error < 0 || claim.position >= end)
 			break;
+		if (!error && !claim.buffer) {
+			tries += sluice_broadcast_drop_inline(ring, &claim, end, most - tries) ?: 1;
+			continue;
+		}
 		if (!error)
 			sluice_ring_consume(ring, &claim, claim.size);
+		tries++;
 	}
 	return tries;
 }

@@ -37,6 +37,8 @@ static inline struct sluice_call_entry *sluice_call_look(struct sluice_ring *rin
 	if (!call)
 		return NULL;
 	claim->slot = &call->reply;
+	claim->level = 0;
+	claim->position = 0;
 	claim->index = ring->all_slots + sluice_token_index(token);
 	claim->state = sluice_load(&call->reply.state);
 	if (sluice_laps_behind(ring, token >> 16, claim->state) ||

@@ -137,8 +137,11 @@ static inline bool sluice_hold_take_over(struct sluice_ring *ring, struct sluice
 
 static inline void sluice_hold_release(struct sluice_ring *ring, struct sluice_claim *claim)
 {
-	sluice_buffer_free(ring, claim);
+	/* As sluice_buffer_free(), with one barrier for both. */
+	sluice_store(&claim->buffer->state,
+		     sluice_buffer_become(claim->buffer_state, SLUICE_BUFFER_IDLE, 0));
 	sluice_hold_end(ring, claim);
+	sluice_buffer_advertise(ring, claim->id);
 }
 
 /* Gives a message back, or sets it aside if it has been @tried too often. */

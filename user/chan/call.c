@@ -5,6 +5,8 @@
 #include "message.h"
 #include "os/cancel.h"
 
+#define CROWD_YIELD_NS 300000
+
 /* The entry that this thread used last, whose lines are probably still in its cache. */
 static FAST_THREAD_LOCAL uint32_t last_call;
 
@@ -148,6 +150,26 @@ static bool answered(struct sluice_case *c)
 	       failure(chan);
 }
 
+static bool always(void *context)
+{
+	return true;
+}
+
+/*
+ * When clients far outnumber the CPUs, to spin would keep a server from running, and to sleep would cost it
+ * a wake-up for each reply. So they take turns for a while.
+ */
+static const struct sluice_wait_policy crowd_policy = { .yield = CROWD_YIELD_NS,
+							.shares_cpu = always };
+
+static bool crowded(sluice_chan *chan)
+{
+	static FAST_THREAD_LOCAL unsigned int cpus;
+
+	cpus = cpus ?: sluice_cpus();
+	return sluice_calls_used(&chan->link.ring) > 2 * cpus;
+}
+
 static int enter_for_reply(struct sluice_case *c, struct sluice_wait *wait,
 			   struct sluice_event **event)
 {
@@ -156,6 +178,9 @@ static int enter_for_reply(struct sluice_case *c, struct sluice_wait *wait,
 	if (!own_call(c->object, c->state[0], &claim))
 		return -EINVAL;
 	*event = call_event(c->object, sluice_token_index(c->state[0]));
+	if (((struct sluice_selection *)wait->context)->count == 1 && !sluice_in_coroutine() &&
+	    crowded(c->object))
+		wait->policy = &crowd_policy;
 	return 0;
 }
 

@@ -6,6 +6,7 @@
 
 #include "os/epoch.h"
 #include "os/link.h"
+#include "os/prefetch.h"
 #include "os/watch.h"
 #include "select.h"
 #include "shared/ring.h"
@@ -31,6 +32,7 @@ struct sluice_chan {
 	void *presence;
 	int references; /* beside the first */
 	int64_t next_peer_check;
+	uint32_t large_moved[2];	  /* by side: see sluice_chan_work_done() */
 	struct sluice_event *call_events; /* by the call's index */
 	uint32_t trimming;		  /* the epoch, while @trimmer runs */
 	struct sluice_watch trimmer;
@@ -121,6 +123,11 @@ static inline void sluice_ring_notify_client(struct sluice_ring *ring,
 static inline void sluice_ring_relax(void)
 {
 	sluice_relax();
+}
+
+static inline void sluice_ring_prefetch_to_write(const void *line)
+{
+	sluice_prefetch_to_write(line);
 }
 
 static inline __u32 sluice_ring_self(const struct sluice_ring *ring)

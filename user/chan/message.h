@@ -6,11 +6,12 @@
 #include <string.h>
 
 #include "chan.h"
-#include "os/prefetch.h"
-#include "os/prefetch.h"
 
 /* How far ahead of itself each side fetches the slots that it will change. */
 #define PREFETCH_SLOTS 16
+/* From this size, a message counts as so many more in the rate of a stream. */
+#define LARGE_MESSAGE 2048
+#define LARGE_MESSAGE_WORK 2
 
 /* put.c */
 
@@ -125,6 +126,25 @@ static __always_inline void sluice_chan_moved(sluice_chan *chan, enum sluice_sid
 		sluice_prefetch_to_write(slot + ring->slot_size - 1);
 	}
 	sluice_last_event = event;
+	if (claim->size >= LARGE_MESSAGE)
+		sluice_store(&chan->large_moved[side],
+			     sluice_load(&chan->large_moved[side]) + LARGE_MESSAGE_WORK);
+}
+
+/*
+ * How much work @side has done. A stream of large messages, or one with many subscribers, is fast at a
+ * rate that would be slow otherwise.
+ */
+static inline uint32_t sluice_chan_work_done(sluice_chan *chan, enum sluice_side side)
+{
+	struct sluice_ring *ring = sluice_chan_ring(chan);
+	uint32_t messages = chan->subscriber ?
+				    sluice_sequence(ring, 0,
+						    sluice_load(&chan->subscriber->position)) :
+				    sluice_ring_progress(ring, side);
+
+	return messages * (sluice_subscribers_used(ring) ?: 1) +
+	       sluice_load(&chan->large_moved[side]);
 }
 
 /* A thread that does nothing but put, or take, is one end of a stream. */
@@ -132,15 +152,11 @@ static inline int sluice_chan_enter_stream(sluice_chan *chan, enum sluice_side s
 					   struct sluice_wait *wait, struct sluice_event **event)
 {
 	struct sluice_link *link = &chan->base->link;
-	struct sluice_ring *ring = &link->ring;
 
 	if (sluice_last_event == &link->events[side])
-		sluice_wait_in_stream(
-			wait, &link->events[side],
-			chan->subscriber ?
-				sluice_sequence(ring, 0, sluice_load(&chan->subscriber->position)) :
-				sluice_ring_progress(ring, side),
-			ring->shape.capacity, sluice_participants_used(ring) - 1);
+		sluice_wait_in_stream(wait, &link->events[side], sluice_chan_work_done(chan, side),
+				      link->ring.shape.capacity,
+				      sluice_participants_used(&link->ring) - 1);
 	return sluice_chan_enter(chan, side, wait, event);
 }
 

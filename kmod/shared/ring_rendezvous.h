@@ -56,23 +56,22 @@ static inline bool sluice_ring_offer_stands(struct sluice_ring *ring,
 	       !((sluice_load(&claim->slot->state) ^ claim->state) & ~SLUICE_MARK_MASK);
 }
 
-/* Ends an offer. Returns 0 if it was taken; else the channel's error, or @why if it has none. */
-static inline int sluice_ring_end_offer(struct sluice_ring *ring, struct sluice_claim *claim,
-					int why)
-{
-	claim->hold = NULL;
-	if ((sluice_load(&claim->slot->state) ^ claim->state) & ~SLUICE_MARK_MASK ||
-	    !sluice_ring_consume(ring, claim, claim->size))
-		return 0;
-	sluice_add64(&ring->header->holes, 1);
-	return sluice_ring_closed(ring) ?: why;
-}
-
 static inline __u32 sluice_offer_putter(const struct sluice_ring *ring,
 					const struct sluice_claim *claim)
 {
 	return claim->buffer ? sluice_buffer_argument(claim->buffer_state) :
 			       sluice_argument(ring, claim->state);
+}
+
+/* Ends an offer. Returns 0 if it was taken; else the channel's error, or @why if it has none. */
+static inline int sluice_ring_end_offer(struct sluice_ring *ring, struct sluice_claim *claim,
+					int why)
+{
+	if ((sluice_load(&claim->slot->state) ^ claim->state) & ~SLUICE_MARK_MASK ||
+	    !sluice_ring_drop(ring, claim, sluice_offer_putter(ring, claim)))
+		return 0;
+	sluice_add64(&ring->header->holes, 1);
+	return sluice_ring_closed(ring) ?: why;
 }
 
 /* Withdraws an offer whose putter is gone. */

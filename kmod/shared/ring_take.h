@@ -246,6 +246,23 @@ static inline bool sluice_ring_consume(struct sluice_ring *ring, struct sluice_c
 	return true;
 }
 
+/*
+ * Drops a message that was meant for, or offered by, the participant @identity. If that is gone, the
+ * buffer is taken in its name: the caller may be a newcomer that has no identity yet.
+ */
+static inline bool sluice_ring_drop(struct sluice_ring *ring, struct sluice_claim *claim,
+				    __u32 identity)
+{
+	claim->hold = NULL;
+	if (!claim->buffer || !sluice_ring_gone(ring, identity))
+		return sluice_ring_consume(ring, claim, claim->size);
+	if (!sluice_buffer_change(claim, sluice_buffer_become(claim->buffer_state,
+							      SLUICE_BUFFER_COPYING, identity)))
+		return false;
+	sluice_buffer_recover(ring, claim->id);
+	return true;
+}
+
 /* Ends the call whose entry has the word @client, and drops any reply. Several may do so at once. */
 static inline void sluice_call_end(struct sluice_ring *ring, __u32 index, __u64 client)
 {
@@ -255,11 +272,10 @@ static inline void sluice_call_end(struct sluice_ring *ring, __u32 index, __u64 
 	sluice_ring_retry(ring, steps) {
 		if (!sluice_call_look(ring, sluice_call_token(index, client), &claim))
 			break;
-		claim.hold = NULL;
 		if (sluice_kind(claim.state) != SLUICE_INDIRECT)
 			sluice_slot_change(&claim, sluice_freed(ring, claim.state));
 		else if (!sluice_read_indirect(ring, &claim))
-			sluice_ring_consume(ring, &claim, claim.size);
+			sluice_ring_drop(ring, &claim, client & SLUICE_IDENTITY_MASK);
 	}
 	if (call)
 		sluice_cas(&call->client, client, ((client >> 32) + 1) << 32);

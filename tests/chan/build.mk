@@ -15,7 +15,7 @@ $(PLANTED)/shared/%.h: kmod/shared/%.h tests/chan/planted.sed
 
 $(PLANTED)/%.o: user/chan/%.c $(B)/obj/user/chan/%.o $(PLANTED_HEADERS) tests/chan/planted.h
 	$(call say,CC)
-	$(Q)$(CC) -I$(PLANTED) -Iuser -Ikmod -Ikmod/shared -include tests/chan/planted.h \
+	$(Q)$(CC) -I$(PLANTED) -Iuser/include -Iuser -Ikmod -Ikmod/shared -include tests/chan/planted.h \
 		$(compile_flags) -O1 -c -o $@ $<
 
 $(PLANTED)/%_test: private LINK += -Wl,-z,now

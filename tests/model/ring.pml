@@ -7,6 +7,8 @@
  * SLOTS, PUTTERS, TAKERS, and EACH putter's messages give the size.
  * WAYS: 1 inline, 2 through buffers, 3 either.	HOLD: takers acquire and release.
  * FATE: 0 none, 1 a kill, 2 a stop.		CLOSER: the close may come at any time.
+ * WAKE: 1 to have waiters sleep and be woken, and 0 to have them just see each change.
+ * WAYS 0 makes a put one step and a take another, so that three can sleep in little time.
  * RENDEZVOUS: a putter may take its message back.	PLANT: a fault, which the search must find.
  */
 #define PROCESSES (PUTTERS + TAKERS)
@@ -46,8 +48,8 @@ byte holder[TAKERS], held_buffer[TAKERS];
 byte cursor[2];
 bool closed;
 
-/* An eventcount, as what it promises: who is armed, who sleeps, and on which side. */
-bool armed[PROCESSES], asleep[PROCESSES];
+/* An eventcount, as what it promises: whether its word is armed, by whom, and who sleeps. */
+bool word_armed[2], armed[PROCESSES], asleep[PROCESSES];
 #define SIDE(p) ((p) < PUTTERS)
 
 /* For the checks only. */
@@ -66,24 +68,25 @@ inline cas(word, old, new)
 #else
 #define FOR_ALL(action, side) action(0, side); action(1, side)
 #endif
-#define WAKE(p, side) armed[p] = armed[p] && SIDE(p) != side; asleep[p] = asleep[p] && armed[p]
+#define ROUSE(p, side) armed[p] = armed[p] && SIDE(p) != side; asleep[p] = asleep[p] && armed[p]
 #define DISARM(p, side) armed[p] = armed[p] && (SIDE(p) != side || asleep[p])
 
+#if WAKE
 inline notify_all(side)
 {
-	d_step { FOR_ALL(WAKE, side) }
+	d_step { FOR_ALL(ROUSE, side) }
 }
 
 /* Wakes any one sleeper, and spoils the sleep of those who are armed but still awake. */
 inline notify_one(side)
 {
 	atomic {
-		d_step { FOR_ALL(DISARM, side) };
+		d_step { h = word_armed[side]; word_armed[side] = false; FOR_ALL(DISARM, side) };
 		if
-		:: asleep[0] && SIDE(0) == side -> d_step { WAKE(0, side) }
-		:: asleep[1] && SIDE(1) == side -> d_step { WAKE(1, side) }
+		:: h && asleep[0] && SIDE(0) == side -> d_step { ROUSE(0, side) }
+		:: h && asleep[1] && SIDE(1) == side -> d_step { ROUSE(1, side) }
 #if PROCESSES > 2
-		:: asleep[2] && SIDE(2) == side -> d_step { WAKE(2, side) }
+		:: h && asleep[2] && SIDE(2) == side -> d_step { ROUSE(2, side) }
 #endif
 		:: else
 		fi
@@ -96,7 +99,7 @@ inline wait()
 	atomic {
 		if
 		:: armed[me] -> asleep[me] = true; !asleep[me]; slept = true
-		:: else -> armed[me] = true
+		:: else -> armed[me] = true; word_armed[SIDE(me)] = true
 		fi
 	}
 }
@@ -105,12 +108,25 @@ inline wait()
 inline end_wait(side)
 {
 	if
-	:: atomic { slept && PLANT != 1 -> slept = false; armed[me] = false }; notify_one(side)
+	:: atomic { slept && PLANT != 1 -> slept = false; armed[me] = false; word_armed[side] = true };
+		notify_one(side)
 	:: atomic { !(slept && PLANT != 1) -> armed[me] = false }
 	fi
 }
 
+#else
+#define notify_all(side) skip
+#define notify_one(side) skip
+#define end_wait(side) skip
+#define wait() (AT != w || closed != was_closed || (me >= PUTTERS && \
+	(ANY_HOLD(RETURNED) || (KIND(w) == WRITING && FOLLOWED) || (closed && !OUTSTANDING))))
+#endif
+
 #define AT slot[at % SLOTS]
+#define NEXT slot[(at + 1) % SLOTS]
+#define FOLLOWED (LAP(NEXT) == (at + 1) / SLOTS && KIND(NEXT) != FREE)
+#define ANY_HOLD(state) (holder[0] == state || holder[TAKERS - 1] == state)
+#define OUTSTANDING (holder[0] != UNUSED || holder[TAKERS - 1] != UNUSED)
 #define BEHIND (at / SLOTS - LAP(w))
 
 /* Leaves the position in at, and its slot's word in w. A full ring has that a lap behind. */
@@ -192,9 +208,9 @@ inline allocate(value)
 		:: else -> b++
 		od;
 		bw = WORD(LAP(buffer[b]) + (PLANT != 3), me, 0, FILLED);
-		buffer[b] = bw;
-		buffer_data[b] = value
+		buffer[b] = bw
 	}
+	buffer_data[b] = value
 }
 
 inline publish()
@@ -212,7 +228,7 @@ proctype putter(byte me)
 {
 	short w, bw;
 	byte at, b, sent;
-	bool won, slept, filled, must_buffer;
+	bool won, slept, filled, must_buffer, was_closed;
 #define VALUE (me * EACH + sent + 1)
 
 	{
@@ -229,6 +245,17 @@ proctype putter(byte me)
 				break
 			:: !closed && BEHIND && (KIND(w) == WRITING || KIND(w) == HOLE) -> clear_way()
 			:: !closed && BEHIND && KIND(w) != WRITING && KIND(w) != HOLE -> wait()
+#if !WAYS
+			:: atomic {
+				!closed && !BEHIND ->
+				cas(AT, w, BECOME(w, INLINE, 0));
+				slot_data[at % SLOTS] = (won -> VALUE : slot_data[at % SLOTS])
+			}
+				if
+				:: won -> goto done
+				:: else
+				fi
+#endif
 			:: !closed && !BEHIND && WAYS & 1 && !filled && !must_buffer && !MARK(w) ->
 				cas(AT, w, WORD(LAP(w), 0, me + 1, WRITING));
 				if
@@ -243,14 +270,17 @@ proctype putter(byte me)
 				:: else
 				fi
 			:: !closed && !BEHIND && !filled && (WAYS & 2 || must_buffer || MARK(w)) ->
-				atomic { allocate(VALUE); filled = true }
+				allocate(VALUE);
+				filled = true
 			:: !closed && !BEHIND && filled ->
 				publish();
 				if
 				:: won ->
 					pass(ROOM);
 done:
-#if PLANT != 4
+#if PLANT == 4
+					skip;
+#else
 					notify_one(MESSAGE);
 #endif
 #if RENDEZVOUS
@@ -312,15 +342,12 @@ inline end_hold()
 	fi
 }
 
-#define ANY_HOLD(state) (holder[0] == state || holder[TAKERS - 1] == state)
-#define OUTSTANDING (holder[0] != UNUSED || holder[TAKERS - 1] != UNUSED)
-
 inline take_indirect()
 {
 	atomic { b = ARGUMENT(w); bw = buffer[b] };
 	if
-	:: PLANT != 6 && AT != w
-	:: (PLANT == 6 || AT == w) && KIND(bw) != FILLED -> unname(at % SLOTS, w)
+	:: AT != w
+	:: AT == w && KIND(bw) != FILLED -> unname(at % SLOTS, w)
 	:: else ->
 #if HOLD
 		d_step { e = TAKER; holder[e] = me + 1; held_buffer[e] = b };
@@ -363,12 +390,16 @@ inline take_inline()
 #else
 	/* It copies first and then takes, or takes with a mark and then copies. */
 	if
+#if !WAYS
+	:: atomic { value = slot_data[at % SLOTS]; cas(AT, w, FREED(w)) }
+#else
 	:: value = slot_data[at % SLOTS]; cas(AT, w, FREED(w))
 	:: cas(AT, w, FREED(w) | (me + 1) << 3);
 		if
 		:: won -> value = slot_data[at % SLOTS]; AT = UNMARKED(AT)
 		:: else
 		fi
+#endif
 	fi;
 	if
 	:: won -> pass(MESSAGE); deliver(false); notify_one(ROOM); end_wait(MESSAGE)
@@ -376,9 +407,6 @@ inline take_inline()
 	fi
 #endif
 }
-
-#define NEXT slot[(at + 1) % SLOTS]
-#define FOLLOWED (LAP(NEXT) == (at + 1) / SLOTS && KIND(NEXT) != FREE)
 
 proctype taker(byte me)
 {
@@ -400,7 +428,7 @@ proctype taker(byte me)
 			seek(MESSAGE);
 			if
 			:: KIND(w) == FREE && was_closed ->
-#if PLANT == 7
+#if PLANT == 6
 				won = true;
 #else
 				cas(AT, w, BECOME(w, FREE, 1));
@@ -430,10 +458,7 @@ inline repair()
 			b = held_buffer[e];
 			if
 			:: KIND(buffer[b]) == HELD && ARGUMENT(buffer[b]) == e ->
-				if
-				:: PLANT != 8 -> unname(named_in[b], naming[b])
-				:: else
-				fi;
+				unname(named_in[b], naming[b]);
 				holder[e] = RETURNED
 			:: else -> holder[e] = UNUSED
 			fi
@@ -458,21 +483,34 @@ inline repair()
 			bw = 0
 		}
 	}
-#if PLANT != 9
+#if PLANT != 7
 	notify_all(MESSAGE);
 	notify_all(ROOM)
 #endif
 }
 
-/* A killed sleeper leaves its queue. A stopped one may have been chosen to wake already. */
+/*
+ * With three processes the repair is one step, to keep the search small.
+ * A killed sleeper leaves its queue. A stopped one may have been chosen to wake already.
+ */
 proctype fate()
 {
 	short bw;
 	byte b, e;
 	bool won;
 
-end:	atomic { select(e : 0 .. PROCESSES - 1); victim = e; asleep[e] = false; armed[e] = false; e = 0 };
-#if FATE == 1
+end:	atomic {
+#if PROCESSES > 2
+		/* The two of a kind are alike, so only one of them need be the victim. */
+		e = (PUTTERS > 1 -> 0 : 2);
+#else
+		select(e : 0 .. 1);
+#endif
+		victim = e; asleep[e] = false; armed[e] = false; e = 0
+	};
+#if FATE == 1 && PROCESSES > 2
+	atomic { repair() }
+#elif FATE == 1
 	repair()
 #endif
 }

@@ -353,6 +353,8 @@ static inline int sluice_pool_search(struct sluice_ring *ring, __u32 class,
 			return 0;
 		}
 	}
+	if (!ring->class[class].count)
+		return -EFBIG;
 	return ring->levels > 1 ? -ENOSPC : -EAGAIN;
 }
 

@@ -27,7 +27,8 @@
 
 /* A huge ring has no bound, or messages over the usual limit. The module takes none. */
 #define SLUICE_RING_MAX_HUGE_MESSAGE 0x7fffffffU
-#define SLUICE_RING_HUGE_CLASS_BYTES (64ULL << 30)
+#define SLUICE_RING_MIN_PART_BITS 20
+#define SLUICE_RING_MAX_PART_BITS 36
 
 /* An unbounded ring has levels of slots, each four times the one before. */
 #define SLUICE_RING_LEVELS 9
@@ -228,10 +229,14 @@ static inline bool sluice_shape_huge(const struct sluice_shape *shape)
 
 static inline bool sluice_shape_valid(const struct sluice_shape *shape)
 {
-	if (shape->capacity > SLUICE_RING_MAX_CAPACITY || shape->reserved ||
+	if (shape->capacity > SLUICE_RING_MAX_CAPACITY ||
 	    shape->max_size > SLUICE_RING_MAX_HUGE_MESSAGE ||
 	    shape->max_held - 1 >= SLUICE_RING_MAX_HELD ||
 	    shape->max_returns - 1 >= SLUICE_RING_MAX_RETURNS)
+		return false;
+	if (sluice_shape_huge(shape) ? shape->part_bits < SLUICE_RING_MIN_PART_BITS ||
+					       shape->part_bits > SLUICE_RING_MAX_PART_BITS :
+				       shape->part_bits)
 		return false;
 	switch (shape->flags) {
 	case 0:
@@ -318,7 +323,9 @@ static inline int sluice_ring_lay_out(struct sluice_ring *ring, const struct slu
 	ring->shape = *shape;
 	ring->participants = participants;
 	ring->slots = shape->capacity ?: 1;
-	ring->levels = unbounded ? SLUICE_RING_LEVELS : 1;
+	/* One level fits in 2^18 bytes, and each further one needs two more bits. */
+	ring->levels = unbounded ? sluice_least(SLUICE_RING_LEVELS, (shape->part_bits - 16) / 2) :
+				   1;
 	ring->all_slots = sluice_level_base(ring, ring->levels - 1) +
 			  sluice_level_slots(ring, ring->levels - 1);
 	ring->index_bits = sluice_bits_for(sluice_level_slots(ring, ring->levels - 1));
@@ -342,7 +349,7 @@ static inline int sluice_ring_lay_out(struct sluice_ring *ring, const struct slu
 		__u64 size = sluice_class_size(class);
 
 		if (huge)
-			buffers = sluice_least(buffers, SLUICE_RING_HUGE_CLASS_BYTES / size);
+			buffers = sluice_least(buffers, (1ULL << shape->part_bits) / size);
 		sluice_add_part(ring, SLUICE_PART_CLASS + class,
 				sluice_lay_out_class(&ring->class[class], buffers, size));
 	}

@@ -45,9 +45,10 @@ static inline void sluice_ring_restart(struct sluice_ring *ring)
 {
 	__u32 closed = sluice_load(&ring->header->closed);
 
-	if ((closed & 0xff) == EOWNERDEAD)
-		sluice_cas(&ring->header->closed, closed,
-			   ((closed >> SLUICE_RESTART_SHIFT) + 1) << SLUICE_RESTART_SHIFT);
+	if ((closed & 0xff) == EOWNERDEAD &&
+	    sluice_cas(&ring->header->closed, closed,
+		       ((closed >> SLUICE_RESTART_SHIFT) + 1) << SLUICE_RESTART_SHIFT))
+		sluice_ring_notify_all(ring, SLUICE_ROOM);
 }
 
 /* How many bound processes' deaths have closed the ring. */

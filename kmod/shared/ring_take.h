@@ -54,7 +54,7 @@ static inline int sluice_read_indirect(struct sluice_ring *ring, struct sluice_c
 }
 
 /* Fills in @claim from its slot, which has a message. */
-static inline int sluice_ring_read(struct sluice_ring *ring, struct sluice_claim *claim)
+static __always_inline int sluice_ring_read(struct sluice_ring *ring, struct sluice_claim *claim)
 {
 	bool sane;
 
@@ -166,7 +166,7 @@ static inline bool sluice_ring_unchanged(const struct sluice_claim *claim)
 }
 
 /* Takes a message, and keeps its bytes until sluice_ring_finish(). False if another was first. */
-static inline bool sluice_ring_lock(struct sluice_ring *ring, struct sluice_claim *claim)
+static __always_inline bool sluice_ring_lock(struct sluice_ring *ring, struct sluice_claim *claim)
 {
 	__u32 self = sluice_ring_self(ring);
 
@@ -186,7 +186,7 @@ static inline bool sluice_ring_lock(struct sluice_ring *ring, struct sluice_clai
 }
 
 /* Also tells the client, if the message is a request, that no reply will come. */
-static inline void sluice_ring_finish(struct sluice_ring *ring, struct sluice_claim *claim)
+static __always_inline void sluice_ring_finish(struct sluice_ring *ring, struct sluice_claim *claim)
 {
 	if (claim->call)
 		sluice_call_fail(ring, claim->call, ENOMSG);

@@ -21,7 +21,7 @@ struct sluice_shape {
 	__u32 flags; /* SLUICE_SHAPE_* */
 	__u32 max_held;
 	__u32 max_returns;
-	__u32 reserved;
+	__u32 part_bits; /* 0, or for a huge ring, the log2 of the most bytes in any part */
 };
 
 struct sluice_ioc_create {

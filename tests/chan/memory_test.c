@@ -76,6 +76,27 @@ TEST(a_modest_limit_on_file_size_is_enough)
 			       CHECK(!put_sized(chan, 1, 65536, 0) && take_any(chan, 0) == 1))));
 }
 
+static void queue_under_a_limit(int resource)
+{
+	const struct rlimit limit = { 2000 * MIB, 2000 * MIB };
+	sluice_chan *chan;
+
+	CHECK(!setrlimit(resource, &limit));
+	chan = new_chan(SLUICE_UNBOUNDED, SLUICE_MAX_HUGE_MESSAGE);
+	for (long number = 0; number < 50000; number++)
+		CHECK(!put_sized(chan, number, number ? 8 : MIB, 0));
+	CHECK(take_any(chan, 0) == 0);
+	CHECK(sluice_chan_put(chan, shared(200 * MIB), 200 * MIB, LONG) == -EFBIG);
+}
+
+TEST(with_no_bound_the_usual_limits_are_enough)
+{
+	EXPECT_TRUE(succeeds(CHILD(queue_under_a_limit(RLIMIT_FSIZE))));
+	if (SANITIZED)
+		SKIP(return, "a sanitizer needs more address space than that");
+	EXPECT_TRUE(succeeds(CHILD(queue_under_a_limit(RLIMIT_AS))));
+}
+
 TEST(a_putter_waits_for_a_buffer)
 {
 	struct sluice_chan_options options = { sizeof(options), 1, 5000, .max_held = 1 };

@@ -5,8 +5,8 @@
 
 # catches FAULT PROGRAM TEST PATTERN
 catches() {
-	PLANTED_FAULT=$1 exits 1 "$build/tests/chan/planted/$2" -t "$3" >log 2>&1
-	grep -E "$4" log
+	PLANTED_FAULT=$1 exits 1 "$build/tests/chan/planted/$2" -t "$3"
+	grep -E "$4" <<<"$out$err"
 }
 
 test_with_no_fault_the_build_passes() { "$build/tests/chan/planted/progress_test" -t in_put_to_a_slot; }

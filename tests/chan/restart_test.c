@@ -95,6 +95,21 @@ TEST_F(named, a_follower_waits_for_the_successor)
 	}
 }
 
+TEST_F(named, a_putter_that_follows_waits_too)
+{
+	sluice_chan *chan = opened(self->name, SLUICE_CHAN_FOLLOW);
+	pid_t putter;
+
+	produce(self->name, 0, false);
+	EXPECT_EQ(-EOWNERDEAD, stat_of(chan).closed);
+	EXPECT_EQ(-EAGAIN, put(chan, 1, 0));
+	putter = asleep(CHILD(CHECK(!put(chan, 1, LONG))));
+	sluice_chan_bind(self->chan);
+	EXPECT_TRUE(succeeds(putter));
+	follow(chan, 2);
+	sluice_chan_close(chan, NULL);
+}
+
 TEST(an_anonymous_channel_stays_failed)
 {
 	sluice_chan *chan = new_chan(1, 8);

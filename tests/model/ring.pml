@@ -9,6 +9,7 @@
  * FATE: 0 none, 1 a kill, 2 a stop.		CLOSER: the close may come at any time.
  * WAKE: 1 to have waiters sleep and be woken, and 0 to have them just see each change.
  * WAYS 0 makes a put one step and a take another, so that three can sleep in little time.
+ * ONCE: a taker leaves with its first message.
  * RENDEZVOUS: a putter may take its message back.	PLANT: a fault, which the search must find.
  */
 #define PROCESSES (PUTTERS + TAKERS)
@@ -440,7 +441,12 @@ proctype taker(byte me)
 				fi
 			:: KIND(w) == HOLE || (KIND(w) == WRITING && (was_closed || FOLLOWED)) ->
 				clear_way()
-			:: KIND(w) == INLINE -> take_inline()
+			:: KIND(w) == INLINE ->
+				take_inline();
+				if
+				:: ONCE && won -> break
+				:: else
+				fi
 			:: KIND(w) == INDIRECT -> take_indirect()
 			:: else -> wait()
 			fi

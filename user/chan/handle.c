@@ -43,7 +43,7 @@ static void set_short_cuts(sluice_chan *chan)
 	uint32_t size = sluice_most(ring->inline_size,
 				    sluice_load(&chan->areas_populated) ? ring->area_size : 0);
 
-	if (ring->header && ring->shape.capacity && !chan->denied[SLUICE_ROOM])
+	if (ring->header && !chan->denied[SLUICE_ROOM])
 		sluice_store(&chan->quick_put_size, sluice_least(size, ring->shape.max_size));
 }
 
@@ -87,13 +87,21 @@ int sluice_chan_finish(sluice_chan *chan, int error, unsigned int flags, sluice_
 }
 
 /* A ring's file is sparse, and far larger than its memory, but these limits count all of it. */
-static uint64_t size_limit(void)
+static uint64_t size_limit(unsigned int parts)
 {
 	struct rlimit file = { RLIM_INFINITY, 0 }, space = file;
 
 	getrlimit(RLIMIT_FSIZE, &file);
 	getrlimit(RLIMIT_AS, &space);
-	return sluice_least(file.rlim_cur, space.rlim_cur / 16);
+	return sluice_least(file.rlim_cur / parts, space.rlim_cur / 16);
+}
+
+static uint32_t part_bits(void)
+{
+	uint32_t bits = 63 - __builtin_clzll(size_limit(2 * SLUICE_NR_PARTS) | 1);
+
+	return sluice_least(sluice_most(bits, SLUICE_RING_MIN_PART_BITS),
+			    SLUICE_RING_MAX_PART_BITS);
 }
 
 static uint32_t default_max_held(const struct sluice_shape *shape, bool local)
@@ -101,12 +109,12 @@ static uint32_t default_max_held(const struct sluice_shape *shape, bool local)
 	uint64_t size = sluice_class_size(sluice_class_of(shape->max_size)), held;
 
 	if (sluice_shape_huge(shape))
-		return SLUICE_RING_MAX_HELD;
+		return sluice_least(SLUICE_RING_MAX_HELD, 1ULL << shape->part_bits >> 9);
 	if (!shape->capacity || shape->flags & SLUICE_SHAPE_BROADCAST)
 		return 1;
 	held = sluice_most(DEFAULT_HELD_BYTES / size, DEFAULT_HELD_AT_LEAST);
 	if (!local)
-		held = sluice_least(held, sluice_most(size_limit() / 16 / size, 16));
+		held = sluice_least(held, sluice_most(size_limit(1) / 16 / size, 16));
 	return sluice_least(held, SLUICE_RING_MAX_HELD);
 }
 
@@ -126,6 +134,7 @@ static int make_shape(const struct sluice_chan_options *options, struct sluice_s
 			 (unbounded ? SLUICE_SHAPE_UNBOUNDED : 0),
 		.max_returns = options->max_returns ?: DEFAULT_RETURNS,
 	};
+	shape->part_bits = sluice_shape_huge(shape) ? part_bits() : 0;
 	shape->max_held = options->max_held ?:
 				  default_max_held(shape, options->flags & SLUICE_CHAN_LOCAL);
 	return sluice_shape_valid(shape) ? 0 : -EINVAL;

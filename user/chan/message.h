@@ -36,6 +36,8 @@ bool sluice_chan_slot_usable(sluice_chan *chan, struct sluice_claim *claim);
 /* rendezvous.c: a put to a channel of capacity 0. */
 
 int sluice_rendezvous_put(sluice_chan *chan, struct sluice_put *put, int64_t timeout);
+/* The rest of one that may wait, once its offer is made. */
+int sluice_rendezvous_await(sluice_chan *chan, struct sluice_claim *claim, int64_t deadline);
 extern const struct sluice_case_ops sluice_rendezvous_put_ops;
 
 /* take.c */
@@ -102,6 +104,31 @@ static __always_inline void sluice_copy(void *to, const void *from, size_t size)
 	__asm__("" : "+r"(size));
 	if (size)
 		memcpy(to, from, size);
+}
+
+/* A putter that follows waits for a bound process's successor, as for room. */
+static inline int sluice_chan_put_result(const sluice_chan *chan, int error)
+{
+	return unlikely(error == -EOWNERDEAD) && chan->taker.follows ? -EAGAIN : error;
+}
+
+/* Whether the slot at the cursor is free for a put, as it nearly always is. */
+static __always_inline bool sluice_room_at_cursor(struct sluice_ring *ring,
+						  struct sluice_claim *claim)
+{
+	return !sluice_ring_look(ring, 0, sluice_load(sluice_cursor(ring, 0, SLUICE_ROOM)),
+				 claim) &&
+	       !sluice_behind(ring, claim) && sluice_kind(claim->state) == SLUICE_FREE &&
+	       !sluice_ring_closed(ring) && !sluice_load(&ring->header->top_level);
+}
+
+static __always_inline int sluice_chan_find_room(sluice_chan *chan, struct sluice_claim *claim)
+{
+	struct sluice_ring *ring = sluice_chan_ring(chan);
+
+	return likely(sluice_room_at_cursor(ring, claim)) ?
+		       0 :
+		       sluice_chan_put_result(chan, sluice_ring_find_room(ring, claim));
 }
 
 static inline ssize_t sluice_or_not_yet(ssize_t result)

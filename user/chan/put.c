@@ -7,23 +7,23 @@
 FAST_THREAD_LOCAL const struct sluice_event *sluice_last_event;
 
 /* The usual case: the slot at the cursor is free, and the message fits there. */
-static __always_inline bool quick_put(sluice_chan *chan, const void *message, size_t size)
+static __always_inline bool quick_put(sluice_chan *chan, const void *message, size_t size,
+				      struct sluice_claim *claim)
 {
 	struct sluice_ring *ring = &chan->link.ring;
-	struct sluice_claim claim = { .size = size };
 
 	if (unlikely(size - 1 >= __atomic_load_n(&chan->quick_put_size, __ATOMIC_RELAXED)) ||
-	    !sluice_chan_joined(chan))
+	    !sluice_chan_joined(chan) || !sluice_room_at_cursor(ring, claim) ||
+	    sluice_slot_marked(claim) || !sluice_ring_begin_write(ring, claim))
 		return false;
-	if (sluice_ring_look(ring, 0, sluice_load(sluice_cursor(ring, 0, SLUICE_ROOM)), &claim) ||
-	    sluice_behind(ring, &claim) || sluice_kind(claim.state) != SLUICE_FREE ||
-	    sluice_slot_marked(&claim) || sluice_ring_closed(ring) ||
-	    sluice_load(&ring->header->top_level) || !sluice_ring_begin_write(ring, &claim))
-		return false;
-	sluice_chan_moved(chan, SLUICE_ROOM, &claim);
-	claim.in_area = size > ring->inline_size;
-	sluice_copy(sluice_payload(ring, &claim), message, size);
-	if (unlikely(!sluice_ring_commit_write(ring, &claim)))
+	claim->size = size;
+	claim->start = 0;
+	claim->call = 0;
+	claim->buffer = NULL;
+	claim->in_area = size > ring->inline_size;
+	sluice_chan_moved(chan, SLUICE_ROOM, claim);
+	sluice_copy(sluice_payload(ring, claim), message, size);
+	if (unlikely(!sluice_ring_commit_write(ring, claim)))
 		return false;
 	sluice_ring_notify_one(ring, SLUICE_MESSAGE);
 	return true;
@@ -58,7 +58,7 @@ static int try_write(sluice_chan *chan, struct sluice_put *put)
 
 	claim->buffer = NULL;
 	sluice_ring_retry(ring, steps) {
-		int error = sluice_ring_find_room(ring, claim);
+		int error = sluice_chan_find_room(chan, claim);
 
 		if (error)
 			return error;
@@ -106,7 +106,7 @@ static int try_put(sluice_chan *chan, struct sluice_put *put)
 			prefetch_buffer(ring, sluice_id_class(put->claim.id));
 			gather(ring, put);
 		}
-		error = sluice_ring_put_buffer(ring, &put->claim);
+		error = sluice_chan_put_result(chan, sluice_ring_put_buffer(ring, &put->claim));
 		put->filled = error;
 		sluice_chan_used_buffer(chan);
 	}
@@ -145,7 +145,7 @@ static bool has_slot(struct sluice_case *c)
 {
 	struct sluice_claim claim;
 
-	return sluice_ring_find_room(sluice_chan_ring(c->object), &claim) != -EAGAIN;
+	return sluice_chan_find_room(c->object, &claim) != -EAGAIN;
 }
 
 bool sluice_has_room(struct sluice_case *c)
@@ -238,10 +238,25 @@ static __attribute__((noinline)) int put_slowly(sluice_chan *chan, const struct 
 						  sluice_rendezvous_put(chan, &put, timeout));
 }
 
+static __attribute__((noinline)) int offer(sluice_chan *chan, const void *message, size_t size,
+					   int64_t timeout)
+{
+	struct sluice_claim claim;
+
+	if (!timeout || !quick_put(chan, message, size, &claim))
+		return put_slowly(chan, &(struct iovec){ (void *)message, size }, 1, timeout);
+	return sluice_chan_done(chan, SLUICE_ROOM,
+				sluice_rendezvous_await(chan, &claim, sluice_deadline(timeout)));
+}
+
 int sluice_chan_put(sluice_chan *chan, const void *message, size_t size, int64_t timeout)
 {
+	struct sluice_claim claim;
+
+	if (unlikely(!chan->link.ring.shape.capacity))
+		return offer(chan, message, size, timeout);
 	if (likely(!sluice_chan_must_queue(chan, SLUICE_ROOM, timeout) &&
-		   quick_put(chan, message, size)))
+		   quick_put(chan, message, size, &claim)))
 		return sluice_chan_done(chan, SLUICE_ROOM, 0);
 	return put_slowly(chan, &(struct iovec){ (void *)message, size }, 1, timeout);
 }

@@ -8,7 +8,7 @@ struct offer {
 	bool only_to_waiters;
 };
 
-static bool offer_over(void *context)
+static __always_inline bool offer_over(void *context)
 {
 	struct offer *offer = context;
 	struct sluice_ring *ring = &offer->chan->link.ring;
@@ -31,7 +31,7 @@ static void withdraw_offer(struct sluice_wait *wait)
 }
 
 /* Returns 0 if the message was taken, or why not: -EAGAIN if the takers have gone. */
-static int await_taker(struct offer *offer, int64_t deadline)
+static __always_inline int await_taker(struct offer *offer, int64_t deadline)
 {
 	struct sluice_event *event;
 	struct sluice_wait wait = { .events = &event,
@@ -68,6 +68,11 @@ static int offer_to_waiters(sluice_chan *chan, struct sluice_put *put)
 	return -EAGAIN;
 }
 
+int sluice_rendezvous_await(sluice_chan *chan, struct sluice_claim *claim, int64_t deadline)
+{
+	return await_taker(&(struct offer){ chan, claim, false }, deadline);
+}
+
 int sluice_rendezvous_put(sluice_chan *chan, struct sluice_put *put, int64_t timeout)
 {
 	int64_t deadline = sluice_deadline(timeout);
@@ -75,7 +80,7 @@ int sluice_rendezvous_put(sluice_chan *chan, struct sluice_put *put, int64_t tim
 
 	if (timeout)
 		return sluice_chan_deliver(chan, put, timeout) ?:
-			       await_taker(&(struct offer){ chan, &put->claim, false }, deadline);
+			       sluice_rendezvous_await(chan, &put->claim, deadline);
 	error = offer_to_waiters(chan, put);
 	return error == -EAGAIN ? sluice_chan_check_peers(chan) ?: error : error;
 }

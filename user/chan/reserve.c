@@ -14,7 +14,7 @@ static int try_reserve(sluice_chan *chan, struct sluice_claim *claim)
 		return error;
 	claim->buffer = NULL;
 	sluice_ring_retry(ring, steps) {
-		error = sluice_ring_find_room(ring, claim);
+		error = sluice_chan_find_room(chan, claim);
 		if (!error && !claim->buffer && !sluice_chan_slot_usable(chan, claim))
 			error = sluice_ring_get_buffer(ring, claim);
 		if (!error && sluice_ring_reserve(ring, claim))

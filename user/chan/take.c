@@ -27,15 +27,6 @@ static int search(sluice_chan *chan, bool to_hold, struct sluice_claim *claim)
 	return sluice_taker_result(ring, &chan->taker, error);
 }
 
-int sluice_chan_find(sluice_chan *chan, bool to_hold, struct sluice_claim *claim)
-{
-	int error = search(chan, to_hold, claim);
-
-	if (error == -EOWNERDEAD)
-		sluice_taker_tell(sluice_chan_ring(chan), &chan->taker);
-	return error;
-}
-
 /* 1 if there is a message at the cursor, 0 if the channel is plainly empty, and otherwise -1. */
 static __always_inline int glance(sluice_chan *chan, struct sluice_claim *claim)
 {
@@ -53,6 +44,32 @@ static __always_inline int glance(sluice_chan *chan, struct sluice_claim *claim)
 	    sluice_load(&header->returns) != sluice_load(&header->returns_seen))
 		return -1;
 	return 0;
+}
+
+/* Whether the slot at the cursor is the place to take from, if it has a message. */
+static __always_inline bool cursor_comes_first(const struct sluice_ring *ring)
+{
+	return sluice_load(&ring->header->returns) == sluice_load(&ring->header->returns_seen) &&
+	       (ring->shape.capacity || !sluice_ring_closed(ring));
+}
+
+static __always_inline int find(sluice_chan *chan, bool to_hold, struct sluice_claim *claim)
+{
+	struct sluice_ring *ring = &chan->link.ring;
+	int error;
+
+	if (likely(glance(chan, claim) > 0 && sluice_chan_joined(chan) &&
+		   cursor_comes_first(ring) && !sluice_ring_read(ring, claim)))
+		return 0;
+	error = search(chan, to_hold, claim);
+	if (error == -EOWNERDEAD)
+		sluice_taker_tell(sluice_chan_ring(chan), &chan->taker);
+	return error;
+}
+
+int sluice_chan_find(sluice_chan *chan, bool to_hold, struct sluice_claim *claim)
+{
+	return find(chan, to_hold, claim);
 }
 
 static __attribute__((noinline)) bool would_find_slowly(sluice_chan *chan, bool to_hold)
@@ -142,10 +159,8 @@ static __attribute__((noinline)) ssize_t take_slowly(sluice_chan *chan, void *bu
 
 	if (chan->subscriber)
 		return try_copy(chan, buffer, room, true);
-	if (ring->header && sluice_holds_used(ring))
-		sluice_chan_watch_holders(chan);
 	do {
-		int error = sluice_chan_find(chan, false, &claim);
+		int error = find(chan, false, &claim);
 
 		if (error)
 			return error;
@@ -180,8 +195,7 @@ static __always_inline ssize_t quick_take(sluice_chan *chan, void *buffer, size_
 		return -EAGAIN;
 	if (sluice_kind(claim.state) != SLUICE_INLINE || !sluice_read_inline(ring, &claim) ||
 	    claim.in_area || claim.call || claim.start || claim.size > room ||
-	    sluice_load(&ring->header->holds_used) ||
-	    (!ring->shape.capacity && sluice_ring_closed(ring)))
+	    !cursor_comes_first(ring))
 		return NOT_QUICK;
 	memcpy(copy, claim.slot->data, SHORT_SLOT_DATA);
 	if (claim.size > SHORT_SLOT_DATA)
@@ -195,8 +209,12 @@ static __always_inline ssize_t quick_take(sluice_chan *chan, void *buffer, size_
 
 static __always_inline ssize_t try_take(sluice_chan *chan, void *buffer, size_t room)
 {
-	ssize_t result = quick_take(chan, buffer, room);
+	const struct sluice_ring_header *header = chan->link.ring.header;
+	ssize_t result;
 
+	if (likely(header) && unlikely(sluice_load(&header->holds_used)))
+		sluice_chan_watch_holders(chan);
+	result = quick_take(chan, buffer, room);
 	return likely(result != NOT_QUICK) ? result : take_slowly(chan, buffer, room);
 }
 

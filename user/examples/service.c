@@ -60,11 +60,9 @@ static void work(void)
 /* Between a producer's death and its successor, the channel takes no new job. */
 static void ask(void)
 {
-	for (long number, factor, result; read_number(&number);) {
-		while ((result = sluice_chan_call(jobs, &number, sizeof(number), &factor,
-						  sizeof(factor), SLUICE_FOREVER)) == -EOWNERDEAD)
-			sluice_co_sleep(1000000);
-		must(result);
+	for (long number, factor; read_number(&number);) {
+		must(sluice_chan_call(jobs, &number, sizeof(number), &factor, sizeof(factor),
+				      SLUICE_FOREVER));
 		printf("%ld: %ld\n", number, factor);
 	}
 }

@@ -33,11 +33,6 @@ enum {
 	BULK_TAG
 };
 
-struct packet {
-	struct header header;
-	char bytes[PIECE_SIZE];
-};
-
 struct gateway {
 	struct mailbox mailbox;
 	const struct sluice_mpi *mpi;
@@ -47,7 +42,7 @@ struct gateway {
 	/* In order, each with its transfer as @extra, or NULL if that has ended */
 	struct message_queue leaving, arriving;
 	unsigned int nr_leaving;
-	struct packet packet;
+	struct piece packet;
 	sluice_mpi_request *next_packet;
 	bool stop_wanted; /* atomic */
 	bool stopping;
@@ -129,10 +124,10 @@ static void expect_packet(struct gateway *gateway)
 	gateway->next_packet = NULL;
 	if (gateway->nr_stopped < gateway->mailbox.local->ranks - 1)
 		gateway->next_packet = gateway->mpi->receive(-1, HEADER_TAG, &gateway->packet,
-							     sizeof(struct packet));
+							     sizeof(struct piece));
 }
 
-static void import(struct gateway *gateway, const struct packet *packet)
+static void import(struct gateway *gateway, const struct piece *packet)
 {
 	struct message *message = need(gateway, message_new(&packet->header, NULL));
 	size_t size = packet->header.size;

@@ -20,7 +20,7 @@ int inbox_create(sluice_chan **out)
 {
 	struct sluice_chan_options options = { .size = sizeof(options),
 					       .capacity = INBOX_SLOTS,
-					       .max_size = sizeof(struct header) + PIECE_SIZE,
+					       .max_size = sizeof(struct piece),
 					       .max_held = 1 };
 
 	return sluice_chan_create_with(NULL, &options, out);
@@ -187,28 +187,33 @@ int mailbox_connect(struct mailbox *mailbox, struct peer *peer)
 	return error;
 }
 
-/* Fills a slot with the message's next piece, or with a hold on its bytes in the heap. */
-static void fill(struct mailbox *mailbox, struct peer *peer, struct message *message,
-		 struct sluice_message *slot)
+/* Puts the message's next piece, or a hold on all of its bytes. Returns false if there is no room. */
+static bool put_piece(struct mailbox *mailbox, struct peer *peer, struct message *message)
 {
+	struct header *header = &message->header;
 	struct value *value = message->value;
-	struct header *header = slot->data;
-	size_t piece = slot->size - sizeof(*header);
+	bool urgent = header->flags & MSG_URGENT;
+	struct iovec parts[] = { { header, sizeof(*header) },
+				 { (char *)value_data(value) + message->moved,
+				   MIN(header->size - message->moved, PIECE_SIZE) } };
 
-	*header = message->header;
-	header->hop = mailbox->self;
-	header->flags &= ~MSG_SHARED;
-	if (value && value->heap && !message->moved) {
+	/* The hold is kept for the next try. If the peer dies first, it is dropped with its others. */
+	if (value && value->heap && !message->moved && !(header->flags & MSG_SHARED)) {
 		header->hold = heap_lend(value->heap, &value->lease, peer->id);
-		if (header->hold >= 0) {
-			header->flags |= MSG_SHARED;
-			slot->size = sizeof(*header);
-			message->moved = value->size;
-			return;
-		}
+		header->flags |= header->hold >= 0 ? MSG_SHARED : 0;
 	}
-	memcpy(header + 1, value_data(value) + message->moved, piece);
-	message->moved += piece;
+	if (header->flags & MSG_SHARED)
+		parts[1].iov_len = 0;
+	if (urgent)
+		__atomic_add_fetch(&peer->signal->due, 1, __ATOMIC_SEQ_CST);
+	if (sluice_chan_putv(peer->inbox, parts, ARRAY_SIZE(parts), 0)) {
+		if (urgent)
+			__atomic_sub_fetch(&peer->signal->due, 1, __ATOMIC_RELAXED);
+		return false;
+	}
+	message->moved += header->flags & MSG_SHARED ? header->size : parts[1].iov_len;
+	mailbox->pieces_sent++;
+	return true;
 }
 
 /* Returns false if the message has to wait. */
@@ -220,22 +225,14 @@ static bool deliver(struct mailbox *mailbox, struct peer *peer, struct message *
 	if (error)
 		return error == -ESRCH;
 	do {
-		size_t piece = MIN(message->header.size - message->moved, PIECE_SIZE);
-		struct sluice_message slot;
-
-		if (sluice_chan_reserve(peer->inbox, sizeof(struct header) + piece, &slot, 0)) {
+		if (!put_piece(mailbox, peer, message)) {
 			inbox_signal_wake(peer->signal);
 			return false;
 		}
-		fill(mailbox, peer, message, &slot);
-		if (message->header.flags & MSG_URGENT)
-			__atomic_add_fetch(&peer->signal->due, 1, __ATOMIC_SEQ_CST);
-		sluice_chan_commit(peer->inbox, &slot);
-		mailbox->pieces_sent++;
 	} while (message->moved < message->header.size);
 
 	/*
-	 * Every sender looks, as an urgent message may have been stuck behind its slot. The commit's
+	 * Every sender looks, as an urgent message may have been stuck behind its slot. The put's
 	 * barrier pairs with the one in stop_listening().
 	 */
 	if (sluice_load(&peer->signal->due) && !sluice_load(&peer->signal->listening))
@@ -279,6 +276,8 @@ void mailbox_forward(struct mailbox *mailbox, struct message *message)
 	}
 	peer = mailbox_peer(mailbox, hop);
 	header->size = value_size(message->value);
+	header->hop = mailbox->self;
+	header->flags &= ~MSG_SHARED;
 	message->moved = 0;
 	if (TAILQ_EMPTY(&peer->backlog))
 		LIST_INSERT_HEAD(&mailbox->delayed, peer, delayed);
@@ -321,13 +320,12 @@ static struct message *start_message(struct mailbox *mailbox, const struct heade
 	return message;
 }
 
-/* Returns the message if this slot completes it. */
-static struct message *assemble(struct mailbox *mailbox, const struct sluice_message *slot)
+/* Returns the message if the piece that was just received, of @piece bytes, completes it. */
+static struct message *assemble(struct mailbox *mailbox, size_t piece)
 {
-	const struct header *header = slot->data;
+	const struct header *header = &mailbox->received.header;
 	struct peer *peer = mailbox_peer(mailbox, header->hop);
 	struct message *message = peer->arriving ?: start_message(mailbox, header);
-	size_t piece = slot->size - sizeof(*header);
 
 	if (header->flags & MSG_URGENT)
 		__atomic_sub_fetch(&mailbox->signal->due, 1, __ATOMIC_RELAXED);
@@ -338,7 +336,7 @@ static struct message *assemble(struct mailbox *mailbox, const struct sluice_mes
 		return NULL;
 	}
 	if (message->value && piece)
-		memcpy(message->value->data + message->moved, header + 1, piece);
+		memcpy(message->value->data + message->moved, mailbox->received.bytes, piece);
 	message->moved += piece;
 	peer->arriving = message->moved < message->header.size ? message : NULL;
 	return peer->arriving ? NULL : message;
@@ -347,13 +345,14 @@ static struct message *assemble(struct mailbox *mailbox, const struct sluice_mes
 struct message *mailbox_receive(struct mailbox *mailbox, int64_t timeout)
 {
 	struct message *message = NULL;
-	struct sluice_message slot;
 
 	while (!message) {
-		if (sluice_chan_acquire(mailbox->inbox, &slot, timeout))
+		ssize_t size = sluice_chan_take(mailbox->inbox, &mailbox->received,
+						sizeof(mailbox->received), timeout);
+
+		if (size < 0)
 			return NULL;
-		message = assemble(mailbox, &slot);
-		sluice_chan_release(mailbox->inbox, &slot);
+		message = assemble(mailbox, size - sizeof(struct header));
 	}
 	mailbox->last_id = MAX(mailbox->last_id, message->header.last_id);
 	mailbox->received_bytes += message->header.size;

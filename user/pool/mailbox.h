@@ -74,6 +74,7 @@ struct mailbox {
 	uint64_t sent_bytes, received_bytes;
 	/* A message or record was lost, so nothing more is sent: the owner has to leave the pool. */
 	bool out_of_memory;
+	struct piece received;
 	struct peer no_peer; /* stands in for one that could not be allocated */
 };
 

@@ -11,7 +11,7 @@
 #define FORKSERVER 0
 #define GATEWAY (-1)
 
-/* The bytes that travel with one header: a slot of an inbox, or MPI's first message. */
+/* The bytes that travel with one header. */
 #define PIECE_SIZE 4000
 
 enum message_kind {
@@ -72,6 +72,12 @@ struct header {
 	uint32_t nr_futures; /* how many of @nr_passed; the rest are channels */
 	uint64_t serial;
 	uint64_t ticket;
+};
+
+/* What one slot of an inbox, or one message of MPI, carries. */
+struct piece {
+	struct header header;
+	char bytes[PIECE_SIZE];
 };
 
 /* Names a future or a remote channel. */

@@ -157,7 +157,7 @@ static void stop_listening(sluice_pool *pool)
 {
 	struct inbox_signal *signal = pool->mailbox.signal;
 
-	/* This barrier pairs with the commit in deliver(). */
+	/* This barrier pairs with the put in deliver(). */
 	if (__atomic_sub_fetch(&signal->listening, 1, __ATOMIC_SEQ_CST) ||
 	    !sluice_load(&signal->due))
 		return;

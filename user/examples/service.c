@@ -57,7 +57,6 @@ static void work(void)
 	must(error == -EPIPE ? 0 : error);
 }
 
-/* Between a producer's death and its successor, the channel takes no new job. */
 static void ask(void)
 {
 	for (long number, factor; read_number(&number);) {

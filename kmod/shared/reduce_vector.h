@@ -67,12 +67,8 @@ static inline VECTOR_INLINE vec vec_load_part(const void *from, unsigned long by
 {
 	vec v = { 0 };
 
-	if (bytes == sizeof(__u64)) {
-		vu64 word = { 0 };
-
-		word[0] = *(const word_in_memory *)from;
-		return (vec)word;
-	}
+	if (bytes == sizeof(__u64))
+		return (vec)(vu64){ *(const word_in_memory *)from };
 	__builtin_memcpy(&v, from, bytes);
 	return v;
 }
@@ -80,7 +76,7 @@ static inline VECTOR_INLINE vec vec_load_part(const void *from, unsigned long by
 static inline VECTOR_INLINE void vec_store_part(void *to, vec v, unsigned long bytes)
 {
 	if (bytes == sizeof(__u64))
-		*(word_in_memory *)to = ((vu64)v)[0];
+		__builtin_memcpy(to, &v, sizeof(__u64));
 	else
 		__builtin_memcpy(to, &v, bytes);
 }

@@ -4,7 +4,8 @@ PACKAGES_test += valgrind libxml2-utils binutils time
 TEST_PROGRAMS += $(B)/tests/cache/neighbours
 
 SIM_READER := $(addprefix tools/labs/sim/,trace.c format.c csv.c scan.c)
-SIM_MACHINE := $(addprefix tools/labs/sim/,machine.c coherence.c sharing.c level.c store.c)
+SIM_MACHINE := $(addprefix tools/labs/sim/,machine.c coherence.c sharing.c level.c store.c \
+	timeline.c)
 
 FUZZ_cache_trace := $(SIM_READER)
 FUZZ_cache_geometry := tools/labs/sim/geometry.c tools/common/text.c tools/common/command.c

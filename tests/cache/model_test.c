@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The simulator against the plain model, on random machines and random traces. */
 #include "kselftest_harness.h"
+#include "labs/sim/timeline.h"
 #include "model.h"
 #include "soak.h"
 
@@ -97,14 +98,14 @@ TEST(levels)
 	}
 }
 
-/* As for a trace of keys: one wide set, whose lines are replaced many times over. */
+/* The timeline's buckets overflow, and its moments run out, many times over. */
 TEST(fully_associative)
 {
 	for (unsigned int seed = 0; seed < seeds(40); seed++) {
 		g_autoptr(GRand) rand = g_rand_new_with_seed(seed);
 		struct machine_config config = {
-			.levels = { { 1, g_rand_int_range(rand, 128, 300), PICK(rand, 0, 0, 6),
-				      .write_through = seed % 5 == 0 } },
+			.levels = { { 1, g_rand_int_range(rand, TIMELINE_MIN_LINES, 300),
+				      PICK(rand, 0, 0, 6), .write_through = seed % 5 == 0 } },
 			.level_count = 1,
 			.cores = 1,
 		};
@@ -113,6 +114,8 @@ TEST(fully_associative)
 		uint64_t scatter = (uint64_t)g_rand_int(rand) << 32 | g_rand_int(rand) | 1;
 		struct access trace[LENGTH];
 
+		/* The model would be too slow at the sizes that get one by themselves. */
+		machine->first->timeline = timeline_new(config.levels[0].ways);
 		for (int part = 0; part < 8; part++) {
 			random_trace(rand, &config, trace);
 			for (int i = 0; i < LENGTH; i++)

@@ -108,6 +108,10 @@ test_beladys_anomaly() {
 	equal "$(counts '.paging[0].misses' --cache 1:1:1 --page 1 --tlb 4 pages)" 8
 }
 
+test_a_large_cache_of_keys() {
+	equal "$({ seq 30000 && seq 30000 -1 1; } | counts "$l1" --cache 20000:full:1)" '[20000,40000,20000]'
+}
+
 test_48k_12_ways() {
 	equal "$({ seq 0 4096 45056 && seq 0 4096 45056; } | counts "$l1" --cache 48KiB:12:64)" '[12,12,0]'
 	equal "$({ seq 0 4096 49152 && seq 0 4096 49152; } | counts "$l1" --cache 48k:12:64)" '[0,26,14]'

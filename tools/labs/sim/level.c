@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "level.h"
 
+#include "timeline.h"
+
+#define TIMELINE_FROM 16384 /* lines; with fewer, it gains little or loses */
 #define PREFETCH_AHEAD 8
 #define PREFETCH_FROM 8192 /* lines; a smaller store stays in the caches */
 
@@ -25,6 +28,7 @@ void level_destroy(struct level *level)
 {
 	store_destroy(&level->store);
 	store_destroy(&level->ideal);
+	g_clear_pointer(&level->timeline, timeline_free);
 	g_clear_pointer(&level->seen, g_hash_table_unref);
 }
 
@@ -184,13 +188,28 @@ static __always_inline void run_store(struct level *level, const struct access *
 	level->counts.writebacks += writebacks;
 }
 
+static void prefer_timeline(struct level *level)
+{
+	const struct store *store = &level->store;
+
+	if (store->sets != 1 || store->policy != POLICY_LRU || store->ways < TIMELINE_FROM ||
+	    store->ways > TIMELINE_MAX_LINES)
+		return;
+	store_destroy(&level->store);
+	level->store = (struct store){};
+	level->timeline = timeline_new(level->geometry.ways);
+}
+
 __cloned void level_run_plain(struct level *level, const struct access *accesses, size_t count)
 {
 	const struct store *store = &level->store;
 	uint64_t modifies = 0, writes = 0, misses = level->counts.misses;
 
+	prefer_timeline(level);
 	/* Constant arguments give the two usual stores a loop of their own. */
-	if (store->policy != POLICY_LRU)
+	if (level->timeline)
+		timeline_run(level->timeline, &level->geometry, accesses, count, &level->counts);
+	else if (store->policy != POLICY_LRU)
 		run_store(level, accesses, count, store->wide, store->policy);
 	else if (store->wide)
 		run_store(level, accesses, count, true, POLICY_LRU);

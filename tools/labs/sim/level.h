@@ -24,6 +24,7 @@ struct counts {
 struct level {
 	struct geometry geometry;
 	struct store store;
+	struct timeline *timeline; /* which level_run_plain() may put in its place */
 	struct counts counts;
 	struct level *below; /* NULL: memory */
 

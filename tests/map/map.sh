@@ -157,7 +157,7 @@ stop_with() {
 	local map status=0
 
 	rm -f pids
-	seq 9 | sluice map -j 2 sh -c 'sleep 1000 & echo $! >>pids; echo $PPID >>pids; wait' 2>errors &
+	seq 9 | sluice map -j 2 sh -c 'sh -c "echo \$\$ >>pids; echo $PPID >>pids; exec sleep 1000"; :' 2>errors &
 	map=$!
 	eventually has_lines pids 4
 	kill "-$1" "$map"

@@ -54,6 +54,7 @@ static struct sluice_queue *queue_create(struct pid_namespace *pid_ns)
 	}
 	mutex_init(&queue->lock);
 	xa_init_flags(&queue->tasks, XA_FLAGS_ACCOUNT);
+	INIT_LIST_HEAD(&queue->spares);
 	INIT_LIST_HEAD(&queue->runqueues);
 	INIT_LIST_HEAD(&queue->kernel_runqueues);
 	INIT_LIST_HEAD(&queue->command_runqueues);
@@ -91,6 +92,7 @@ static void queue_destroy(struct sluice_queue *queue)
 		sluice_task_clear(queue, task);
 		cond_resched();
 	}
+	sluice_spares_free(queue);
 	sluice_queue_unlock(queue);
 
 	list_del(&queue->link);
@@ -187,6 +189,7 @@ void sluice_client_free(struct sluice_client *client)
 
 	mutex_lock(&queue->lock);
 	drop_bound_tasks(client);
+	sluice_spares_free(queue);
 	sluice_queue_unlock(queue);
 
 	xa_for_each(&client->buffers, number, buffer)

@@ -24,6 +24,8 @@
 struct sluice_queue {
 	struct mutex lock;
 	struct xarray tasks; /* by id */
+	struct list_head spares; /* tasks that were cleared, kept for the next batch */
+	unsigned int nr_spares;
 	u64 next_id;
 	u64 next_order;
 	u64 nr_tasks[SLUICE_NR_TASK_STATES];

@@ -69,8 +69,11 @@ static bool unused_bytes_are_zero(const struct sluice_task_spec *spec)
 		[SLUICE_TASK_SLEEP] = sizeof(spec->sleep),
 	};
 	size_t size = used[array_index_nospec(spec->kind, SLUICE_NR_TASK_KINDS)];
+	u64 bits = 0;
 
-	return !memchr_inv((const char *)&spec->walk + size, 0, sizeof(spec->walk) - size);
+	for (size_t i = size / sizeof(u64); i < ARRAY_SIZE(spec->words); i++)
+		bits |= spec->words[i];
+	return !bits;
 }
 
 static int check_spec(const struct sluice_batch *batch, const struct sluice_task_spec *spec)
@@ -176,25 +179,38 @@ static int read_task(struct sluice_batch *batch, struct sluice_task *task,
 	return sluice_operation_prepare(batch->client, &task->operands, spec);
 }
 
+static int allocate_tasks(struct sluice_batch *batch)
+{
+	struct sluice_queue *queue = batch->client->queue;
+	u32 count = batch->args->count;
+
+	scoped_guard(mutex, &queue->lock)
+		while (batch->allocated < count && queue->nr_spares)
+			batch->tasks[batch->allocated++] = sluice_task_create(sluice_spare_take(queue));
+	for (; batch->allocated < count; batch->allocated++) {
+		batch->tasks[batch->allocated] = sluice_task_create(NULL);
+		if (!batch->tasks[batch->allocated])
+			return -ENOMEM;
+		cond_resched();
+	}
+	return 0;
+}
+
 static int read_batch(struct sluice_batch *batch)
 {
 	const struct sluice_task_spec __user *from = u64_to_user_ptr(batch->args->specs);
 	struct sluice_task_spec specs[SPECS_AT_ONCE] __uninitialized;
-	int err = 0;
+	int err = allocate_tasks(batch);
 
-	while (batch->allocated < batch->args->count && !err) {
-		u32 count = min_t(u32, batch->args->count - batch->allocated, SPECS_AT_ONCE);
-		struct sluice_task **tasks = batch->tasks + batch->allocated;
+	for (u32 at = 0; at < batch->args->count && !err; at += SPECS_AT_ONCE) {
+		u32 count = min_t(u32, batch->args->count - at, SPECS_AT_ONCE);
 
 		if (fatal_signal_pending(current))
 			return -EINTR;
-		if (copy_from_user(specs, from + batch->allocated, count * sizeof(*specs)))
+		if (copy_from_user(specs, from + at, count * sizeof(*specs)))
 			return -EFAULT;
-		if (sluice_tasks_alloc(tasks, count))
-			return -ENOMEM;
-		batch->allocated += count;
 		for (u32 i = 0; i < count && !err; i++)
-			err = read_task(batch, tasks[i], &specs[i]);
+			err = read_task(batch, batch->tasks[at + i], &specs[i]);
 		cond_resched();
 	}
 	return err;

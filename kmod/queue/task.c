@@ -14,6 +14,12 @@
 
 #define MAX_BACKOFF (3600ULL * NSEC_PER_SEC)
 
+/*
+ * To allocate, clear, charge and free a task is about half of an empty one's cost, so a queue keeps
+ * some, as an io_uring keeps requests. A debugging kernel should see each one freed.
+ */
+#define MAX_SPARES (IS_ENABLED(CONFIG_KASAN) ? 0 : 4096)
+
 static struct kmem_cache *task_cache;
 
 static void set_state(struct sluice_queue *queue, struct sluice_task *task, u8 state)
@@ -162,21 +168,39 @@ static void deadline_expired(struct sluice_queue *queue, struct sluice_deadline 
 		stop(queue, task, SLUICE_REASON_TIMEOUT);
 }
 
-/* The caller charges them. Each is a no-op until it is given another kind. */
-int sluice_tasks_alloc(struct sluice_task **tasks, size_t count)
+/* Returns NULL if there is none. */
+struct sluice_task *sluice_spare_take(struct sluice_queue *queue)
 {
-	if (!kmem_cache_alloc_bulk(task_cache, GFP_KERNEL | __GFP_ZERO, count, (void **)tasks))
-		return -ENOMEM;
-	for (size_t i = 0; i < count; i++) {
-		struct sluice_task *task = tasks[i];
+	struct sluice_task *task = list_first_entry_or_null(&queue->spares, typeof(*task), link);
 
-		task->result.kind = SLUICE_TASK_NOP;
-		task->result.cpu = -1;
-		timerqueue_init(&task->deadline.node);
-		task->deadline.expire = deadline_expired;
-		INIT_LIST_HEAD(&task->dependants);
+	lockdep_assert_held(&queue->lock);
+	if (task) {
+		list_del(&task->link);
+		queue->nr_spares--;
 	}
-	return 0;
+	return task;
+}
+
+void sluice_spares_free(struct sluice_queue *queue)
+{
+	while (queue->nr_spares)
+		kmem_cache_free(task_cache, sluice_spare_take(queue));
+}
+
+/* Makes a no-op out of @spare, or out of new memory if that is NULL. The caller charges it. */
+struct sluice_task *sluice_task_create(struct sluice_task *spare)
+{
+	struct sluice_task *task = spare ?: kmem_cache_alloc(task_cache, GFP_KERNEL);
+
+	if (!task)
+		return NULL;
+	*task = (struct sluice_task){
+		.result = { .kind = SLUICE_TASK_NOP, .cpu = -1 },
+		.deadline.expire = deadline_expired,
+	};
+	timerqueue_init(&task->deadline.node);
+	INIT_LIST_HEAD(&task->dependants);
+	return task;
 }
 
 /* For a task that has finished, or was never launched. */
@@ -187,10 +211,15 @@ void sluice_task_free(struct sluice_queue *queue, struct sluice_task *task)
 	if (task->label)
 		sluice_account_free(queue->account, task->label, strlen(task->label) + 1);
 	queue->freed++;
-	kmem_cache_free(task_cache, task);
+	if (queue->nr_spares >= MAX_SPARES) {
+		kmem_cache_free(task_cache, task);
+		return;
+	}
+	list_add(&task->link, &queue->spares);
+	queue->nr_spares++;
 }
 
-void sluice_task_clear(struct sluice_queue *queue, struct sluice_task *task)
+__flatten void sluice_task_clear(struct sluice_queue *queue, struct sluice_task *task)
 {
 	lockdep_assert_held(&queue->lock);
 	if (!task->hidden)
@@ -210,7 +239,8 @@ static struct sluice_task *insert(struct sluice_queue *queue, u64 id)
 
 	if (err)
 		return ERR_PTR(err);
-	if (sluice_tasks_alloc(&task, 1)) {
+	task = sluice_task_create(NULL);
+	if (!task) {
 		sluice_uncharge_tasks(queue->account, 1);
 		return ERR_PTR(-ENOMEM);
 	}
@@ -284,7 +314,7 @@ static void link_edge(struct sluice_queue *queue, struct sluice_task *task,
 }
 
 /* Begins the life of a task that has its id and its runqueue, and whose dependencies all exist. */
-void sluice_task_launch(struct sluice_queue *queue, struct sluice_task *task, u64 now)
+__flatten void sluice_task_launch(struct sluice_queue *queue, struct sluice_task *task, u64 now)
 {
 	struct sluice_task_result *result = &task->result;
 
@@ -357,7 +387,7 @@ static void retry(struct sluice_queue *queue, struct sluice_task *task, u64 now)
 }
 
 /* Ends an attempt. If the task had been told to stop, that is why, whatever came of it. */
-void sluice_task_end(struct sluice_queue *queue, struct sluice_task *task, u8 reason, int code,
+__flatten void sluice_task_end(struct sluice_queue *queue, struct sluice_task *task, u8 reason, int code,
 		     u64 now)
 {
 	struct sluice_task_result *result = &task->result;

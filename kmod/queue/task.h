@@ -38,7 +38,7 @@ struct sluice_task {
 	struct sluice_task_result result;
 	union {
 		struct rb_node node;   /* in its runqueue's tree */
-		struct list_head link; /* in its runqueue's FIFO, or among tasks being skipped */
+		struct list_head link; /* in its runqueue's FIFO, being skipped, or spare */
 	};
 	struct sluice_runqueue *rq; /* NULL once it has finished, and in a placeholder */
 	union {
@@ -87,7 +87,9 @@ static inline bool sluice_task_in_runqueue(const struct sluice_task *task)
 
 int sluice_tasks_init(void);
 void sluice_tasks_exit(void);
-int sluice_tasks_alloc(struct sluice_task **tasks, size_t count);
+struct sluice_task *sluice_spare_take(struct sluice_queue *queue);
+void sluice_spares_free(struct sluice_queue *queue);
+struct sluice_task *sluice_task_create(struct sluice_task *spare);
 void sluice_task_free(struct sluice_queue *queue, struct sluice_task *task);
 int sluice_task_restore(struct sluice_queue *queue, const struct sluice_task_result *result);
 struct sluice_task *sluice_task_expect(struct sluice_queue *queue, u64 id);

@@ -76,6 +76,7 @@ struct sluice_task_spec {
 		struct sluice_move_spec move;
 		struct sluice_walk_spec walk;
 		__u64 sleep;
+		__u64 words[5]; /* all of the above */
 	};
 };
 

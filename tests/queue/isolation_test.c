@@ -177,10 +177,9 @@ FIXTURE_TEARDOWN_PARENT(sandbox)
 }
 
 /* What a process can see of its own confinement. Landlock shows in whether it may make a FIFO. */
-#define FINGERPRINT                                                                            \
-	"grep -E '^(Uid|NoNewPrivs|Seccomp|CapBnd)' /proc/self/status; cat /proc/self/cgroup;" \
-	"readlink /proc/self/ns/*; ulimit -Ht; mkfifo /dev/shm/fifo$$ 2>/dev/null && "         \
-	"rm /dev/shm/fifo$$ && echo fifo; true"
+#define FINGERPRINT                                                                       \
+	"grep -hE '^(Uid|NoNewPrivs|Seccomp|CapBnd|0:)' /proc/self/status /proc/self/cgroup;" \
+	"readlink /proc/self/ns/*; ulimit -Ht; mkfifo /dev/shm/fifo$$ 2>/dev/null; echo $?"
 
 static uint64_t submit_fingerprint(sluice_queue *queue)
 {

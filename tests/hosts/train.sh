@@ -38,6 +38,16 @@ test_many_features() {
 	holds '.workers == 4 and .features == 25000'
 }
 
+test_a_compressed_table_of_several_classes() {
+	up 1 2
+	awk 'BEGIN { print "label,size,kind"
+		for (i = 0; i < 90; i++) print "c" i % 3 "," (i % 10 ? i % 7 : "NA") ",k" i % 4 }' |
+		gzip >rows.csv.gz
+	least=$(sluice train rows.csv.gz --json | jq .objective)
+	exits 0 hosts_mpirun openmpi sluice train rows.csv.gz --json
+	holds ".machines == 2 and .features == 5 and (.objective - $least | fabs) < 1e-5"
+}
+
 test_a_file_that_is_not_shared() {
 	up 1 1
 	printf '%s\n' '1 1:1' '0 2:1' | hosts_run 1 tee /dev/shm/local.svm

@@ -135,11 +135,11 @@ static void flood(sluice_group *group, unsigned int rank, unsigned int ranks)
 	size_t before = mallinfo2().uordblks;
 	sluice_request *last;
 
-	for (unsigned int i = 0; rank && i < FLOOD; i++) {
+	for (unsigned int i = 0; i < FLOOD; i++)
 		in[0][i] = i;
+	for (unsigned int i = 0; rank && i < FLOOD; i++)
 		CHECK(!sluice_group_start(group, &CALL(SEND, .send = &in[0][i], .count = 1000), -1,
 					  i == FLOOD - 1 ? &last : NULL));
-	}
 	if (rank) {
 		CHECK(!sluice_group_send(group, NULL, 0, 0, 1, LONG_ENOUGH));
 		CHECK(!sluice_request_wait(last, LONG_ENOUGH));

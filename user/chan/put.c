@@ -78,7 +78,8 @@ static int try_write(sluice_chan *chan, struct sluice_put *put)
 /* Fetches the descriptor of the buffer that the next put of this size will probably get. */
 static void prefetch_buffer(struct sluice_ring *ring, uint32_t class)
 {
-	uint64_t batch = sluice_load(&sluice_pool_of(ring, class)->batch);
+	struct sluice_buffer_pool *pool = sluice_pool_of(ring, class);
+	uint64_t batch = pool ? sluice_load(&pool->batch) : 0;
 	uint32_t id = sluice_buffer_id(class, (uint32_t)batch ? sluice_batch_first(batch) : 0);
 
 	if ((uint32_t)batch)

@@ -92,6 +92,15 @@ static int find_places(struct places *places, const char *name, bool make_folder
 	return 0;
 }
 
+/* NULL unless @path is that of a device, as sluice_chan_path() gives it. */
+static const char *device_name(const char *path)
+{
+	if (strncmp(path, SLUICE_DEVICE_FOLDER "/", sizeof(SLUICE_DEVICE_FOLDER)))
+		return NULL;
+	path += sizeof(SLUICE_DEVICE_FOLDER);
+	return check_name(path) ? NULL : path;
+}
+
 /* 0 if there is a device, -ENOENT if there is nothing. */
 static int look_for_device(const struct places *places)
 {
@@ -114,10 +123,7 @@ static int look_for_file(const struct places *places)
 		    places->open_flags & O_NOFOLLOW ? AT_SYMLINK_NOFOLLOW : 0))
 		return -errno;
 	if (S_ISCHR(status.st_mode))
-		return strncmp(places->file, SLUICE_DEVICE_FOLDER "/",
-			       sizeof(SLUICE_DEVICE_FOLDER)) ?
-			       -ENOSTR :
-			       0;
+		return device_name(places->file) ? 0 : -ENOSTR;
 	if (!S_ISREG(status.st_mode))
 		return -ENOSTR;
 	fd = open(places->file, O_RDONLY | places->open_flags);
@@ -231,7 +237,7 @@ int sluice_name_open(struct sluice_link *link, const char *name, int access)
 
 	if (error)
 		return error;
-	if (path == places.device)
+	if (device_name(path))
 		return open_device(link, path, access);
 	fd = open(path, O_RDWR | places.open_flags);
 	return fd < 0 ? -errno : sluice_link_adopt(link, fd);
@@ -272,8 +278,8 @@ int sluice_chan_unlink(const char *name)
 		return 0;
 	if (error)
 		return error;
-	if (!strncmp(path, SLUICE_DEVICE_FOLDER "/", sizeof(SLUICE_DEVICE_FOLDER)))
-		return unlink_device(path + sizeof(SLUICE_DEVICE_FOLDER));
+	if (device_name(path))
+		return unlink_device(device_name(path));
 	return unlink(path) ? -errno : 0;
 }
 

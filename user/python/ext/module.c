@@ -97,7 +97,7 @@ PyMODINIT_FUNC PyInit__sluice(void)
 	static struct PyModuleDef definition = { PyModuleDef_HEAD_INIT, .m_name = "sluice._sluice",
 						 .m_size = -1 };
 	static int (*const parts[])(PyObject * module) = {
-		add_block, add_channel, add_message, add_job_table, add_job_worker,
+		add_block, add_channel, add_group, add_message, add_job_table, add_job_worker,
 	};
 	PyObject *module = PyModule_Create(&definition);
 

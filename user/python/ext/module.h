@@ -22,6 +22,7 @@ PyMODINIT_FUNC PyInit__sluice(void);
 /* Each file that has types or functions adds them. Returns 0, or -1 with an exception. */
 int add_block(PyObject *module);
 int add_channel(PyObject *module);
+int add_group(PyObject *module);
 int add_message(PyObject *module);
 int add_job_table(PyObject *module);
 int add_job_worker(PyObject *module);

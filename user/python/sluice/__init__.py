@@ -13,6 +13,7 @@ _HOMES = {
     "JoinableQueue": "sluice.queues",
     "SimpleQueue": "sluice.queues",
     "Channel": "sluice.channel",
+    "Group": "sluice.group",
     "Pool": "sluice.pool",
     "ProcessPoolExecutor": "sluice.executor",
     "WorkerDied": "sluice.errors",
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from .context import get_context as get_context  # noqa: F401
     from .errors import JobTimeout as JobTimeout, WorkerDied as WorkerDied  # noqa: F401
     from .executor import ProcessPoolExecutor as ProcessPoolExecutor  # noqa: F401
+    from .group import Group as Group  # noqa: F401
     from .pool import Pool as Pool  # noqa: F401
     from .queues import JoinableQueue as JoinableQueue, Queue as Queue  # noqa: F401
     from .queues import SimpleQueue as SimpleQueue  # noqa: F401

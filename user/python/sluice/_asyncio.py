@@ -30,7 +30,7 @@ def resolve_from_thread(future: "asyncio.Future[Any]", result: object = None) ->
         pass  # The loop is closed, so nobody waits.
 
 
-async def _until_ready(channel: Base, writing: bool) -> None:
+async def until_ready(channel: Any, writing: bool) -> None:
     loop = asyncio.get_running_loop()
     ready = loop.create_future()
     fd = os.dup(channel.fileno())  # The channel may be closed meanwhile.
@@ -54,7 +54,7 @@ async def retry(channel: Base, attempt: Callable[[], T], writing: bool = False) 
     async with turn:
         while True:
             if not waited_for_turn:
-                await _until_ready(channel, writing)
+                await until_ready(channel, writing)
             waited_for_turn = False
             try:
                 return attempt()

@@ -1,0 +1,3 @@
+# SPDX-License-Identifier: MIT
+
+BENCH_torch := python

@@ -23,6 +23,10 @@
 	} while (0)
 #endif
 
+#ifndef HAVE_SYSTEM_DFL_WQ
+#define system_dfl_wq system_unbound_wq
+#endif
+
 #ifndef HAVE_WQ_PERCPU
 #define WQ_PERCPU 0
 #endif

@@ -17,6 +17,9 @@ void probe(void)
 #ifdef PROBE_HRTIMER_SETUP
 	(void)hrtimer_setup;
 #endif
+#ifdef PROBE_SYSTEM_DFL_WQ
+	(void)system_dfl_wq;
+#endif
 #ifdef PROBE_WQ_PERCPU
 	(void)WQ_PERCPU;
 #endif

@@ -92,7 +92,7 @@ void sluice_chan_punch(struct sluice_chan *chan, u64 offset, u64 size)
 void sluice_chan_used_buffer(struct sluice_chan *chan)
 {
 	if (sluice_ring_wants_trim(&chan->ring) && !delayed_work_pending(&chan->trimmer))
-		queue_delayed_work(system_unbound_wq, &chan->trimmer,
+		queue_delayed_work(system_dfl_wq, &chan->trimmer,
 				   nsecs_to_jiffies(SLUICE_TRIM_PERIOD_NS));
 }
 

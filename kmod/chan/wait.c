@@ -105,7 +105,7 @@ void sluice_chan_start_watchdog(struct sluice_chan *chan)
 {
 	smp_mb(); /* of a new sleeper and a new mapping, at least one sees the other */
 	if (!xa_empty(&chan->participants))
-		queue_delayed_work(system_unbound_wq, &chan->watchdog,
+		queue_delayed_work(system_dfl_wq, &chan->watchdog,
 				   nsecs_to_jiffies(SLUICE_TICK_NS));
 }
 

@@ -26,7 +26,7 @@ static void expire_deadlines(struct work_struct *work)
 /* Not on the executors' workqueue: the tasks that fill it are the ones to time out. */
 static enum hrtimer_restart timer_expired(struct hrtimer *timer)
 {
-	queue_work(system_unbound_wq, &container_of(timer, struct sluice_queue, timer)->timer_work);
+	queue_work(system_dfl_wq, &container_of(timer, struct sluice_queue, timer)->timer_work);
 	return HRTIMER_NORESTART;
 }
 

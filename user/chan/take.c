@@ -103,7 +103,7 @@ bool sluice_chan_ready(sluice_chan *chan, enum sluice_side side)
 	return sluice_ring_poll(ring, chan->subscriber, &chan->taker) != -EAGAIN;
 }
 
-static bool consume(sluice_chan *chan, struct sluice_claim *claim, size_t size)
+static __always_inline bool consume(sluice_chan *chan, struct sluice_claim *claim, size_t size)
 {
 	struct sluice_link *link = &chan->base->link;
 
@@ -157,8 +157,6 @@ static __attribute__((noinline)) ssize_t take_slowly(sluice_chan *chan, void *bu
 	struct sluice_ring *ring = &chan->link.ring;
 	struct sluice_claim claim;
 
-	if (chan->subscriber)
-		return try_copy(chan, buffer, room, true);
 	do {
 		int error = find(chan, false, &claim);
 
@@ -175,6 +173,34 @@ static __attribute__((noinline)) ssize_t take_slowly(sluice_chan *chan, void *bu
 	sluice_copy(buffer, sluice_payload(ring, &claim), claim.size);
 	sluice_ring_finish(ring, &claim);
 	sluice_chan_used_buffer(chan);
+	return claim.size;
+}
+
+static __always_inline void copy_slot(char *copy, const struct sluice_claim *claim)
+{
+	memcpy(copy, claim->slot->data, SHORT_SLOT_DATA);
+	if (claim->size > SHORT_SLOT_DATA)
+		memcpy(copy, claim->slot->data, LONG_SLOT_DATA);
+}
+
+/* As quick_take(), for a subscriber. */
+static __attribute__((noinline)) ssize_t take_subscribed(sluice_chan *chan, void *buffer,
+							 size_t room)
+{
+	struct sluice_ring *ring = sluice_chan_ring(chan);
+	struct sluice_claim claim;
+	char copy[LONG_SLOT_DATA];
+
+	if (!sluice_chan_joined(chan->base) || sluice_load(&chan->reading) ||
+	    sluice_chan_own_subscription(chan) ||
+	    sluice_ring_look(ring, 0, sluice_load(&chan->subscriber->position), &claim) ||
+	    sluice_behind(ring, &claim) || sluice_kind(claim.state) != SLUICE_INLINE ||
+	    !sluice_read_inline(ring, &claim) || claim.in_area || claim.size > room)
+		return try_copy(chan, buffer, room, true);
+	copy_slot(copy, &claim);
+	if (!consume(chan, &claim, claim.size))
+		return try_copy(chan, buffer, room, true);
+	sluice_copy(buffer, copy, claim.size);
 	return claim.size;
 }
 
@@ -197,9 +223,7 @@ static __always_inline ssize_t quick_take(sluice_chan *chan, void *buffer, size_
 	    claim.in_area || claim.call || claim.start || claim.size > room ||
 	    !cursor_comes_first(ring))
 		return NOT_QUICK;
-	memcpy(copy, claim.slot->data, SHORT_SLOT_DATA);
-	if (claim.size > SHORT_SLOT_DATA)
-		memcpy(copy, claim.slot->data, LONG_SLOT_DATA);
+	copy_slot(copy, &claim);
 	if (unlikely(!sluice_consume_inline(ring, &claim)))
 		return NOT_QUICK;
 	sluice_chan_moved(chan, SLUICE_MESSAGE, &claim);
@@ -215,7 +239,9 @@ static __always_inline ssize_t try_take(sluice_chan *chan, void *buffer, size_t 
 	if (likely(header) && unlikely(sluice_load(&header->holds_used)))
 		sluice_chan_watch_holders(chan);
 	result = quick_take(chan, buffer, room);
-	return likely(result != NOT_QUICK) ? result : take_slowly(chan, buffer, room);
+	if (likely(result != NOT_QUICK))
+		return result;
+	return (chan->subscriber ? take_subscribed : take_slowly)(chan, buffer, room);
 }
 
 static ssize_t attempted(struct sluice_case *c, ssize_t result)

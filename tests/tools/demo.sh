@@ -9,6 +9,8 @@ test_the_main_job() {
 	grep -E '^ *3 +done .* close$' out
 	grep -F 'context switches' out
 	grep -F '$ rmmod sluice' out
+	grep -Fx 'killed: status 137' out
+	grep -Fx 'another worker finished photo.jpg' out
 }
 
 # Two at once: one passes its streams and status through, and the other panics.

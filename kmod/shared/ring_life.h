@@ -178,7 +178,7 @@ static inline void sluice_ring_repair(struct sluice_ring *ring, __u32 number)
 	sluice_repair_subscribers(ring);
 	sluice_repair_buffers(ring);
 
-	/* Even if it held nothing, it may have owed news of a return, or a wake-up. */
+	/* Even if it held nothing, it may not have announced a return, or woken a waiter. */
 	sluice_add(&ring->header->returns, 1);
 	sluice_swap(&record->state, 0);
 	sluice_ring_notify_all(ring, SLUICE_MESSAGE);

@@ -48,14 +48,14 @@ TEST(killed_asleep_or_just_woken)
 	for (int woken = 0; woken < 2; woken++) {
 		sluice_chan *chan = new_chan(1, 8);
 		pid_t victim = asleep(CHILD(take(chan, SLUICE_FOREVER)));
-		pid_t heir = asleep(CHILD(CHECK(take(chan, SLUICE_FOREVER) == 1)));
+		pid_t next_taker = asleep(CHILD(CHECK(take(chan, SLUICE_FOREVER) == 1)));
 
 		kill(victim, woken ? SIGSTOP : SIGKILL);
 		waitpid(victim, NULL, WUNTRACED);
 		put(chan, 1, 0);
 		if (woken)
 			slay(victim);
-		EXPECT_TRUE(succeeds(heir));
+		EXPECT_TRUE(succeeds(next_taker));
 	}
 }
 

@@ -294,20 +294,20 @@ TEST(uring_meets_a_waiting_taker)
 	EXPECT_TRUE(succeeds(taker));
 }
 
-TEST(a_seat_cannot_be_shared_or_grown)
+TEST(a_participants_page_cannot_be_shared_or_grown)
 {
 	int fd = sluice_chan_fd(new_chan(1, 8)), page = getpagesize();
-	void *seat = mmap(NULL, 1, PROT_NONE, MAP_SHARED, fd, 5 * page), *elsewhere = shared(1);
+	void *own = mmap(NULL, 1, PROT_NONE, MAP_SHARED, fd, 5 * page), *elsewhere = shared(1);
 
-	ASSERT_NE(MAP_FAILED, seat);
+	ASSERT_NE(MAP_FAILED, own);
 	EXPECT_EQ(MAP_FAILED, mmap(NULL, 1, PROT_NONE, MAP_SHARED, fd, 0));
-	EXPECT_EQ(MAP_FAILED, mremap(seat, page, 2 * page, MREMAP_MAYMOVE));
-	EXPECT_EQ(-1, madvise(seat, page, MADV_DOFORK));
-	seat = mremap(seat, page, page, MREMAP_MAYMOVE | MREMAP_FIXED, elsewhere);
+	EXPECT_EQ(MAP_FAILED, mremap(own, page, 2 * page, MREMAP_MAYMOVE));
+	EXPECT_EQ(-1, madvise(own, page, MADV_DOFORK));
+	own = mremap(own, page, page, MREMAP_MAYMOVE | MREMAP_FIXED, elsewhere);
 	ioctl(fd, SLUICE_IOC_SETTLE);
 	EXPECT_TRUE(mmap(NULL, 1, PROT_NONE, MAP_SHARED, fd, 5 * page) == MAP_FAILED &&
 		    errno == EBUSY);
-	munmap(seat, page);
+	munmap(own, page);
 	ioctl(fd, SLUICE_IOC_SETTLE);
 	EXPECT_NE(MAP_FAILED, mmap(NULL, 1, PROT_NONE, MAP_SHARED, fd, 5 * page));
 }

@@ -35,15 +35,16 @@ TEST(a_dead_holders_message_goes_to_another_once)
 	for (int i = 0; i < ARRAY_SIZE(sizes); i++) {
 		sluice_chan *chan = new_chan(1, LARGEST);
 		struct sluice_message message;
-		pid_t holder, heir;
+		pid_t holder, next_taker;
 
 		put_sized(chan, 1, sizes[i], 0);
 		holder = holding(chan, 1);
-		heir = asleep(CHILD(message = acquired(chan, 1); CHECK(message.size == sizes[i]);
-				    CHECK(sluice_chan_deliveries(&message) == 2);
-				    CHECK(!sluice_chan_release(chan, &message))));
+		next_taker = asleep(CHILD(message = acquired(chan, 1);
+					  CHECK(message.size == sizes[i]);
+					  CHECK(sluice_chan_deliveries(&message) == 2);
+					  CHECK(!sluice_chan_release(chan, &message))));
 		slay(holder);
-		EXPECT_TRUE(succeeds(heir));
+		EXPECT_TRUE(succeeds(next_taker));
 		EXPECT_EQ(1, counters_of(chan).taken);
 		EXPECT_EQ(1, counters_of(chan).redelivered);
 		EXPECT_EQ(-EAGAIN, take(chan, 0));

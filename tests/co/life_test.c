@@ -269,13 +269,13 @@ static void *keeping(void *value)
 
 CO_TEST(storage_is_local_and_destroyed)
 {
-	sluice_co *keepers[10];
+	sluice_co *tasks[10];
 
 	destroyed = 0;
 	for (int i = 0; i < 10; i++)
-		keepers[i] = spawn(keeping, i + 1);
+		tasks[i] = spawn(keeping, i + 1);
 	for (int i = 0; i < 10; i++)
-		CHECK(join(keepers[i]) == (long)keepers[i]);
+		CHECK(join(tasks[i]) == (long)tasks[i]);
 	CHECK(destroyed == 10055 && !sluice_co_local(&first_key));
 }
 

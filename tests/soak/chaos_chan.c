@@ -10,8 +10,8 @@
 #define SEALS (F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL)
 #define MAX_MESSAGE 20000
 #define PAGE 4096
-/* Seats are mapped over one another, in a few places past the arena. */
-#define SEAT_PAGES 8
+/* Participants' pages are mapped over one another, in a few places past the arena. */
+#define JOIN_PAGES 8
 
 static const char *some_name(struct chaos_thread *thread)
 {
@@ -168,26 +168,26 @@ static long sleep_on_eventcounts(struct chaos_thread *thread)
 	return result == -ETIMEDOUT ? 0 : result;
 }
 
-static void *some_seat(struct chaos_thread *thread)
+static void *some_page(struct chaos_thread *thread)
 {
-	return ARENA + 2 * ARENA_SIZE + PAGE * below(thread, SEAT_PAGES);
+	return ARENA + 2 * ARENA_SIZE + PAGE * below(thread, JOIN_PAGES);
 }
 
-static long sit(struct chaos_thread *thread)
+static long join(struct chaos_thread *thread)
 {
 	int flags = MAP_FIXED | (one_in(thread, 4) ? MAP_PRIVATE : MAP_SHARED);
-	off_t seat = one_in(thread, 10) ? SLUICE_RING_PARTICIPANTS - below(thread, 2) :
-					  below(thread, 8);
+	off_t id = one_in(thread, 10) ? SLUICE_RING_PARTICIPANTS - below(thread, 2) :
+					below(thread, 8);
 
-	return checked((long)mmap(some_seat(thread), one_in(thread, 10) ? 2 * PAGE : PAGE,
-				  below(thread, 4), flags, some_chan(thread), seat * PAGE));
+	return checked((long)mmap(some_page(thread), one_in(thread, 10) ? 2 * PAGE : PAGE,
+				  below(thread, 4), flags, some_chan(thread), id * PAGE));
 }
 
-static long move_seat(struct chaos_thread *thread)
+static long move_page(struct chaos_thread *thread)
 {
-	return checked((long)mremap(some_seat(thread), one_in(thread, 8) ? 0 : PAGE,
+	return checked((long)mremap(some_page(thread), one_in(thread, 8) ? 0 : PAGE,
 				    one_in(thread, 8) ? 2 * PAGE : PAGE,
-				    MREMAP_FIXED | MREMAP_MAYMOVE, some_seat(thread)));
+				    MREMAP_FIXED | MREMAP_MAYMOVE, some_page(thread)));
 }
 
 /* Words of the header, or the state and size of one of the first slots. */
@@ -241,8 +241,8 @@ const struct chaos_move chaos_chan_moves[] = {
 	{ "settle", settle, 2 },
 	{ "wake", wake, 2 },
 	{ "sleep", sleep_on_eventcounts, 4 },
-	{ "sit", sit, 5 },
-	{ "move a seat", move_seat, 2 },
+	{ "join", join, 5 },
+	{ "move a page", move_page, 2 },
 	{ "scribble", scribble, 6 },
 	{ "punch", punch, 2 },
 	{},

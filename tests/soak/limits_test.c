@@ -95,15 +95,15 @@ static void exceed_task_sizes(void)
 	CHECK(errno == E2BIG);
 }
 
-static void fill_seats(void)
+static void fill_participants(void)
 {
 	sluice_chan *chan, *last;
 
-	CHECK(!sluice_chan_create("seats", 1, 8, 0, &chan));
-	for (off_t seat = 1; seat < SLUICE_RING_PARTICIPANTS; seat++)
-		CHECK(mmap(NULL, 4096, PROT_NONE, MAP_SHARED, sluice_chan_fd(chan), seat * 4096) !=
+	CHECK(!sluice_chan_create("full", 1, 8, 0, &chan));
+	for (off_t id = 1; id < SLUICE_RING_PARTICIPANTS; id++)
+		CHECK(mmap(NULL, 4096, PROT_NONE, MAP_SHARED, sluice_chan_fd(chan), id * 4096) !=
 		      MAP_FAILED);
-	CHECK(!sluice_chan_open("seats", 0, &last));
+	CHECK(!sluice_chan_open("full", 0, &last));
 	CHECK(sluice_chan_put(last, "x", 1, 0) == -EUSERS);
 }
 
@@ -217,7 +217,7 @@ FIXTURE_VARIANT(limit)
 
 FIXTURE_VARIANT_ADD(limit, exceed_channel_sizes){ exceed_channel_sizes, "16M", 2 };
 FIXTURE_VARIANT_ADD(limit, exceed_task_sizes){ exceed_task_sizes, "16M", 2 };
-FIXTURE_VARIANT_ADD(limit, fill_seats){ fill_seats, "32M", 20 };
+FIXTURE_VARIANT_ADD(limit, fill_participants){ fill_participants, "32M", 20 };
 FIXTURE_VARIANT_ADD(limit, fill_buffers){ fill_buffers, "64M", 20 };
 FIXTURE_VARIANT_ADD(limit, fill_names){ fill_names, "256M", 200 };
 FIXTURE_VARIANT_ADD(limit, fill_queues){ fill_queues, "32M", 20 };

@@ -55,13 +55,13 @@ void coll_messages_free(struct sluice_group *group)
 static void answer_doorbell(struct sluice_group *group)
 {
 	for (unsigned int word = 0; word < howmany(group->ranks, 64); word++) {
-		uint64_t *doorbell = &group->self->doorbell[word], rung = sluice_load(doorbell);
+		uint64_t *doorbell = &group->self->doorbell[word], peers = sluice_load(doorbell);
 
-		if (rung)
-			rung = __atomic_exchange_n(doorbell, 0, __ATOMIC_SEQ_CST);
-		for (; rung; rung &= rung - 1)
+		if (peers)
+			peers = __atomic_exchange_n(doorbell, 0, __ATOMIC_SEQ_CST);
+		for (; peers; peers &= peers - 1)
 			coll_matching_serve(&group->messages->matching,
-					    word * 64 + __builtin_ctzll(rung));
+					    word * 64 + __builtin_ctzll(peers));
 	}
 }
 

@@ -132,10 +132,10 @@ void pool_unlock(sluice_pool *pool)
 int pool_case_enter(struct sluice_case *c, struct sluice_wait *wait, struct sluice_event **event)
 {
 	sluice_pool *pool = c->object;
-	int seat = sluice_chan_enter(pool->mailbox.inbox, SLUICE_MESSAGE, wait, event);
+	int error = sluice_chan_enter(pool->mailbox.inbox, SLUICE_MESSAGE, wait, event);
 
-	if (seat < 0)
-		return seat;
+	if (error < 0)
+		return error;
 	__atomic_add_fetch(&pool->waiters, 1, __ATOMIC_SEQ_CST);
 	c->state[0] = !sluice_park;
 	if (c->state[0])

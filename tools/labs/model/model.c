@@ -214,7 +214,7 @@ static void draw(const struct request *request)
 	static const struct plot_axis size = { "size", PLOT_BYTES, true };
 	static const struct plot_axis ranks = { "ranks", PLOT_COUNT, true };
 	static const struct plot_axis time = { "time", PLOT_SECONDS, true };
-	static const enum sluice_algo rivals[] = { SLUICE_ALGO_RING, SLUICE_ALGO_RABENSEIFNER };
+	static const enum sluice_algo others[] = { SLUICE_ALGO_RING, SLUICE_ALGO_RABENSEIFNER };
 	g_autofree char *at_ranks = must_format("%u ranks", request->ranks);
 	struct plot *plots[] = {
 		plot_lines(at_ranks, size, time),
@@ -226,10 +226,10 @@ static void draw(const struct request *request)
 	plot_mark_x(plots[0], request->bytes, "this size");
 	plot_mark_x(plots[1], request->ranks, "these ranks");
 	for (unsigned int n = 4; n <= PLOTTED_RANKS; n *= 2)
-		for (size_t i = 0; i < ARRAY_SIZE(rivals); i++)
+		for (size_t i = 0; i < ARRAY_SIZE(others); i++)
 			plot_point(
-				plots[2], sluice_algo_name(rivals[i]), n,
-				crossover(&request->machine, SLUICE_ALGO_BUTTERFLY, rivals[i], n));
+				plots[2], sluice_algo_name(others[i]), n,
+				crossover(&request->machine, SLUICE_ALGO_BUTTERFLY, others[i], n));
 	plot_finish_page(plots, ARRAY_SIZE(plots), "Allreduce, as predicted", EXIT_FAILURE);
 	for (size_t i = 0; i < ARRAY_SIZE(plots); i++)
 		plot_free(plots[i]);

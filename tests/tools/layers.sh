@@ -4,7 +4,6 @@
 . tests/lib.sh
 
 # A folder, and the other folders or files that it may include. The first pattern to match counts.
-# mpi/world.h describes the drop-in's table of calls, which the benchmark loads at run time.
 allowed='
 kmod/uapi
 kmod/shared		kmod/uapi
@@ -22,7 +21,7 @@ user/mpi		user/include user/os user/coll user/pool kmod/shared
 user/python		user/include user/os kmod/shared
 user/*			user/include
 tools/common		user/include
-tools/bench		user/include tools tools/common user/mpi/world.h
+tools/bench		user/include tools tools/common
 tools/trace		user/include tools tools/common bpf
 tools/labs/sim		user/include tools tools/common tools/labs/cache
 tools/labs/predict	user/include tools tools/common tools/labs/train

@@ -56,7 +56,7 @@ struct peer {
 
 	/* Only the master knows these */
 	bool removed; /* on purpose, so it is not replaced */
-	int replaces; /* the first worker of the line of replacements that leads here, or 0 */
+	int replaces; /* the first worker of the chain of replacements that leads here, or 0 */
 	int replaced_by;
 };
 

@@ -96,7 +96,7 @@ static const struct {
 	const char *(*try)(void);
 } checks[] = {
 	{ "shared memory", "everything", check_shared_memory },
-	{ "module", "named channels, task queues", check_module },
+	{ "module", "channel devices, task queues", check_module },
 	{ "io_uring", "task queues, coroutines' I/O", check_uring },
 	{ "BPF", "trace", check_bpf },
 	{ "counters", "trace misses", check_counters },

@@ -59,6 +59,9 @@ static int begin_call(sluice_chan *chan, __u64 *token)
 	event = call_event(chan, last_call);
 	if (!event->eventcount) {
 		event->fd = -1;
+		event->awaits = SLUICE_LABEL_MESSAGE;
+		event->id = chan->link.id;
+		event->name = chan->link.name;
 		event->local = chan->link.kind == SLUICE_LINK_LOCAL;
 		sluice_store(&event->eventcount, &sluice_call_at(ring, last_call)->answered);
 	}

@@ -190,6 +190,7 @@ static int create(const char *name, const struct sluice_chan_options *options, s
 		return -ENOMEM;
 	if (name) {
 		error = create_named(&chan->link, name, &shape, options);
+		sluice_link_set_name(&chan->link, name);
 	} else {
 		kind = options->flags & SLUICE_CHAN_LOCAL ? SLUICE_LINK_LOCAL :
 							    sluice_link_shared_kind(&shape);
@@ -226,13 +227,17 @@ int sluice_chan_open(const char *name, unsigned int flags, sluice_chan **out)
 		     flags & SLUICE_CHAN_WRONLY ? O_WRONLY :
 						  O_RDWR;
 	sluice_chan *chan;
+	int error;
 
 	if (flags & ~(ONE_WAY | SLUICE_CHAN_FOLLOW) || (flags & ONE_WAY) == ONE_WAY)
 		return -EINVAL;
 	chan = sluice_chan_alloc();
 	if (!chan)
 		return -ENOMEM;
-	return sluice_chan_finish(chan, sluice_name_open(&chan->link, name, access), flags, out);
+	error = sluice_name_open(&chan->link, name, access);
+	if (!error)
+		sluice_link_set_name(&chan->link, name);
+	return sluice_chan_finish(chan, error, flags, out);
 }
 
 static bool trim(struct sluice_watch *watch, bool notified)

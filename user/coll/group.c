@@ -55,6 +55,8 @@ static int map_region(struct sluice_group *group)
 	group->boxes = base + layout.boxes;
 	group->links = base + layout.links;
 	group->event = SLUICE_FUTEX_EVENT(&group->shared->eventcount);
+	group->event.awaits = SLUICE_LABEL_COLLECTIVE;
+	group->event.id = group->rank;
 	group->inbox = SLUICE_FUTEX_EVENT(&group->self->inbox);
 	return 0;
 }

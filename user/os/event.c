@@ -15,12 +15,14 @@ static bool wake(void *context, bool exclusive, bool all)
 {
 	struct sluice_event *event = context;
 	unsigned long queue = event->side | (exclusive ? SLUICE_QUEUE_EXCLUSIVE : 0);
+	__u32 *word = &event->eventcount->queues[exclusive].word;
+	struct sluice_label label;
 
 	sluice_store(&event->eventcount->cpu, sched_getcpu() + 1);
 	if (event->fd >= 0)
 		return ioctl(event->fd, SLUICE_IOC_WAKE, queue | (all ? 0 : SLUICE_WAKE_ONE)) > 0;
-	return syscall(SYS_futex, &event->eventcount->queues[exclusive].word, FUTEX_WAKE,
-		       all ? INT32_MAX : 1) > 0;
+	return syscall(SYS_futex, word, FUTEX_WAKE, all ? INT32_MAX : 1, NULL, NULL,
+		       sluice_event_label(event, (long)word, &label)) > 0;
 }
 
 void sluice_wake_one(struct sluice_event *event)

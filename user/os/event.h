@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "shared/eventcount.h"
+#include "uapi/label.h"
 #include "util.h"
 
 /*
@@ -17,6 +18,11 @@ struct sluice_event {
 	int fd;	      /* the module's channel, or -1 */
 	uint8_t side; /* which of its eventcounts */
 	bool local;   /* every notification comes through this very event */
+
+	/* For a tracer, and optional: see uapi/label.h. */
+	uint8_t awaits;
+	uint32_t id; /* a channel's number, or this process's rank */
+	const char *name;
 
 	/* Private, and zero to begin with. */
 	uint16_t failed_spins;
@@ -31,6 +37,17 @@ struct sluice_event {
 #define SLUICE_FUTEX_EVENT(eventcount_) \
 	((struct sluice_event){ .eventcount = (eventcount_), .fd = -1 })
 #define SLUICE_MAX_EVENTS 128
+
+/* Fills in @label, and returns the sixth argument for a system call that has this @first one. */
+static inline long sluice_event_label(const struct sluice_event *event, long first,
+				      struct sluice_label *label)
+{
+	*label = (struct sluice_label){ .kind = event->awaits,
+					.id = event->id,
+					.name = (uintptr_t)event->name,
+					.first_argument = first };
+	return (long)((uintptr_t)label | SLUICE_LABEL_TAG);
+}
 
 /* A scheduler sets this, to hear of notifications at events where coroutines are parked. */
 extern void (*sluice_unpark)(struct sluice_event *event);

@@ -158,6 +158,9 @@ static int finish(struct sluice_link *link, int error)
 			.eventcount = &link->ring.header->eventcounts[side],
 			.fd = link->kind == SLUICE_LINK_MODULE ? link->file.fd : -1,
 			.side = side,
+			.awaits = side == SLUICE_ROOM ? SLUICE_LABEL_ROOM : SLUICE_LABEL_MESSAGE,
+			.id = link->id,
+			.name = link->name,
 			.local = link->kind == SLUICE_LINK_LOCAL,
 		};
 	return error;

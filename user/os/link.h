@@ -26,12 +26,18 @@ struct sluice_link {
 	void *allocation; /* of a small local ring */
 	/* A local or huge ring's are mapped when first needed, to spare address space. */
 	char *parts[SLUICE_NR_PARTS];
+	char name[64]; /* or its start, for a tracer */
 };
 
 /* Whether @file can be polled and asked for the state, and deaths are repaired without our help. */
 static inline bool sluice_link_is_device(const struct sluice_link *link)
 {
 	return link->kind >= SLUICE_LINK_MODULE;
+}
+
+static inline void sluice_link_set_name(struct sluice_link *link, const char *name)
+{
+	__builtin_strncpy(link->name, name, sizeof(link->name) - 1);
 }
 
 /* Makes a ring with no name. */

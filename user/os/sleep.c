@@ -25,12 +25,15 @@ struct futex_waiter {
 /* The C library makes its own cancellation points in the same way. */
 static int block(const struct sluice_sleep *sleep, long number, const long args[6])
 {
+	struct sluice_label label;
+	long last = sleep->count ? sluice_event_label(sleep->events[0], args[0], &label) : args[5];
 	int type, error;
 
+	label.kind = sleep->awaits ?: sleep->count ? label.kind : 0;
+	label.wait = sleep->began;
 	if (sleep->cancellable)
 		pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, &type);
-	error = syscall(number, args[0], args[1], args[2], args[3], args[4], args[5]) < 0 ? errno :
-											    0;
+	error = syscall(number, args[0], args[1], args[2], args[3], args[4], last) < 0 ? errno : 0;
 	if (sleep->cancellable)
 		pthread_setcanceltype(type, NULL);
 	return error == EAGAIN ? 0 : -error;

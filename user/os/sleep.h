@@ -12,6 +12,8 @@ struct sluice_sleep {
 	int64_t deadline;
 	bool exclusive; /* only with one event */
 	bool cancellable;
+	uint8_t awaits; /* for a tracer, if the first event does not say it */
+	int64_t began;	/* the whole wait; or 0 */
 };
 
 /* Sleeps while each word is as it was seen. Returns 0, -ETIMEDOUT, -EINTR or another error. */

@@ -137,6 +137,8 @@ static int sleep_once(struct sleeping *s)
 	}
 	s->behind_others = false;
 	sleep.deadline = next_nap(s->policy, &s->nap, sluice_earlier(tick, wait->deadline));
+	sleep.began = s->start;
+	sleep.awaits = wait->awaits;
 	wait->slept = s->exclusive;
 	error = sluice_sleep_on(&sleep);
 	leave_queues(s, error != -ETIMEDOUT);

@@ -36,6 +36,7 @@ struct sluice_wait {
 	 * first kind does. Coroutines keep the two apart; a thread of this kind is not exclusive.
 	 */
 	bool second_kind;
+	uint8_t awaits; /* for a tracer, if the first event does not say it */
 
 	/* Private, and false to begin with. */
 	bool crowded;

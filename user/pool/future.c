@@ -327,11 +327,21 @@ static ssize_t attempt_outcome(struct sluice_case *c)
 	return attempt_one(c) ?: error_of(c->data);
 }
 
-static const struct sluice_case_ops any_ops = { POOL_CASE, .attempt = attempt_any,
+static int enter_future(struct sluice_case *c, struct sluice_wait *wait,
+			struct sluice_event **event)
+{
+	wait->awaits = SLUICE_LABEL_FUTURE;
+	return pool_case_enter(c, wait, event);
+}
+
+#define FUTURE_CASE \
+	.enter = enter_future, .leave = pool_case_leave, .check_peers = pool_case_check_peers
+
+static const struct sluice_case_ops any_ops = { FUTURE_CASE, .attempt = attempt_any,
 						.ready = any_ready };
-static const struct sluice_case_ops one_ops = { POOL_CASE, .attempt = attempt_one,
+static const struct sluice_case_ops one_ops = { FUTURE_CASE, .attempt = attempt_one,
 						.ready = one_ready };
-static const struct sluice_case_ops outcome_ops = { POOL_CASE, .attempt = attempt_outcome,
+static const struct sluice_case_ops outcome_ops = { FUTURE_CASE, .attempt = attempt_outcome,
 						    .ready = one_ready };
 
 static struct sluice_case case_of(const struct sluice_case_ops *ops, sluice_future *future,

@@ -55,6 +55,9 @@ static void open_counters(struct lab *lab, const struct settings *settings, cons
 		die(EXIT_FAILURE, "%s", missing);
 	if (missing)
 		report_note(report, "%s", missing);
+	for (size_t i = 0; i < lab->counters.count; i++)
+		if (counter_meaning(&lab->counters.events[i]))
+			report_note(report, "%s", counter_meaning(&lab->counters.events[i]));
 	if (lab->counters.user_only)
 		report_note(report, "The counters leave out the kernel, which needs root.");
 }

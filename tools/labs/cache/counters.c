@@ -10,20 +10,25 @@
 static int add_counter(struct counters *counters, struct counter event)
 {
 	struct perf_event_attr attr = counter_attr(&event);
-	int fd;
+	int *fds = counters->fds[counters->count], kinds;
+	bool partial;
 
 	attr.inherit = true;
 	attr.exclude_hv = true;
-	fd = counter_open(&attr, 0, -1);
-	if (fd == -EACCES) {
+	kinds = counter_open_each_kind(&attr, 0, fds, &partial);
+	if (kinds == -EACCES) {
 		attr.exclude_kernel = true;
-		fd = counter_open(&attr, 0, -1);
-		counters->user_only |= fd >= 0;
+		kinds = counter_open_each_kind(&attr, 0, fds, &partial);
+		counters->user_only |= kinds > 0;
 	}
-	if (fd < 0)
-		return fd;
+	if (kinds < 0)
+		return kinds;
+	if (partial)
+		complain(
+			"only some of this CPU's cores count %s; `taskset` can keep the run on them",
+			event.name);
 	counters->events[counters->count] = event;
-	counters->fds[counters->count++] = fd;
+	counters->kinds[counters->count++] = kinds;
 	return 0;
 }
 
@@ -50,27 +55,33 @@ char *counters_open(struct counters *counters, const char *names)
 
 void counters_close(struct counters *counters)
 {
-	while (counters->count)
-		close(counters->fds[--counters->count]);
+	for (; counters->count; counters->count--)
+		for (int kind = 0; kind < counters->kinds[counters->count - 1]; kind++)
+			close(counters->fds[counters->count - 1][kind]);
 }
 
-static double read_counter(int fd)
+static double read_counter(const struct counters *counters, size_t index)
 {
-	uint64_t value;
+	uint64_t value, sum = 0;
 
-	return read(fd, &value, sizeof(value)) == sizeof(value) ? (double)value : NAN;
+	for (int kind = 0; kind < counters->kinds[index]; kind++) {
+		if (read(counters->fds[index][kind], &value, sizeof(value)) != sizeof(value))
+			return NAN;
+		sum += value;
+	}
+	return sum;
 }
 
 void counters_read(const struct counters *counters, double *values)
 {
 	for (size_t i = 0; i < counters->count; i++)
-		values[i] = read_counter(counters->fds[i]);
+		values[i] = read_counter(counters, i);
 }
 
 /* A hypervisor may accept an event and never count it. */
 bool counter_is_dead(const struct counters *counters, size_t index)
 {
-	double value = read_counter(counters->fds[index]);
+	double value = read_counter(counters, index);
 
 	return isnan(value) || (!value && counters->events[index].type != PERF_TYPE_SOFTWARE);
 }

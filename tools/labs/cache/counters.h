@@ -13,8 +13,9 @@
 struct counters {
 	size_t count;
 	struct counter events[MAX_COUNTERS];
-	int fds[MAX_COUNTERS];
-	bool user_only; /* time in the kernel is not counted */
+	int fds[MAX_COUNTERS][MAX_CORE_KINDS];
+	int kinds[MAX_COUNTERS]; /* of cores, each with a descriptor */
+	bool user_only;		 /* time in the kernel is not counted */
 };
 
 /*

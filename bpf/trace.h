@@ -70,15 +70,37 @@ struct ring {
 	__u64 padding[7];
 };
 
+/* The first three are bits, as in the module's tracepoint, and agree with sluice_label_kind. */
+enum site_kind {
+	SITE_FUNCTION,
+	SITE_MESSAGE,
+	SITE_ROOM,
+	SITE_MESSAGE_OR_ROOM,
+	SITE_FUTURE,
+	SITE_COLLECTIVE,
+	SITE_CGROUP, /* its name is its path from the leaf upwards */
+	SITE_FREEZER,
+	NR_SITE_KINDS
+};
+
 enum note_kind {
-	NOTE_THREAD, /* @tid of process @other is named @text; @value is its state, @id its site */
+	NOTE_THREAD, /* @tid of process @other has @names; @value is its state, @id its site */
 	NOTE_FORK,   /* @other made @tid */
-	NOTE_SITE,   /* site @id is the function @text, or the sides @value of channel @other */
+	NOTE_SITE,   /* site @id is of kind @value and named @text; @other is a channel's number */
 	NOTE_SUBMIT, /* @tid submitted the task, of kind @value and labelled @text */
 	NOTE_DEPEND, /* the task waits for task @other */
 	NOTE_READY,
-	NOTE_START, /* @tid began the task, or fetched it */
-	NOTE_END,   /* in state @other, with the result @value */
+	NOTE_START,	/* @tid began the task, or fetched it */
+	NOTE_END,	/* in state @other, with the result @value */
+	NOTE_JOIN,	/* @tid already works for the task when the recording begins */
+	NOTE_EXIT,	/* @tid, which is not followed, is gone */
+	NOTE_THROTTLED, /* the cgroup at site @id was throttled for @other ns of @tid's wait */
+	/* @tid has waited at site @id since the time @other. @value is its waker's rank + 1, or 0. */
+	NOTE_STALL,
+	/* The tracer makes these two from stack copies. */
+	NOTE_FRAME, /* frame @id is @text, "FUNCTION\tOBJECT\tLINE", and called frame @other, if any */
+	/* @tid's stall of @other ns has the stack that frame @id is outermost in. @text: its futex. */
+	NOTE_STACK,
 	NR_NOTE_KINDS
 };
 
@@ -87,13 +109,40 @@ struct task_key {
 	__u64 queue, id;
 };
 
+/* The flags of NOTE_THREAD. */
 #define NOTE_FOLLOWED 1
 #define NOTE_ON_CPU 2
+
+/* Of NOTE_STALL. */
+#define STALL_FOR_CPU 0x01
+#define STALL_UNINTERRUPTIBLE 0x02
+#define STALL_LOCK 0x04
+#define STALL_SLEEP 0x08      /* for a time, a signal or a child */
+#define STALL_IN_LIBRARY 0x10 /* a later note with the same start continues it */
+#define STALL_TIMED_OUT 0x20
+#define STALL_UNFINISHED 0x40
+#define STALL_FOR_RANK 0x80
+
+/* Of NOTE_STACK. */
+#define STACK_OF_WAKER 1
+#define STACK_TAKES_LOCK 2
+
+/* A thread's earlier waits at a call site, and for how long it has been followed. */
+struct wait_history {
+	__u64 waits, time, age;
+};
 
 /* The rarer events, from any context. All CPUs share one buffer of them. */
 struct note {
 	__u64 time;
-	__u64 queue, id;
+	union {
+		__u64 queue;
+		__u64 futex; /* NOTE_STALL: its address, or 0 */
+		struct {     /* NOTE_THREAD */
+			__u32 cgroup_site, parent;
+		};
+	};
+	__u64 id;
 	__u64 other;
 	__u32 tid;
 	__s32 value;
@@ -104,7 +153,30 @@ struct note {
 		char text[TRACE_TEXT_SIZE];
 		/* NOTE_START, NOTE_END: what @tid counted since the CPU last read the counters */
 		__u64 counts[TRACE_MAX_COUNTERS];
+		struct wait_history history;
+		struct {
+			char thread[TRACE_COMM_SIZE], program[TRACE_COMM_SIZE];
+		} names;
 	};
+};
+
+#define STACK_CHUNK 4096ULL /* no page is smaller */
+#define STACK_COPY_SIZE (8 * STACK_CHUNK)
+#define STACK_BUFFER_SIZE (16 << 20)
+#define INTERRUPTER_SIZE (1 << 16) /* no page is larger */
+
+/* The top of a user stack. It never leaves the tracer's memory. */
+struct stack_copy {
+	__u64 time;
+	__u64 length; /* of the stall */
+	__u64 futex;
+	__u64 start; /* the address of @bytes */
+	__u32 size;
+	__u32 waiter;
+	__u32 pid; /* the process whose stack it is */
+	__u32 flags;
+	__u64 regs[34]; /* begins as a struct user_regs_struct */
+	char bytes[STACK_COPY_SIZE];
 };
 
 #endif

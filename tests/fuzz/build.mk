@@ -7,7 +7,7 @@ FUZZERS := $(patsubst %.c,$(B)/%,$(wildcard tests/fuzz/*_fuzz.c))
 FUZZ_text := tools/common/text.c tools/common/command.c
 
 $(B)/obj/tests/fuzz/%: PKGS += glib-2.0
-$(FUZZERS): private PKGS += glib-2.0 libprotobuf-c
+$(FUZZERS): private PKGS += glib-2.0 libprotobuf-c zlib
 $(FUZZERS): private LIBS += -lcsv -ljson-c -lunistring
 $(FUZZERS): private LINK += -fsanitize=fuzzer
 $(FUZZERS): $(B)/tests/fuzz/%_fuzz: $$(call objects,$$(FUZZ_$$*))

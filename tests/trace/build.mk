@@ -18,6 +18,6 @@ $(B)/tests/trace/mock_pmu.so: private LINK := -shared -fno-sanitize=all
 $(B)/tests/trace/mock_pmu.so: $(B)/obj/tests/trace/mock_pmu.o
 	$(link)
 
-$(B)/tests/trace/model_test: private PKGS += glib-2.0 libprotobuf-c
+$(B)/tests/trace/model_test: private PKGS += glib-2.0 libprotobuf-c zlib
 $(B)/tests/trace/model_test: \
 	$(call objects,$(TRACE_READER) tools/trace/writer.c tools/trace/tracks.c)

@@ -64,7 +64,7 @@ test_what_is_no_recording() {
 	matches "$err" 'Is a directory'
 	exits 2 sluice trace report --task 99 "$stored"
 	matches "$err" 'has no task 99'
-	encode <<<'packet { header { version: 2 cpus: 1 } }'
+	encode <<<'packet { header { version: 3 cpus: 1 } }'
 	exits 2 sluice trace report t.pftrace
 	matches "$err" 'later release'
 }

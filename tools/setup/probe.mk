@@ -10,7 +10,8 @@ NEEDS_sluice-bench := $(NEEDS_LIBEXEC)
 NEEDS_sluice-cache := $(NEEDS_LIBEXEC) hwloc.pc csv.h
 NEEDS_sluice-doctor := $(NEEDS_LIBEXEC) libbpf.pc liburing.h
 NEEDS_sluice-model := $(NEEDS_LIBEXEC)
-NEEDS_sluice-trace = $(NEEDS_LIBEXEC) $(TRACE_PKGS:%=%.pc) $(CLANG) $(or $(BPFTOOL),bpftool) protoc-c
+NEEDS_sluice-trace = $(NEEDS_LIBEXEC) $(TRACE_PKGS:%=%.pc) $(CLANG) $(or $(BPFTOOL),bpftool) protoc-c \
+	libiberty/demangle.h
 NEEDS_sluice-train := $(NEEDS_LIBEXEC) csv.h archive.h
 NEEDS_sluice-predict := $(NEEDS_sluice-train)
 NEEDS_sluice.ko = $(if $(filter running,$(KERNEL)),$(RUNNING_KDIR).kernel)

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 
-PACKAGES_build += libdw-dev libprotobuf-c-dev protobuf-c-compiler
-TRACE_PKGS := libbpf libdw libprotobuf-c
+PACKAGES_build += libdw-dev libprotobuf-c-dev protobuf-c-compiler libiberty-dev zlib1g-dev
+TRACE_PKGS := libbpf libdw libprotobuf-c zlib
 TRACE_INCLUDES := -I. -isystem $(B)/gen
 
 $(B)/gen/%.pb-c.c $(B)/gen/%.pb-c.h: tools/trace/%.proto | need-build
@@ -14,4 +14,5 @@ $(B)/obj/tools/trace/capture.o: $(B)/gen/trace.skel.h
 $(B)/obj/tools/trace/%: INCLUDES += $(TRACE_INCLUDES)
 
 $(B)/libexec/sluice-trace: private PKGS += $(TRACE_PKGS)
+$(B)/libexec/sluice-trace: private LIBS += -liberty
 $(B)/libexec/sluice-trace: $(B)/obj/$(B)/gen/perfetto.pb-c.o

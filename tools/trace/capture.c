@@ -336,7 +336,7 @@ static struct round *collect(struct capture *capture, uint64_t end)
 
 	round_clear(round);
 	round->end = MAX(end, capture->info.start);
-	round->totals = (struct totals){ shared->notes_produced, shared->notes_lost, 0 };
+	round->totals = (struct totals){ shared->notes_produced, shared->notes_lost, 0, 0 };
 	for (unsigned int i = 0; i < TRACE_MAX_COUNTERS; i++)
 		round->totals.failed_counters |= shared->counter_failed[i] << i;
 	for (unsigned int cpu = 0; cpu < round->nr_cpus; cpu++)

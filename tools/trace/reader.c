@@ -15,7 +15,7 @@ struct reader {
 	struct trace_info info;
 	struct round *round;
 	const char *problem;
-	bool ended;
+	bool ended, has_header, has_checksums;
 	uint8_t *packed;
 	/* The current packet is unpacked here, and dropped at once with the next. */
 	char *arena;
@@ -68,7 +68,12 @@ static Pb__TracePacket *read_packet(struct reader *reader)
 		return give_up(reader, CUT_OFF);
 	reader->arena_used = 0;
 	packet = pb__trace_packet__unpack(&allocator, size, reader->packed);
-	return packet ?: give_up(reader, DAMAGED);
+	reader->has_header |= packet && packet->header;
+	if (!packet ||
+	    (packet->has_checksum ? packet->checksum != packet_checksum(reader->packed, size) :
+				    reader->has_checksums))
+		return give_up(reader, DAMAGED);
+	return packet;
 }
 
 static const char *read_header(struct reader *reader)
@@ -76,14 +81,18 @@ static const char *read_header(struct reader *reader)
 	const Pb__TracePacket *packet = read_packet(reader);
 	const Pb__Header *header = packet ? packet->header : NULL;
 
+	if (!header && reader->has_header)
+		return DAMAGED;
 	if (!header)
 		return "is not a recording made by `sluice trace record`";
 	if (header->version > FORMAT_VERSION)
 		return "was recorded by a later release of sluice, which is needed to read it";
-	if (!header->cpus || header->cpus > TRACE_MAX_CPUS ||
-	    header->n_counters > TRACE_MAX_COUNTERS)
+	reader->has_checksums = header->version > 1;
+	if (reader->has_checksums != packet->has_checksum || !header->cpus ||
+	    header->cpus > TRACE_MAX_CPUS || header->n_counters > TRACE_MAX_COUNTERS)
 		return DAMAGED;
 	reader->info.start = packet->timestamp;
+	reader->info.min_stall = header->min_stall;
 	reader->info.nr_cpus = header->cpus;
 	reader->info.nr_counters = header->n_counters;
 	for (size_t i = 0; i < header->n_counters; i++)
@@ -143,9 +152,9 @@ static bool add_note(struct reader *reader, const Pb__Note *message, uint64_t ti
 
 	if (message->cpu >= reader->info.nr_cpus || message->n_counts > TRACE_MAX_COUNTERS)
 		return false;
-	for (size_t i = 0; note_has_counts(&note) && i < message->n_counts; i++)
+	for (size_t i = 0; i < MIN(message->n_counts, note_numbers(&note, TRACE_MAX_COUNTERS)); i++)
 		note.counts[i] = message->counts[i];
-	if (!note_has_counts(&note) && message->text.len)
+	if (!note_numbers(&note, TRACE_MAX_COUNTERS) && message->text.len)
 		memcpy(note.text, message->text.data, MIN(message->text.len, TRACE_TEXT_SIZE - 1));
 	g_array_append_val(reader->round->notes, note);
 	return true;
@@ -208,6 +217,8 @@ static bool add_bundle(struct reader *reader, const Pb__FtraceEventBundle *bundl
 	struct event *out;
 	GArray *events;
 
+	if (!sched && bundle->n_event)
+		return true;
 	if (!sched || bundle->cpu >= reader->info.nr_cpus || !columns_agree(bundle, nr_counters))
 		return false;
 	if (!sched->n_switch_timestamp && !sched->n_waking_timestamp)
@@ -255,7 +266,7 @@ const struct round *reader_next(struct reader *reader)
 		if (end) {
 			round->end = packet->timestamp;
 			round->totals = (struct totals){ end->produced, end->lost,
-							 end->failed_counters };
+							 end->failed_counters, end->lost_stacks };
 			reader->ended = end->last;
 			return round;
 		}

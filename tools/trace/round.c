@@ -12,6 +12,24 @@ struct round *round_new(unsigned int nr_cpus)
 	return round;
 }
 
+/* g_array_copy() would copy its spare room too. */
+static GArray *copy_array(GArray *array)
+{
+	GArray *copy = g_array_sized_new(false, false, g_array_get_element_size(array), array->len);
+
+	return g_array_append_vals(copy, array->data, array->len);
+}
+
+struct round *round_copy(const struct round *round)
+{
+	struct round *copy = g_memdup2(round, sizeof(*round) + round->nr_cpus * sizeof(GArray *));
+
+	copy->notes = copy_array(round->notes);
+	for (unsigned int cpu = 0; cpu < round->nr_cpus; cpu++)
+		copy->events[cpu] = copy_array(round->events[cpu]);
+	return copy;
+}
+
 void round_free(struct round *round)
 {
 	for (unsigned int cpu = 0; cpu < round->nr_cpus; cpu++)

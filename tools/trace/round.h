@@ -12,6 +12,7 @@
 #include "bpf/trace.h"
 
 #define TRACE_MAX_CPUS 8192
+#define MAX_STACK_DEPTH 128
 
 /* What holds for a whole trace. */
 struct trace_info {
@@ -19,6 +20,7 @@ struct trace_info {
 	unsigned int nr_cpus;
 	unsigned int nr_counters;
 	const char *counters[TRACE_MAX_COUNTERS];
+	uint64_t min_stall; /* 0 if stalls were not recorded */
 };
 
 /* The kernel's own account, from the start of the trace. */
@@ -26,6 +28,7 @@ struct totals {
 	uint64_t produced;
 	uint64_t lost;
 	unsigned int failed_counters; /* a bit for each that could not always be read */
+	uint64_t lost_stacks;
 };
 
 /* All that happened since the round before. Each array is in order of time. */
@@ -39,6 +42,7 @@ struct round {
 };
 
 struct round *round_new(unsigned int nr_cpus);
+struct round *round_copy(const struct round *round);
 void round_free(struct round *round);
 void round_clear(struct round *round);
 uint64_t round_size(const struct round *round);
@@ -59,6 +63,20 @@ static inline uint64_t event_count(const struct event *event)
 static inline bool note_has_counts(const struct note *note)
 {
 	return note->kind == NOTE_START || note->kind == NOTE_END;
+}
+
+/* How many of its @counts are in use. A stall's history lies in their place. */
+static inline unsigned int note_numbers(const struct note *note, unsigned int nr_counters)
+{
+	if (note->kind == NOTE_STALL)
+		return sizeof(note->history) / sizeof(*note->counts);
+	return note_has_counts(note) ? nr_counters : 0;
+}
+
+/* Whether it names a process that was running before the trace began. */
+static inline bool note_finds_process(const struct note *note)
+{
+	return note->kind == NOTE_THREAD && note->tid == note->other && note->value < NR_STATES;
 }
 
 /* A set of items that each begin with a struct task_key. */

@@ -52,9 +52,13 @@ void packet_write(FILE *file, Pb__TracePacket *packet)
 	static uint8_t buffer[BUNDLE_EVENTS * 192];
 	uint8_t *body = buffer + 4, *start;
 	size_t size, length_bytes;
+	uint32_t checksum;
 
 	PB_SET(packet, trusted_packet_sequence_id, SEQUENCE_ID);
+	PB_SET(packet, checksum, 0);
 	size = pb__trace_packet__pack(packet, body);
+	checksum = GUINT32_TO_LE(packet_checksum(body, size));
+	memcpy(body + size - CHECKSUM_SIZE, &checksum, CHECKSUM_SIZE);
 	/* Framed here, as packing it inside a Trace would move all of it once more. */
 	length_bytes = (g_bit_storage(size) + 6) / 7;
 	start = body - length_bytes - 1;
@@ -82,6 +86,7 @@ static void write_header(struct writer *writer)
 	PB_SET(&system, num_cpus, writer->info->nr_cpus);
 	header.version = FORMAT_VERSION;
 	PB_SET(&header, cpus, writer->info->nr_cpus);
+	PB_SET(&header, min_stall, writer->info->min_stall);
 	header.n_counters = writer->info->nr_counters;
 	header.counters = (char **)writer->info->counters;
 	PB_SET(&packet, timestamp, writer->info->start);
@@ -93,6 +98,13 @@ static void write_header(struct writer *writer)
 
 #define SET_UNLESS_ZERO(message, from, field) \
 	((message)->has_##field = (from)->field != 0, (message)->field = (from)->field)
+
+static size_t text_size(const struct note *note)
+{
+	if (note->kind == NOTE_THREAD && *note->names.program)
+		return TRACE_COMM_SIZE + strnlen(note->names.program, TRACE_COMM_SIZE);
+	return note_numbers(note, TRACE_MAX_COUNTERS) ? 0 : strlen(note->text);
+}
 
 static void write_note(struct writer *writer, const struct note *note)
 {
@@ -107,13 +119,11 @@ static void write_note(struct writer *writer, const struct note *note)
 	SET_UNLESS_ZERO(&message, note, value);
 	SET_UNLESS_ZERO(&message, note, cpu);
 	SET_UNLESS_ZERO(&message, note, flags);
-	if (note_has_counts(note)) {
-		message.n_counts = writer->info->nr_counters;
-		message.counts = (uint64_t *)note->counts;
-	} else if (*note->text) {
-		PB_SET(&message, text,
-		       ((ProtobufCBinaryData){ strlen(note->text), (uint8_t *)note->text }));
-	}
+	message.n_counts = note_numbers(note, writer->info->nr_counters);
+	message.counts = (uint64_t *)note->counts;
+	message.text.data = (uint8_t *)note->text;
+	message.text.len = text_size(note);
+	message.has_text = message.text.len != 0;
 	packet.has_timestamp = note->time != 0;
 	packet.timestamp = note->time;
 	packet.note = &message;
@@ -270,6 +280,7 @@ int writer_add(struct writer *writer, const struct round *round, bool last)
 	SET_UNLESS_ZERO(&end, &round->totals, produced);
 	SET_UNLESS_ZERO(&end, &round->totals, lost);
 	SET_UNLESS_ZERO(&end, &round->totals, failed_counters);
+	SET_UNLESS_ZERO(&end, &round->totals, lost_stacks);
 	end.has_last = end.last = last;
 	PB_SET(&packet, timestamp, round->end);
 	packet.round_end = &end;

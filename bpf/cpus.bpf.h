@@ -36,6 +36,7 @@ struct cpu {
 	__u32 switches_left; /* switches between other threads that are still worth recording */
 	bool recording;	     /* the ring's last switch names a thread */
 	bool missed;	     /* but the kernel has not reported a later one */
+	bool wants_stack;    /* of the thread that came in last */
 	bool finished;
 	bool overflowed; /* the ring's last switch is PRIO_LOST */
 };

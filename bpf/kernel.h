@@ -17,6 +17,9 @@
 #define TASK_REPORT 0x7f /* the states that ps shows, one bit each */
 #define TASK_DEAD 0x80
 #define TASK_NOLOAD 0x400
+#define TASK_RTLOCK_WAIT 0x1000
+#define TASK_FROZEN 0x8000
+#define JOBCTL_TRAP_FREEZE (1UL << 23)
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -34,7 +37,57 @@ struct thread_info {
 	__u32 cpu;
 };
 
+struct pt_regs {
+	unsigned long sp;
+#ifdef __TARGET_ARCH_x86
+	unsigned long ip, orig_ax, di, si, r9;
+#else
+	__u64 regs[31], pc, orig_x0;
+	__s32 syscallno;
+#endif
+};
+
+struct kernfs_node {
+	const char *name;
+	__u64 id;
+};
+
+struct cgroup_subsys_state {
+	struct cgroup *cgroup;
+	struct cgroup_subsys_state *parent;
+};
+
+struct cgroup {
+	struct cgroup_subsys_state self;
+	int level;
+	struct kernfs_node *kn;
+};
+
+struct css_set {
+	struct cgroup *dfl_cgrp;
+};
+
+struct cfs_bandwidth {
+	__u64 quota;
+	int nr_throttled;
+};
+
+struct cfs_rq {
+	int throttle_count;
+	__u64 throttled_clock_self_time; /* from Linux 6.6 */
+	__u64 throttled_clock_pelt_time; /* from 5.19 */
+	__u64 throttled_clock_task_time;
+};
+
+struct task_group {
+	struct cgroup_subsys_state css;
+	struct cfs_rq **cfs_rq;
+	struct task_group *parent;
+	struct cfs_bandwidth cfs_bandwidth;
+};
+
 struct sched_entity {
+	struct cfs_rq *cfs_rq;
 	__u64 sum_exec_runtime;
 	__u64 prev_sum_exec_runtime;
 };
@@ -45,6 +98,11 @@ struct task_struct {
 	unsigned int on_cpu; /* a byte in later kernels; libbpf resizes only what is unsigned */
 	int prio;
 	struct sched_entity se;
+	struct task_group *sched_task_group;
+	bool throttled;
+	struct mm_struct *mm;
+	struct css_set *cgroups;
+	unsigned long jobctl;
 	int exit_state;
 	int pid;
 	int tgid;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
- * Sites: the places where threads block, each with a small number. One is a channel, or else the
- * first function on the stack that is not the scheduler's own, as in /proc/PID/wchan.
+ * Sites: the places where threads block, each with a small number. Most are the first function on
+ * the stack that is not the scheduler's own, as in /proc/PID/wchan; site_kind has the others.
  *
  * Unwinding the stack costs more than a context switch does. But a return address fixes the size of
  * its frame, and so where the next one lies. Each unwinding therefore leaves those distances in a
@@ -23,8 +23,9 @@
 #define FRAME_IS_SITE 0x8000
 
 struct site_key {
-	__u64 id;    /* a return address, or a channel */
-	__u64 sides; /* 0 for a function */
+	__u64 id; /* a return address, a channel or a cgroup */
+	__u32 kind;
+	__u32 from_label;
 };
 
 struct {
@@ -50,10 +51,29 @@ __u64 frames[1 << FRAME_BITS];
 
 /* The global functions here are so because the verifier then checks each only once. */
 
-/* @name is that of the channel. Returns 0 if the site can have no number. */
-__noinline __u32 site_number(__u64 id, __u64 sides, __u64 name)
+static __always_inline const char *cgroup_name_and_ascend(struct cgroup **cgroup)
 {
-	struct site_key key = { .id = id, .sides = sides };
+	struct cgroup *self = *cgroup;
+
+	*cgroup = BPF_CORE_READ(self, self.parent, cgroup);
+	return BPF_CORE_READ(self, kn, name);
+}
+
+/* Leaf first, so that a path that is too long loses its start. */
+static __always_inline void name_cgroup(struct note *note, struct cgroup *cgroup)
+{
+	static const char format[] = "%s/%s/%s/%s/%s/%s";
+	const char *names[6];
+
+	for (int i = 0; i < 6; i++)
+		names[i] = cgroup_name_and_ascend(&cgroup);
+	bpf_snprintf(note->text, sizeof(note->text), format, (__u64 *)names, sizeof(names));
+}
+
+/* @name is a channel's name, or a cgroup. Returns 0 if the site can have no number. */
+__noinline __u32 site_number(__u64 id, __u32 kind, __u64 name, bool from_label)
+{
+	struct site_key key = { .id = id, .kind = kind, .from_label = from_label };
 	__u32 *known = bpf_map_lookup_elem(&sites, &key);
 	__u64 caller = id - 1;
 	struct note *note;
@@ -69,16 +89,28 @@ __noinline __u32 site_number(__u64 id, __u64 sides, __u64 name)
 	site = __sync_add_and_fetch(&last_site, 1);
 	note->time = 0; /* so as to come before the switch that it is made for */
 	note->id = site;
-	note->value = sides;
-	if (sides) {
-		note->other = id;
-		bpf_probe_read_kernel_str(note->text, sizeof(note->text), (void *)name);
-	} else {
+	note->value = kind;
+	note->other = kind && kind <= SITE_MESSAGE_OR_ROOM ? id : 0;
+	if (kind == SITE_FUNCTION)
 		BPF_SNPRINTF(note->text, sizeof(note->text), "%ps", caller);
-	}
+	else if (kind == SITE_CGROUP)
+		name_cgroup(note, (void *)name);
+	else if (from_label)
+		bpf_probe_read_user_str(note->text, sizeof(note->text), (void *)name);
+	else
+		bpf_probe_read_kernel_str(note->text, sizeof(note->text), (void *)name);
 	note_send(note);
 	bpf_map_update_elem(&sites, &key, &site, BPF_NOEXIST);
 	return site;
+}
+
+/* 0 for the root. The address tells hierarchies apart, and the id a cgroup from an earlier one. */
+static __always_inline __u32 cgroup_site(struct cgroup *cgroup)
+{
+	if (!BPF_CORE_READ(cgroup, level))
+		return 0;
+	return site_number(BPF_CORE_READ(cgroup, kn, id) << 40 ^ (__u64)cgroup, SITE_CGROUP,
+			   (__u64)cgroup, false);
 }
 
 static __always_inline __u64 *frame_entry(__u64 address)
@@ -109,7 +141,7 @@ __noinline int find_site(struct unwinding *unwinding)
 		} else if (first) {
 			unwinding->at = first;
 			unwinding->last = i;
-			unwinding->site = site_number(address, 0, 0);
+			unwinding->site = site_number(address, SITE_FUNCTION, 0, false);
 			break;
 		}
 	}
@@ -190,7 +222,7 @@ static __always_inline __u32 sleeping_site(struct task_struct *task)
 	__u64 address = 0;
 
 	bpf_get_task_stack(task, &address, sizeof(address), 0);
-	return address ? site_number(address, 0, 0) : 0;
+	return address ? site_number(address, SITE_FUNCTION, 0, false) : 0;
 }
 
 #endif

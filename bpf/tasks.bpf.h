@@ -152,7 +152,7 @@ int BPF_PROG(chan_block, const char *name, __u64 id, __u32 sides)
 	struct thread *thread = thread_find(bpf_get_current_task_btf());
 
 	if (start_time && thread && is_followed(thread) && sides)
-		thread->channel = site_number(id, sides, (__u64)name);
+		thread->channel = site_number(id, sides, (__u64)name, false);
 	return 0;
 }
 

@@ -3,7 +3,14 @@
 #ifndef BPF_THREADS_H
 #define BPF_THREADS_H
 
-#include "notes.bpf.h"
+#include "sites.bpf.h"
+
+#define CALL_SITES 8
+
+/* A thread's waits at one call site. */
+struct call_site {
+	__u64 key, waits, time;
+};
 
 /* Stored with the task_struct, so it ends with its thread and a reused pid inherits nothing. */
 struct thread {
@@ -13,6 +20,18 @@ struct thread {
 	bool follows_children; /* its children are followed */
 	bool preempted;
 	bool fetched; /* its next child runs a followed task */
+
+	/* Its present wait: see stalls.bpf.h. */
+	bool blocked, waits_for_cpu;
+	bool uninterruptible, resumed, wants_stack;
+	__u16 site, library_flags;
+	__u64 blocked_since, runnable_since;
+	__u64 counted; /* the part of it that is in @call_sites */
+	/* See quota.bpf.h. */
+	__u64 run_queue, throttled_before, throttled;
+
+	__u64 library_wait, call_site_key, followed_since;
+	struct call_site call_sites[CALL_SITES];
 };
 
 struct {
@@ -71,11 +90,23 @@ static __always_inline enum thread_state state_index(__u32 state)
 
 	if (state & TASK_DEAD)
 		return STATE_DEAD;
+	if (state & (TASK_RTLOCK_WAIT | TASK_FROZEN))
+		return STATE_UNINTERRUPTIBLE;
 	if (state & TASK_NOLOAD)
 		return STATE_IDLE;
 	if (bits <= 2)
 		return bits;
 	return bits & 0x40 ? STATE_PARKED : bits & 8 ? STATE_TRACED : STATE_STOPPED;
+}
+
+/* In the unified hierarchy, or else in that of the CPU controller. */
+static __always_inline __u32 cgroup_of(struct task_struct *task)
+{
+	struct cgroup *cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp);
+
+	if (!BPF_CORE_READ(cgroup, level) && bpf_core_field_exists(task->sched_task_group))
+		cgroup = BPF_CORE_READ(task, sched_task_group, css.cgroup);
+	return cgroup_site(cgroup);
 }
 
 /* Fills in a note about @task, for the caller to send. */
@@ -85,13 +116,18 @@ static __noinline struct note *thread_note(struct task_struct *task, struct thre
 
 	if (!note)
 		return NULL;
-	if (!thread->tid)
+	if (!thread->tid) {
 		thread->tid = tid_of(task);
+		thread->followed_since = note->time;
+	}
 	note->tid = thread->tid;
 	note->other = tid_of(task->group_leader);
 	note->flags = is_followed(thread) ? NOTE_FOLLOWED : 0;
 	note->value = NR_STATES;
-	bpf_probe_read_kernel(note->text, TRACE_COMM_SIZE, task->comm);
+	note->parent = tid_of(BPF_CORE_READ(task, real_parent, group_leader));
+	note->cgroup_site = cgroup_of(task);
+	bpf_probe_read_kernel_str(note->names.thread, TRACE_COMM_SIZE, task->comm);
+	bpf_probe_read_kernel_str(note->names.program, TRACE_COMM_SIZE, task->group_leader->comm);
 	return note;
 }
 

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* Follows threads through the scheduler, for `sluice trace`. */
 #include "cpus.bpf.h"
-#include "sites.bpf.h"
+#include "stalls.bpf.h"
 #include "tasks.bpf.h"
 
 /*
- * While a followed thread is preempted, its CPU's other switches are kept, to show who has it. The
+ * While a followed thread waits for a CPU, that CPU's other switches are kept, to show who has it. The
  * thread may be moved to another CPU unseen, so that ends after this many.
  */
 #define MAX_CONTENDED_SWITCHES 4096
@@ -21,6 +21,13 @@ static __always_inline struct thread *unless_idle(struct task_struct *task)
 	return task->pid ? thread_find(task) : NULL;
 }
 
+static __always_inline void mark_contended(struct cpu *cpu, struct thread *waiter)
+{
+	waiter->preempted = true;
+	cpu->nr_preempted++;
+	cpu->switches_left = MAX_CONTENDED_SWITCHES;
+}
+
 /* Keeps track of the followed threads that are preempted here. Returns whether any still may be. */
 static __always_inline bool is_contended(struct cpu *cpu, struct thread *preempted,
 					 struct thread *coming, bool goes_idle)
@@ -34,18 +41,16 @@ static __always_inline bool is_contended(struct cpu *cpu, struct thread *preempt
 		coming->preempted = false;
 		cpu->nr_preempted -= cpu->nr_preempted != 0;
 	}
-	if (preempted) {
-		preempted->preempted = true;
-		cpu->nr_preempted++;
-		cpu->switches_left = MAX_CONTENDED_SWITCHES;
-	}
+	if (preempted)
+		mark_contended(cpu, preempted);
 	return contended;
 }
 
 static __always_inline void record_switch(void *ctx, struct cpu *cpu, struct task_struct *prev,
-					  struct task_struct *next, enum thread_state state,
+					  struct task_struct *next, bool preempt, __u32 prev_state,
 					  const __u64 *counts)
 {
+	enum thread_state state = preempt ? STATE_PREEMPTED : state_index(prev_state);
 	struct thread *leaving = unless_idle(prev), *coming = unless_idle(next);
 	bool runnable = state == STATE_RUNNABLE || state == STATE_PREEMPTED;
 	struct event event = { .time = cpu->now, .prio = prio_of(next), .state = state };
@@ -61,18 +66,19 @@ static __always_inline void record_switch(void *ctx, struct cpu *cpu, struct tas
 		}
 		return;
 	}
+	if (followed && leaving && state != STATE_DEAD)
+		event.site = runnable ? preemption_begin(prev, leaving, cpu->now) :
+					block_begin(ctx, prev, leaving, prev_state, cpu->now);
+	if (coming && is_followed(coming))
+		wait_end(cpu, next, coming);
 	if (!batch_begin(&batch, cpu))
 		return;
 	batch_resume(&batch);
 	event.tid = identify(next, coming, cpu->now);
 	/* A thread that sets out to sleep with a signal pending stays runnable, yet counts so. */
 	event.voluntary = !runnable || (cpu->nvcsw != NVCSW_UNKNOWN && prev->nvcsw != cpu->nvcsw);
-	if (followed) {
+	if (followed)
 		put_counts(&batch, counts);
-		if (!runnable && state != STATE_DEAD)
-			event.site = leaving && leaving->channel ? leaving->channel :
-								   current_site(ctx);
-	}
 	put(&batch, event);
 	batch_end(&batch);
 }
@@ -87,10 +93,10 @@ int BPF_PROG(sched_switch, bool preempt, struct task_struct *prev, struct task_s
 	if (!cpu)
 		return 0;
 	read_clock(cpu, prev);
+	cpu->wants_stack = false;
 	read_counters(cpu, counts);
 	if (start_time && !cpu->finished)
-		record_switch(ctx, cpu, prev, next,
-			      preempt ? STATE_PREEMPTED : state_index(prev_state), counts);
+		record_switch(ctx, cpu, prev, next, preempt, prev_state, counts);
 	cpu->current = (__u64)next;
 	cpu->since = cpu->now;
 	cpu->nvcsw = next->nvcsw;
@@ -112,6 +118,12 @@ static __always_inline int record_waking(struct task_struct *task)
 	if (task == current)
 		return 0;
 	read_clock(cpu, current);
+	if (thread && !thread->waits_for_cpu) {
+		block_end(cpu, task, thread, !cpu->in_interrupt);
+		cpu_wait_begin(task, thread, cpu->now);
+		if (!thread->preempted && task->thread_info.cpu == current->thread_info.cpu)
+			mark_contended(cpu, thread);
+	}
 	if (!batch_begin(&batch, cpu))
 		return 0;
 	batch_resume(&batch);
@@ -173,7 +185,23 @@ int BPF_PROG(task_rename, struct task_struct *task, const char *comm)
 	struct note *note = start_time && thread && thread->tid ? thread_note(task, thread) : NULL;
 
 	if (note) {
-		bpf_probe_read_kernel_str(note->text, TRACE_COMM_SIZE, comm);
+		__builtin_memset(note->names.thread, 0, TRACE_COMM_SIZE);
+		bpf_probe_read_kernel_str(note->names.thread, TRACE_COMM_SIZE, comm);
+		note_send(note);
+	}
+	return 0;
+}
+
+/* The last switch of a thread that is not followed may go unrecorded. */
+SEC("tp_btf/sched_process_free")
+int BPF_PROG(sched_process_free, struct task_struct *task)
+{
+	struct thread *thread = thread_find(task);
+	bool named = start_time && thread && thread->tid;
+	struct note *note = named && !is_followed(thread) ? note_begin(NOTE_EXIT) : NULL;
+
+	if (note) {
+		note->tid = thread->tid;
 		note_send(note);
 	}
 	return 0;
@@ -274,6 +302,21 @@ static long find_root(__u32 depth, struct task_struct **task)
 	return !*task;
 }
 
+/* For a wait that began before the trace. Returns its site. */
+static __always_inline __u32 wait_found(struct task_struct *task, struct thread *thread, __u32 site,
+					__u64 now)
+{
+	enum thread_state state = state_index(task->__state);
+
+	if (state == STATE_RUNNABLE)
+		return preemption_begin(task, thread, now);
+	thread->site = site;
+	thread->uninterruptible = state == STATE_UNINTERRUPTIBLE;
+	thread->blocked_since = now;
+	thread->blocked = true;
+	return site;
+}
+
 /* Starts to follow the threads that were there first, and says what each is doing. */
 SEC("iter/task")
 int follow_existing(struct bpf_iter__task *ctx)
@@ -299,10 +342,13 @@ int follow_existing(struct bpf_iter__task *ctx)
 	if (!note)
 		return 0;
 	state = state_index(task->__state);
+	if (task->on_cpu)
+		note->flags |= NOTE_ON_CPU;
+	else if (!thread->blocked && !thread->runnable_since)
+		site = wait_found(task, thread, site, note->time);
 	note->value = state;
 	note->id = site;
 	note->cpu = task->thread_info.cpu;
-	note->flags |= task->on_cpu ? NOTE_ON_CPU : 0;
 	note_send(note);
 	return 0;
 }

@@ -4,7 +4,7 @@
 . tests/lib.sh
 
 # shellcheck disable=SC2034
-workload=$build/tests/trace/workload
+workload=$build/tests/trace/workload service=$build/tests/trace/service
 
 need_tracing() {
 	[[ ${SLUICE_VM-} ]] || ((EUID == 0)) || skip 'tracing the host needs root'
@@ -17,9 +17,10 @@ need_tracing() {
 report() {
 	sluice trace report --json "$@" t.pftrace >report.json
 	holds 'all(.threads[], .tasks[];
-		(.running + .dependencies + .queued + .preempted + .blocked + .unknown - .total |
+		(.running + .dependencies + .queued + .preempted + .throttled + .blocked + .unknown - .total |
 			fabs) < 1e-9 and
-		(([.causes[].time] | add // 0) + .running + .unknown - .total | fabs) < 1e-9) and
+		(([.causes[].time] | add // 0) + .running + .unknown - .total | fabs) < 1e-9 and
+		(([.groups[].time] | add // 0) + .running + .unknown - .total | fabs) < 1e-9) and
 		(.received + .lost == .produced or (.complete | not))'
 }
 
@@ -44,6 +45,12 @@ start_recorder() {
 	# shellcheck disable=SC2034
 	recorder=$!
 	eventually test -s t.pftrace
+}
+
+# stall FILTER [JQ_ARGUMENT...]: it holds for some stall. calls(NAME) looks in a stack.
+stall() {
+	holds "def calls(\$name): any((. // [])[]; .function // \"\" | contains(\$name));
+		any(.stalls[]; $1)" "${@:2}"
 }
 
 # start_hog COMMAND...: COMMAND runs a thread that never sleeps, $hog, until the test ends.

@@ -1,12 +1,23 @@
 // SPDX-License-Identifier: MIT
 /*
  * Preloaded, it turns hardware events into software ones, so that their paths run on any machine.
- * Cycles are the CPU's clock, and every other event opens and then never happens.
+ * Cycles are the CPU's clock, and every other event opens and then never happens. It also plays a hybrid
+ * CPU: the PMU whose type is $MOCK_PMU_TYPE counts page faults for any event, and CPU
+ * $MOCK_PMU_LACKING has no events at all.
  */
 #include <dlfcn.h>
+#include <errno.h>
 #include <linux/perf_event.h>
 #include <stdarg.h>
+#include <stdlib.h>
 #include <sys/syscall.h>
+
+static int is_set_to(const char *variable, int value)
+{
+	const char *text = getenv(variable);
+
+	return text && atoi(text) == value;
+}
 
 long syscall(long number, ...)
 {
@@ -22,7 +33,14 @@ long syscall(long number, ...)
 	if (number == SYS_perf_event_open) {
 		attr = *(struct perf_event_attr *)args[0];
 		args[0] = (long)&attr;
-		if (attr.type == PERF_TYPE_HARDWARE && attr.config == PERF_COUNT_HW_CPU_CYCLES)
+		if (attr.type != PERF_TYPE_SOFTWARE &&
+		    is_set_to("MOCK_PMU_LACKING", (int)args[2])) {
+			errno = ENOENT;
+			return -1;
+		}
+		if (is_set_to("MOCK_PMU_TYPE", attr.config >> PERF_PMU_TYPE_SHIFT))
+			attr.config = PERF_COUNT_SW_PAGE_FAULTS;
+		else if (attr.type == PERF_TYPE_HARDWARE && attr.config == PERF_COUNT_HW_CPU_CYCLES)
 			attr.config = PERF_COUNT_SW_CPU_CLOCK;
 		else if (attr.type != PERF_TYPE_SOFTWARE)
 			attr.config = PERF_COUNT_SW_DUMMY;

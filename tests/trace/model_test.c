@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Traces that are made up, so that every figure is known, through the file and into the model. */
 #include "kselftest_harness.h"
+#include "trace/flight.h"
 #include "trace/model.h"
 #include "trace/reader.h"
 #include "trace/writer.h"
@@ -9,7 +10,7 @@
 #define MS 1000000ULL
 #define START (1000 * MS)
 
-static const struct trace_info info = { START, CPUS, 2, { "cycles", "page-faults" } };
+static const struct trace_info info = { START, CPUS, 2, { "cycles", "page-faults" }, 10 * MS };
 
 static void add_event(struct round *round, unsigned int cpu, uint64_t ms, struct event event)
 {
@@ -63,21 +64,26 @@ static void write_file(FIXTURE_DATA(trace) * self)
 	fclose(file);
 }
 
-static void replay(FIXTURE_DATA(trace) * self, uint64_t end_ms)
+static void read_file(FIXTURE_DATA(trace) * self)
 {
-	struct reader *reader;
+	FILE *file = fmemopen(self->bytes, self->size, "r");
+	const struct round *round;
 	const char *problem;
-	FILE *file;
+	struct reader *reader = reader_new(file, &problem);
 
-	self->round->end = START + end_ms * MS;
-	write_file(self);
-	file = fmemopen(self->bytes, self->size, "r");
-	reader = reader_new(file, &problem);
-	model_add(self->model, reader_next(reader));
+	while ((round = reader_next(reader)))
+		model_add(self->model, round);
 	model_finish(self->model);
-	g_assert(!reader_next(reader) && !reader_problem(reader));
+	g_assert(!reader_problem(reader));
 	reader_free(reader);
 	fclose(file);
+}
+
+static void replay(FIXTURE_DATA(trace) * self, uint64_t end_ms)
+{
+	self->round->end = START + end_ms * MS;
+	write_file(self);
+	read_file(self);
 }
 
 static const struct account *thread_account(const struct model *model, uint32_t tid)
@@ -139,6 +145,124 @@ TEST_F(trace, a_hog_stands_out_from_a_crowd)
 	replay(self, 91);
 	EXPECT_EQ(40, blamed(thread_account(self->model, 10), PART_PREEMPTED, 20));
 	EXPECT_EQ(50, blamed(thread_account(self->model, 10), PART_PREEMPTED, 0));
+}
+
+TEST_F(trace, a_crowd_counts_as_its_program)
+{
+	const struct cause *cause;
+
+	FOLLOW(10);
+	EVENT(0, 0, .tid = 10);
+	for (unsigned int i = 0; i < 50; i++) {
+		NOTE(0, NOTE_THREAD, .tid = 100 + i, .other = 99, .value = NR_STATES,
+		     .names = { "worker", "builder" });
+		PREEMPT(0, 1 + i, 100 + i);
+	}
+	PREEMPT(0, 51, 10);
+	replay(self, 51);
+	cause = thread_account(self->model, 10)->causes;
+	EXPECT_EQ(50 * MS, cause->time);
+	EXPECT_STREQ("builder", program_name(cause->key.thread));
+}
+
+/* Thread 11 has used up the quota, and 20 runs meanwhile. Thread 10 was already waiting. */
+TEST_F(trace, a_quota_is_not_the_fault_of_whoever_runs_next)
+{
+	NOTE(0, NOTE_SITE, .id = 1, .value = SITE_CGROUP, .text = "web/system//");
+	FOLLOW(10);
+	FOLLOW(11);
+	NOTE(90, NOTE_THROTTLED, .tid = 11, .id = 1, .other = 80 * MS);
+	NOTE(95, NOTE_THROTTLED, .tid = 10, .id = 1, .other = 80 * MS);
+	EVENT(0, 0, .tid = 10);
+	PREEMPT(0, 5, 11);
+	EVENT(0, 10, .tid = 20, .state = STATE_PREEMPTED, .site = 1);
+	PREEMPT(0, 90, 11);
+	PREEMPT(0, 95, 10);
+	replay(self, 95);
+	for (uint32_t tid = 10; tid <= 11; tid++) {
+		EXPECT_EQ(80 * MS, thread_account(self->model, tid)->parts[PART_THROTTLED]);
+		EXPECT_EQ(0, blamed(thread_account(self->model, tid), PART_PREEMPTED, 20));
+		EXPECT_EQ(0, blamed(thread_account(self->model, tid), PART_QUEUED, 20));
+	}
+	EXPECT_STREQ("/system/web", self->model->sites[1]->name);
+}
+
+TEST_F(trace, a_wait_that_its_timer_interrupts_is_one_wait)
+{
+	const struct stall *stall;
+
+	NOTE(0, NOTE_SITE, .id = 1, .value = SITE_ROOM, .text = "jobs");
+	FOLLOW(10);
+	NOTE(40, NOTE_STALL, .tid = 10, .id = 1, .other = START + MS, .flags = STALL_TIMED_OUT);
+	NOTE(46, NOTE_STALL, .tid = 10, .id = 1, .other = START + MS);
+	EVENT(0, 0, .tid = 10);
+	EVENT(1, 0, .tid = 20);
+	SLEEP(0, 1, 0, 1);
+	WAKE(0, 39, 10);
+	EVENT(0, 41, .tid = 10);
+	SLEEP(0, 42, 0, 1);
+	WAKE(1, 45, 10);
+	replay(self, 50);
+	EXPECT_EQ(41, blamed(thread_account(self->model, 10), PART_BLOCKED, 20));
+	ASSERT_EQ(1, self->model->stalls->len);
+	stall = self->model->stalls->pdata[0];
+	EXPECT_EQ(45 * MS, stall_length(stall));
+	EXPECT_EQ(20, stall->waker->tid);
+}
+
+/* Task 1's process has been blocked since before what the recorder keeps. */
+TEST_F(trace, a_flight_recording_knows_what_came_before_it)
+{
+	FILE *file = open_memstream(&self->bytes, &self->size);
+	struct flight *flight = flight_new(&info, 10 * MS);
+	const struct account *task;
+	struct totals totals;
+
+	NOTE(0, NOTE_SITE, .id = 1, .text = "pipe_read");
+	FOLLOW(10);
+	NOTE(0, NOTE_SUBMIT, .id = 1);
+	NOTE(1, NOTE_START, .id = 1, .tid = 10);
+	NOTE(2, NOTE_FORK, .tid = 11, .other = 10, .value = 1);
+	NOTE(2, NOTE_THREAD, .tid = 11, .other = 11, .flags = NOTE_FOLLOWED, .value = NR_STATES);
+	EVENT(0, 0, .tid = 10);
+	PREEMPT(0, 3, 11);
+	SLEEP(0, 4, 10, 1);
+	for (uint64_t ms = 10; ms <= 100; ms += 10) {
+		self->round->end = START + ms * MS;
+		flight_add(flight, self->round);
+		round_clear(self->round);
+	}
+	ASSERT_EQ(0, flight_write(flight, file, &totals));
+	flight_free(flight);
+	fclose(file);
+	read_file(self);
+	task = task_account(self->model, 1);
+	EXPECT_EQ(10 * MS, account_total(task));
+	EXPECT_EQ(10 * MS, task->parts[PART_BLOCKED]);
+	EXPECT_STREQ("pipe_read", task->causes->key.site->name);
+	EXPECT_EQ(10 * MS, thread_account(self->model, 10)->parts[PART_RUNNING]);
+}
+
+TEST_F(trace, any_flipped_bit_is_noticed)
+{
+	FOLLOW(10);
+	EVENT(0, 0, .tid = 10);
+	SLEEP(0, 2, 0, 0);
+	write_file(self);
+	for (size_t bit = 0; bit < self->size * 8; bit++) {
+		FILE *file = fmemopen(self->bytes, self->size, "r");
+		struct reader *reader;
+		const char *problem;
+
+		self->bytes[bit / 8] ^= 1 << bit % 8;
+		reader = reader_new(file, &problem);
+		while (reader && reader_next(reader))
+			;
+		ASSERT_NE(NULL, reader ? reader_problem(reader) : problem);
+		self->bytes[bit / 8] ^= 1 << bit % 8;
+		g_clear_pointer(&reader, reader_free);
+		fclose(file);
+	}
 }
 
 TEST_F(trace, a_waker_may_come_before_the_sleep)
@@ -327,6 +451,10 @@ TEST(the_parts_always_add_up)
 		struct round *round = round_new(CPUS);
 
 		make_up(round, random);
+		if (seed % 2) {
+			model->from = START + ANY(1500) * MS;
+			model->to = model->from + ANY(1500) * MS;
+		}
 		model_add(model, round);
 		model_finish(model);
 		for (guint i = 0; i < model->threads->len; i++)

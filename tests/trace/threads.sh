@@ -28,7 +28,7 @@ test_live() {
 	grep -Eq "^ *${switch}sleep/[0-9]+ .* sleep in hrtimer_nanosleep$" <<<"$out"
 	grep -Eq "^ *${switch}.* sleep/[0-9]+ +[0-9.]+ [num]?s +\(interrupt\)" <<<"$out"
 	grep -Eq "^ *${switch}sleep/[0-9]+ .* exit$" <<<"$out"
-	matches "$out" 'blocked in do_wait, woken by sleep/[0-9]+'
+	matches "$out" 'blocked in do_wait, woken by (threads of |mostly )?sleep'
 
 	sluice trace --json -- sleep 0.1 | jq -s . >report.json
 	holds '.[-1].switches == length - 1 and any(.function == "hrtimer_nanosleep")'
@@ -285,7 +285,8 @@ test_memory_is_flat() {
 	need_plain_malloc
 	need_tracing
 	peak() {
-		env time -o peak -f %M sluice trace record --buffer 256k -o /dev/null -- \
+		env time -o peak -f %M sluice trace record --buffer 256k --min-stall 1000s \
+			-o /dev/null -- \
 			sh -c '"$0" forks "$1"; "$0" ping-pong "$1"0' "$workload" "$1" >/dev/null
 		tail -n 1 peak
 	}

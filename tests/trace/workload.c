@@ -200,6 +200,20 @@ static void hog(const char *seconds)
 	spin(seconds);
 }
 
+/* A hog that keeps 24 children busy, each for a moment, until it is killed. */
+static void crowd(const char *seconds)
+{
+	prctl(PR_SET_NAME, "hog");
+	for (int children = 0;; children++) {
+		if (children >= 24)
+			wait(NULL);
+		if (!fork()) {
+			burn(atof(seconds));
+			_exit(0);
+		}
+	}
+}
+
 static void name(const char *text)
 {
 	prctl(PR_SET_NAME, text);
@@ -215,7 +229,7 @@ int main(int argc, char **argv)
 	} kinds[] = {
 		{ "switches", switches }, { "ping-pong", ping_pong }, { "forks", forks },
 		{ "faults", faults },	  { "sites", sites },	      { "spin", spin },
-		{ "hog", hog },		  { "name", name },
+		{ "hog", hog },		  { "name", name },	      { "crowd", crowd },
 	};
 
 	for (size_t i = 0; argc == 3 && i < sizeof(kinds) / sizeof(*kinds); i++) {

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "common/command.h"
+#include "stacks.h"
 #include "trace.skel.h"
 
 /* By default; a machine with many CPUs gives each less, down to the least. */
@@ -28,7 +29,9 @@ struct capture {
 	const struct event *events;
 	uint32_t ring_slots;
 	struct ring_buffer *note_buffer;
-	GArray *notes; /* received, and not yet in a round */
+	GArray *notes;	       /* received, and not yet in a round */
+	struct stacks *stacks; /* NULL when sampling */
+	uint64_t stack_notes;  /* that it has made */
 	struct round *round;
 };
 
@@ -92,6 +95,10 @@ static void configure(struct capture *capture)
 	bpf->rodata->root_pid = options->pid;
 	bpf->rodata->ring_slots = slots;
 	bpf->rodata->nr_counters = options->nr_counters;
+	bpf->rodata->min_stall = options->min_stall;
+	bpf_map__set_max_entries(bpf->maps.stacks,
+				 options->sampling ? sysconf(_SC_PAGESIZE) : STACK_BUFFER_SIZE);
+	bpf_map__set_max_entries(bpf->maps.interrupters, cpus);
 	bpf_map__set_max_entries(bpf->maps.rings, cpus);
 	bpf_map__set_max_entries(bpf->maps.events, cpus * slots);
 	bpf_map__set_max_entries(bpf->maps.counters, cpus * TRACE_MAX_COUNTERS);
@@ -104,6 +111,9 @@ static void configure(struct capture *capture)
 	bpf_program__set_autoload(bpf->progs.filter_sample, options->sampling);
 	bpf_program__set_autoload(bpf->progs.name_address, options->sampling);
 	bpf_program__set_autoload(bpf->progs.sched_switch, !options->sampling);
+	bpf_program__set_autoload(bpf->progs.after_switch, !options->sampling);
+	bpf_program__set_autoload(bpf->progs.report_blocked, !options->sampling);
+	bpf_program__set_autoload(bpf->progs.sched_migrate_task, !options->sampling);
 	bpf_program__set_autoload(bpf->progs.sched_waking, !options->sampling);
 	bpf_program__set_autoload(bpf->progs.sched_wakeup_new, !options->sampling);
 }
@@ -125,7 +135,40 @@ static int receive_note(void *context, void *data, size_t size)
 
 	memcpy(&note, data, MIN(size, sizeof(note)));
 	g_array_append_val(capture->notes, note);
+	if (capture->stacks && note_finds_process(&note))
+		stacks_expect(capture->stacks, note.other);
 	return 0;
+}
+
+static int receive_stack(void *context, void *copy, size_t size)
+{
+	struct capture *capture = context;
+	guint before = capture->notes->len;
+
+	stacks_add(capture->stacks, copy);
+	capture->stack_notes += capture->notes->len - before;
+	return 0;
+}
+
+/* The interrupters' records are all discarded, so reading them only makes room. */
+static void open_stacks(struct capture *capture)
+{
+	const struct trace_bpf *bpf = capture->bpf;
+
+	capture->stacks = stacks_new(capture->info.nr_cpus, capture->notes);
+	if (ring_buffer__add(capture->note_buffer, bpf_map__fd(bpf->maps.stacks), receive_stack,
+			     capture))
+		fail(capture, errno, "map the trace's buffers");
+	for (unsigned int cpu = 0; cpu < capture->info.nr_cpus; cpu++) {
+		int fd = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "interrupter", 0, 0, INTERRUPTER_SIZE,
+					NULL);
+
+		if (fd < 0 ||
+		    bpf_map_update_elem(bpf_map__fd(bpf->maps.interrupters), &cpu, &fd, BPF_ANY) ||
+		    ring_buffer__add(capture->note_buffer, fd, receive_note, capture))
+			fail(capture, errno, "make the trace's buffers");
+		close(fd);
+	}
 }
 
 /* The kernel gives ENODEV for such a CPU, but also for an event that the PMU lacks. */
@@ -144,35 +187,61 @@ static bool is_offline(const struct counter *counter, unsigned int cpu)
 	return *online == '0';
 }
 
-int capture_open_counter(const struct capture *capture, const struct counter *counter,
-			 struct perf_event_attr *attr, unsigned int cpu)
+/* Where one kind of core lacks the event, one that never happens takes its place. */
+int *capture_open_counter(const struct capture *capture, const struct counter *counter,
+			  struct perf_event_attr attr)
 {
-	int fd = counter_open(attr, -1, cpu);
+	const char *verb = attr.sample_period ? "sample" : "count";
+	g_autoptr(GString) lacking = g_string_new(NULL);
+	int *fds = g_new(int, capture->info.nr_cpus);
+	struct perf_event_attr nothing = attr;
+	bool opened = false;
+	int error = 0;
 
-	if (fd < 0 && !(fd == -ENODEV && is_offline(counter, cpu)))
-		die(capture->options.failure_status, "cannot %s %s: %s",
-		    attr->sample_period ? "sample" : "count", counter->name, counter_trouble(fd));
-	return MAX(fd, -1);
+	nothing.type = no_counter.type;
+	nothing.config = no_counter.config;
+	for (unsigned int cpu = 0; cpu < capture->info.nr_cpus; cpu++) {
+		fds[cpu] = counter_open(&attr, -1, cpu);
+		opened |= fds[cpu] >= 0;
+		if (fds[cpu] >= 0 || (fds[cpu] == -ENODEV && is_offline(counter, cpu)))
+			continue;
+		error = fds[cpu];
+		fds[cpu] = counter_is_lacking(error) ? counter_open(&nothing, -1, cpu) : error;
+		if (fds[cpu] < 0) {
+			opened = false;
+			break;
+		}
+		g_string_append_printf(lacking, "%s%u", lacking->len ? "," : "", cpu);
+	}
+	if (!opened)
+		die(capture->options.failure_status, "cannot %s %s: %s", verb, counter->name,
+		    counter_trouble(error));
+	if (lacking->len)
+		complain(
+			"CPUs %s cannot %s %s, so what runs on them is left out; `taskset` can keep "
+			"a program on the others",
+			lacking->str, verb, counter->name);
+	return fds;
 }
 
 static void open_counters(struct capture *capture)
 {
-	const struct capture_options *options = &capture->options;
+	for (unsigned int i = 0; i < capture->options.nr_counters; i++) {
+		const struct counter *counter = &capture->options.counters[i];
+		g_autofree int *fds = capture_open_counter(capture, counter, counter_attr(counter));
 
-	for (unsigned int cpu = 0; cpu < capture->info.nr_cpus; cpu++) {
-		for (unsigned int i = 0; i < options->nr_counters; i++) {
-			const struct counter *counter = &options->counters[i];
-			struct perf_event_attr attr = counter_attr(counter);
-			int fd = capture_open_counter(capture, counter, &attr, cpu);
+		if (counter_meaning(counter))
+			complain("%s", counter_meaning(counter));
+		for (unsigned int cpu = 0; cpu < capture->info.nr_cpus; cpu++) {
 			uint32_t index = cpu * TRACE_MAX_COUNTERS + i;
 
-			if (fd < 0)
-				break;
+			if (fds[cpu] < 0)
+				continue;
 			/* The map keeps the counter open. */
 			if (bpf_map_update_elem(bpf_map__fd(capture->bpf->maps.counters), &index,
-						&fd, BPF_ANY))
+						&fds[cpu], BPF_ANY))
 				fail(capture, errno, "share a counter with the eBPF programs");
-			close(fd);
+			close(fds[cpu]);
 		}
 	}
 }
@@ -219,6 +288,7 @@ struct capture *capture_open(const struct capture_options *options)
 		die_errno(options->failure_status, cpus, "cannot count the CPUs in /sys");
 	capture->info.nr_cpus = cpus;
 	capture->info.nr_counters = options->nr_counters;
+	capture->info.min_stall = options->min_stall;
 	for (unsigned int i = 0; i < options->nr_counters; i++)
 		capture->info.counters[i] = options->counters[i].name;
 	capture->ring_slots = choose_ring_slots(capture);
@@ -241,6 +311,8 @@ struct capture *capture_open(const struct capture_options *options)
 						capture, NULL);
 	if (!capture->note_buffer)
 		fail(capture, errno, "map the trace's buffers");
+	if (!options->sampling)
+		open_stacks(capture);
 	attach_programs(capture);
 	open_counters(capture);
 	return capture;
@@ -252,6 +324,7 @@ void capture_free(struct capture *capture)
 
 	g_ptr_array_unref(capture->links);
 	ring_buffer__free(capture->note_buffer);
+	g_clear_pointer(&capture->stacks, stacks_free);
 	munmap(capture->rings, cpus * sizeof(struct ring));
 	munmap((void *)capture->events, cpus * capture->ring_slots * sizeof(struct event));
 	trace_bpf__destroy(capture->bpf);
@@ -260,16 +333,32 @@ void capture_free(struct capture *capture)
 	g_free(capture);
 }
 
-static void follow_existing_threads(struct capture *capture)
+static void receive_notes(struct capture *capture)
 {
-	struct bpf_link *link = bpf_program__attach_iter(capture->bpf->progs.follow_existing, NULL);
+	if (capture->stacks)
+		stacks_begin_round(capture->stacks);
+	ring_buffer__consume(capture->note_buffer);
+}
+
+static void for_each_thread(struct capture *capture, const struct bpf_program *program)
+{
+	struct bpf_link *link = bpf_program__attach_iter(program, NULL);
 	int fd = link ? bpf_iter_create(bpf_link__fd(link)) : -1;
 	char byte;
 
-	if (fd < 0 || read(fd, &byte, sizeof(byte)) < 0)
-		fail(capture, errno, "list the running threads");
+	while (fd < 0 || read(fd, &byte, sizeof(byte)) < 0) {
+		if (fd < 0 || errno != EAGAIN)
+			fail(capture, errno, "list the running threads");
+		receive_notes(capture);
+	}
 	close(fd);
 	bpf_link__destroy(link);
+}
+
+void capture_report_blocked(struct capture *capture)
+{
+	if (capture->stacks)
+		for_each_thread(capture, capture->bpf->progs.report_blocked);
 }
 
 void capture_start(struct capture *capture)
@@ -278,7 +367,7 @@ void capture_start(struct capture *capture)
 	capture->info.start = sluice_now();
 	__atomic_store_n(&capture->bpf->bss->start_time, capture->info.start, __ATOMIC_SEQ_CST);
 	if (!capture->options.children)
-		follow_existing_threads(capture);
+		for_each_thread(capture, capture->bpf->progs.follow_existing);
 }
 
 const struct trace_info *capture_info(const struct capture *capture)
@@ -320,7 +409,9 @@ static void drain_notes(struct capture *capture, uint64_t end)
 	GArray *notes = capture->notes;
 	guint count;
 
-	ring_buffer__consume(capture->note_buffer);
+	receive_notes(capture);
+	if (capture->stacks)
+		stacks_end_round(capture->stacks, end);
 	g_array_sort(notes, compare_notes);
 	for (count = notes->len; count; count--)
 		if (g_array_index(notes, struct note, count - 1).time < end)
@@ -336,12 +427,14 @@ static struct round *collect(struct capture *capture, uint64_t end)
 
 	round_clear(round);
 	round->end = MAX(end, capture->info.start);
-	round->totals = (struct totals){ shared->notes_produced, shared->notes_lost, 0, 0 };
+	round->totals = (struct totals){ shared->notes_produced, shared->notes_lost, 0,
+					 shared->stacks_lost };
 	for (unsigned int i = 0; i < TRACE_MAX_COUNTERS; i++)
 		round->totals.failed_counters |= shared->counter_failed[i] << i;
 	for (unsigned int cpu = 0; cpu < round->nr_cpus; cpu++)
 		drain_ring(capture, cpu, end);
 	drain_notes(capture, end);
+	round->totals.produced += capture->stack_notes;
 	return round;
 }
 
@@ -389,6 +482,7 @@ const struct round *capture_stop(struct capture *capture)
 	uint64_t end, skipped;
 	struct round *round;
 
+	capture_report_blocked(capture);
 	/* It fails only for a CPU that is offline, and so has nothing to finish. */
 	for (unsigned int cpu = 0; cpu < capture->info.nr_cpus; cpu++)
 		run_program(

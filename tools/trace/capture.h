@@ -13,6 +13,7 @@ struct capture_options {
 	bool children;	      /* or the caller's future children; or else the whole system */
 	bool sampling;	      /* only keep track of whom to follow, for capture_sample_filter() */
 	uint64_t buffer_size; /* for each CPU; 0 for the default */
+	int64_t min_stall;
 	unsigned int nr_counters;
 	struct counter counters[TRACE_MAX_COUNTERS];
 	int failure_status;
@@ -27,14 +28,17 @@ const struct trace_info *capture_info(const struct capture *capture);
 const struct round *capture_poll(struct capture *capture);
 const struct round *capture_stop(struct capture *capture);
 
+/* Has the stalls that have not ended reported, with their stacks, in the next rounds. */
+void capture_report_blocked(struct capture *capture);
+
 /* Followed tasks that have not ended. */
 int64_t capture_tasks_in_flight(const struct capture *capture);
 /* A program for PERF_EVENT_IOC_SET_BPF, which drops the samples of threads not followed. */
 int capture_sample_filter(const struct capture *capture);
 /* Valid until the next call. */
 const char *capture_kernel_symbol(struct capture *capture, uint64_t address);
-/* Opens @counter, as @attr has it, for all of @cpu. Returns -1 if that CPU is offline or absent. */
-int capture_open_counter(const struct capture *capture, const struct counter *counter,
-			 struct perf_event_attr *attr, unsigned int cpu);
+/* Opens @counter, as @attr has it, for each CPU. Returns their descriptors; -1 for one offline. */
+int *capture_open_counter(const struct capture *capture, const struct counter *counter,
+			  struct perf_event_attr attr);
 
 #endif

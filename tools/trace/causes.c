@@ -6,8 +6,6 @@
 #include "common/table.h"
 #include "summary.h"
 
-static const char *const channel_waits[] = { NULL, "a message", "room", "a message or room" };
-
 static gint costlier_cause(gconstpointer a, gconstpointer b)
 {
 	const struct cause *left = *(struct cause **)a, *right = *(struct cause **)b;
@@ -20,26 +18,16 @@ GPtrArray *causes_sorted(const struct account *account)
 	GPtrArray *causes = g_ptr_array_new();
 
 	for (struct cause *cause = account->causes; cause; cause = cause->next)
-		g_ptr_array_add(causes, cause);
+		if (cause->time)
+			g_ptr_array_add(causes, cause);
 	g_ptr_array_sort(causes, costlier_cause);
 	return causes;
 }
 
-static char *channel_name(const struct site *site)
-{
-	return *site->name ? g_strdup(site->name) : g_strdup_printf("#%" PRIu64, site->channel);
-}
-
 char *site_describe(const struct site *site)
 {
-	g_autofree char *channel = NULL;
-
-	if (site->is_reason)
-		return g_strdup_printf("for %s", site->name);
-	if (!site->sides)
-		return g_strdup_printf("in %s", site->name);
-	channel = channel_name(site);
-	return g_strdup_printf("on channel %s, for %s", channel, channel_waits[site->sides]);
+	return site->is_reason ? g_strdup_printf("for %s", site->name) :
+				 site_phrase(site->kind, site->name);
 }
 
 char *task_describe(const struct task *task)
@@ -52,6 +40,8 @@ char *task_describe(const struct task *task)
 
 char *thread_describe(const struct thread *thread)
 {
+	if (!thread->tid && thread->program)
+		return g_strdup_printf("threads of %s", thread->comm);
 	if (!thread->tid)
 		return g_strdup(thread->comm);
 	if (!thread->command)
@@ -60,12 +50,9 @@ char *thread_describe(const struct thread *thread)
 			       (uint64_t)thread->command->key.id);
 }
 
-char *cause_describe(const struct cause *cause)
+char *cause_phrase(const struct cause_key *key, const char *thread, const char *task)
 {
-	const struct cause_key *key = &cause->key;
 	g_autofree char *site = key->site ? site_describe(key->site) : NULL;
-	g_autofree char *thread = key->thread ? thread_describe(key->thread) : NULL;
-	g_autofree char *task = key->task ? task_describe(key->task) : NULL;
 
 	switch (key->part) {
 	case PART_DEPENDENCIES:
@@ -79,6 +66,8 @@ char *cause_describe(const struct cause *cause)
 		return g_strconcat("queued ", site, task ? ", behind " : NULL, task, NULL);
 	case PART_PREEMPTED:
 		return g_strconcat("preempted by ", thread, NULL);
+	case PART_THROTTLED:
+		return g_strconcat("throttled", site ? " " : NULL, site, NULL);
 	default:
 		return g_strconcat("blocked", site ? " " : "", site ?: "",
 				   thread ? ", woken by " : NULL, thread, NULL);
@@ -102,15 +91,21 @@ json_object *thread_json(const struct thread *thread)
 
 void site_add_json(json_object *object, const struct site *site)
 {
-	g_autofree char *channel = site && site->sides ? channel_name(site) : NULL;
+	static const char *const keys[NR_SITE_KINDS] = {
+		[SITE_FUNCTION] = "function",
+		[SITE_MESSAGE... SITE_MESSAGE_OR_ROOM] = "channel",
+		[SITE_CGROUP] = "cgroup",
+	};
 
-	if (channel) {
-		json_object_object_add(object, "channel", json_text(channel));
-		json_object_object_add(object, "for", json_text(channel_waits[site->sides]));
-	} else if (site) {
-		json_object_object_add(object, site->is_reason ? "for" : "function",
+	if (!site)
+		return;
+	if (keys[site->kind])
+		json_object_object_add(object, site->is_reason ? "for" : keys[site->kind],
 				       json_text(site->name));
-	}
+	if (site_awaits(site->kind))
+		json_object_object_add(object, "for", json_text(site_awaits(site->kind)));
+	if (site->kind == SITE_FREEZER)
+		json_object_object_add(object, "frozen", json_object_new_boolean(true));
 }
 
 json_object *cause_json(const struct cause *cause)

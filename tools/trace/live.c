@@ -66,6 +66,8 @@ static const struct argp live_argp = {
 
 static const char *why_it_left(const struct context_switch *change)
 {
+	if (change->from->state == PART_THROTTLED)
+		return "throttled";
 	return change->from->tid ? reasons[change->state] : "idle";
 }
 

@@ -1,14 +1,18 @@
 // SPDX-License-Identifier: MIT
 /* Ranks functions and source lines by their samples of an event. */
+#include <errno.h>
 #include <inttypes.h>
+#include <sys/ioctl.h>
 
 #include "common/output.h"
 #include "common/plot.h"
 #include "common/table.h"
 #include "common/text.h"
 #include "sampler.h"
+#include "session.h"
 
 #define DEFAULT_ROWS 15
+#define BUFFER_PAGES 1024
 
 enum {
 	OPTION_EVENT = 0x100,
@@ -123,14 +127,15 @@ static void rank_hits(struct misses *misses, struct sampler *sampler, GHashTable
 
 	g_hash_table_iter_init(&each, sampler->hits);
 	while (g_hash_table_iter_next(&each, (gpointer *)&hit, NULL)) {
-		struct rank_key key = { .path = hit->place.path };
+		struct rank_key key = { .path = hit->place.object ? hit->place.object->path :
+								    NULL };
 		struct symbol symbol = {};
 
-		if (key.path == kernel_path)
+		if (hit->place.object == sampler->kernel)
 			symbol.function = g_intern_string(
 				capture_kernel_symbol(misses->session.capture, hit->place.offset));
 		else
-			symbol = symbols_resolve(sampler->symbols, hit->place);
+			symbol = symbols_resolve(sampler->symbols, hit->place, ALL_LINES);
 		key.function = symbol.function;
 		add_samples(functions, key, hit->samples);
 		key.source = symbol.source;
@@ -208,8 +213,11 @@ static void print_ranks(const struct misses *misses, const struct sampler *sampl
 		json_object_object_add(document, "lines", table_json(by_line));
 		json_print(document);
 	} else if (sampler->samples) {
-		printf("%" PRIu64 " samples of %s, one for every %" PRIu64 "\n\n", sampler->samples,
+		printf("%" PRIu64 " samples of %s, one for every %" PRIu64 "\n", sampler->samples,
 		       misses->counter.name, misses->counter.period);
+		if (counter_meaning(&misses->counter))
+			puts(counter_meaning(&misses->counter));
+		putchar('\n');
 		table_print(by_function);
 		if (g_hash_table_size(lines))
 			putchar('\n');
@@ -231,6 +239,40 @@ static void complain_of_gaps(const struct misses *misses, const struct sampler *
 			 "try a larger --period, with no other profiler running");
 }
 
+static struct sampler *start_sampling(const struct misses *misses)
+{
+	const struct capture *capture = misses->session.capture;
+	g_autofree int *fds = capture_open_counter(capture, &misses->counter,
+						   sampler_attr(&misses->counter));
+	struct sampler *sampler = sampler_new();
+
+	for (unsigned int cpu = 0; cpu < capture_info(capture)->nr_cpus; cpu++) {
+		int error;
+
+		if (fds[cpu] < 0)
+			continue;
+		error = ioctl(fds[cpu], PERF_EVENT_IOC_SET_BPF, capture_sample_filter(capture)) ?
+				errno :
+				sampler_add(sampler, fds[cpu], BUFFER_PAGES);
+		if (error)
+			die_errno(misses->session.options.failure_status, error,
+				  "cannot sample %s on CPU %u", misses->counter.name, cpu);
+	}
+	return sampler;
+}
+
+static void collect(struct sampler *sampler, const struct round *round)
+{
+	for (guint i = 0; i < round->notes->len; i++) {
+		const struct note *note = &g_array_index(round->notes, struct note, i);
+
+		if (note_finds_process(note))
+			symbols_expect(sampler->symbols, note->other);
+	}
+	sampler_drain(sampler);
+	sampler_advance(sampler, round->end);
+}
+
 static int run(int argc, char **argv)
 {
 	g_autoptr(GHashTable) functions = g_hash_table_new_full(hash_rank, same_rank, g_free, NULL);
@@ -245,10 +287,10 @@ static int run(int argc, char **argv)
 	argp_parse(&misses_argp, argc, argv, ARGP_IN_ORDER, NULL, &misses);
 	misses.counter.period = misses.period ?: misses.counter.period;
 	session_open(session);
-	sampler = sampler_new(session, &misses.counter);
+	sampler = start_sampling(&misses);
 	session_start(session);
 	while ((round = session_next(session)))
-		sampler_collect(sampler, round->end);
+		collect(sampler, round);
 
 	rank_hits(&misses, sampler, functions, lines);
 	print_ranks(&misses, sampler, functions, lines);

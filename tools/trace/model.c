@@ -2,8 +2,6 @@
 /* Where a thread's time goes: its states, as the scheduler's events move it through them. */
 #include "account.h"
 
-#define NR_SITES (UINT16_MAX + 1)
-
 static void init_placeholder(struct thread *thread, const char *name)
 {
 	g_strlcpy(thread->comm, name, sizeof(thread->comm));
@@ -17,6 +15,7 @@ struct model *model_new(const struct trace_info *info, struct model_hooks hooks)
 	model->info = info;
 	model->hooks = hooks;
 	model->now = info->start;
+	model->to = UINT64_MAX;
 	model->threads = g_ptr_array_new_with_free_func(g_free);
 	model->tasks = g_ptr_array_new_with_free_func(task_free);
 	model->live_threads = g_hash_table_new(NULL, NULL);
@@ -25,8 +24,11 @@ struct model *model_new(const struct trace_info *info, struct model_hooks hooks)
 	model->causes = cause_table_new();
 	model->strings = g_string_chunk_new(4096);
 	model->sites = g_new0(const struct site *, NR_SITES);
-	model->functions = g_hash_table_new(g_str_hash, g_str_equal);
-	model->all_sites = g_ptr_array_new_with_free_func(g_free);
+	model->sites_by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+	model->programs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+	model->stalls = g_ptr_array_new_with_free_func(g_free);
+	model->frames = frame_table_new();
+	model->frames_by_id = g_hash_table_new(NULL, NULL);
 	init_placeholder(&model->idle, "(idle)");
 	model->idle.is_idle = true;
 	init_placeholder(&model->interrupt, "(interrupt)");
@@ -45,8 +47,11 @@ void model_free(struct model *model)
 	g_ptr_array_unref(model->threads);
 	g_ptr_array_unref(model->tasks);
 	g_string_chunk_free(model->strings);
-	g_hash_table_unref(model->functions);
-	g_ptr_array_unref(model->all_sites);
+	g_hash_table_unref(model->sites_by_name);
+	g_hash_table_unref(model->programs);
+	g_ptr_array_unref(model->stalls);
+	g_hash_table_unref(model->frames);
+	g_hash_table_unref(model->frames_by_id);
 	g_free(model->sites);
 	for (unsigned int cpu = 0; cpu < model->info->nr_cpus; cpu++)
 		g_free(model->cpus[cpu].history);
@@ -73,11 +78,6 @@ static struct thread *find_thread(struct model *model, uint32_t tid)
 		       new_thread(model, tid);
 }
 
-static const struct site *find_site(const struct model *model, uint64_t number)
-{
-	return number < NR_SITES ? model->sites[number] : NULL;
-}
-
 static void move_at(struct model *model, struct thread *thread, enum part state, uint64_t time)
 {
 	if (!thread->followed)
@@ -91,7 +91,7 @@ static void move_at(struct model *model, struct thread *thread, enum part state,
 	else if (!thread->account.start)
 		thread->account.start = time;
 	else
-		thread->account.parts[PART_UNKNOWN] += time - thread->since;
+		thread->account.parts[PART_UNKNOWN] += within_window(model, thread->since, time);
 	thread->state = state;
 	thread->account.end = thread->since = time;
 }
@@ -109,7 +109,7 @@ static void end_slice(struct model *model, unsigned int number, uint64_t time)
 	if (!cpu->current->tid)
 		return;
 	start = MIN(cpu->history[(cpu->slices - 1) % CPU_HISTORY].start, time);
-	cpu->current->cpu_time += time - start;
+	cpu->current->cpu_time += within_window(model, start, time);
 	if (model->hooks.ran)
 		model->hooks.ran(model->hooks.context, number, cpu->current, start, time);
 }
@@ -135,10 +135,8 @@ static int64_t switch_in(struct model *model, unsigned int cpu, struct thread *t
 	/* Its waker came while it was still on its way off the CPU. */
 	if (thread->state == PART_BLOCKED && thread->waker)
 		move_at(model, thread, PART_QUEUED, thread->since);
-	/* A preempted thread waits on the CPU that it left, a woken one on the CPU that it gets. */
-	if (thread->state != PART_PREEMPTED)
-		thread->cpu = cpu;
-	if (is_runnable(thread->state) && !spans_loss(model, thread->since)) {
+	thread_gets_cpu(thread, cpu);
+	if (is_runnable(thread->state) && !spans_loss(model, thread->since) && in_window(model)) {
 		uint64_t microseconds = (model->now - thread->since) / 1000;
 		unsigned int bucket = microseconds ? g_bit_storage(microseconds) : 0;
 
@@ -150,11 +148,24 @@ static int64_t switch_in(struct model *model, unsigned int cpu, struct thread *t
 	return waited;
 }
 
+static void begin_wait(struct model *model, struct thread *thread, bool runnable,
+		       const struct site *site)
+{
+	bool throttled = runnable && site && site->kind == SITE_CGROUP;
+
+	move(model, thread, throttled ? PART_THROTTLED : runnable ? PART_PREEMPTED : PART_BLOCKED);
+	thread->site = site;
+	if (throttled) {
+		model->cpus[thread->cpu].throttled = site;
+		model->cpus[thread->cpu].throttled_at = model->now;
+	}
+}
+
 static void switch_out(struct model *model, struct thread *thread, const struct event *event)
 {
 	bool runnable = event->state == STATE_RUNNABLE || event->state == STATE_PREEMPTED;
 
-	if (thread->followed) {
+	if (thread->followed && in_window(model)) {
 		thread->account.voluntary += event->voluntary;
 		thread->account.involuntary += !event->voluntary;
 		if (thread->task) {
@@ -170,8 +181,7 @@ static void switch_out(struct model *model, struct thread *thread, const struct 
 			g_hash_table_remove(model->live_threads, GUINT_TO_POINTER(thread->tid));
 		return;
 	}
-	move(model, thread, runnable ? PART_PREEMPTED : PART_BLOCKED);
-	thread->site = find_site(model, event->site);
+	begin_wait(model, thread, runnable, model_site(model, event->site));
 	if (runnable)
 		thread->waker = NULL;
 }
@@ -211,12 +221,12 @@ static void on_switch(struct model *model, unsigned int number, const struct eve
 		return;
 	}
 	switch_out(model, from, event);
-	change.site = from->site = find_site(model, event->site);
+	change.site = from->site = model_site(model, event->site);
 	change.waited = switch_in(model, number, to);
 	change.waker = to->waker;
 	to->waker = NULL;
 	begin_slice(model, number, to, event->time);
-	if (!from->followed && !to->followed)
+	if ((!from->followed && !to->followed) || !in_window(model))
 		return;
 	model->switches++;
 	if (model->hooks.switched)
@@ -233,8 +243,11 @@ static void on_waking(struct model *model, unsigned int cpu, const struct event 
 		move(model, thread, PART_QUEUED);
 }
 
-static void add_count(struct thread *thread, unsigned int counter, uint64_t count)
+static void add_count(struct model *model, struct thread *thread, unsigned int counter,
+		      uint64_t count)
 {
+	if (!in_window(model))
+		return;
 	thread->account.counts[counter] += count;
 	if (thread->task)
 		thread->task->account.counts[counter] += count;
@@ -250,7 +263,26 @@ static void on_event(void *context, unsigned int cpu, const struct event *event)
 	else if (event->kind == EVENT_WAKING)
 		on_waking(model, cpu, event);
 	else
-		add_count(model->cpus[cpu].current, event->prio, event_count(event));
+		add_count(model, model->cpus[cpu].current, event->prio, event_count(event));
+}
+
+static struct program *find_program(struct model *model, const struct note *note)
+{
+	bool leads = note->tid == note->other || !*note->names.program;
+	g_autofree char *name = g_strndup(leads ? note->names.thread : note->names.program,
+					  TRACE_COMM_SIZE - 1);
+	g_autofree char *key = g_strdup_printf("%u %s", note->cgroup_site, name);
+	struct program *program = g_hash_table_lookup(model->programs, key);
+
+	if (program)
+		return program;
+	program = g_new0(struct program, 1);
+	program->name = g_string_chunk_insert_const(model->strings, name);
+	program->cgroup = model_site(model, note->cgroup_site);
+	init_placeholder(&program->crowd, name);
+	program->crowd.program = program;
+	g_hash_table_insert(model->programs, g_steal_pointer(&key), program);
+	return program;
 }
 
 static void on_thread(struct model *model, const struct note *note)
@@ -265,6 +297,7 @@ static void on_thread(struct model *model, const struct note *note)
 	}
 	g_strlcpy(thread->comm, note->text, sizeof(thread->comm));
 	thread->pid = note->other;
+	thread->program = find_program(model, note);
 	thread->followed |= note->flags & NOTE_FOLLOWED;
 	if (!thread->followed || thread->state != PART_NONE)
 		return;
@@ -275,8 +308,8 @@ static void on_thread(struct model *model, const struct note *note)
 		resume_with(model, note->cpu, thread, model->now);
 	} else if (note->value < NR_STATES) {
 		thread->cpu = note->cpu;
-		thread->site = find_site(model, note->id);
-		move(model, thread, note->value == STATE_RUNNABLE ? PART_PREEMPTED : PART_BLOCKED);
+		begin_wait(model, thread, note->value == STATE_RUNNABLE,
+			   model_site(model, note->id));
 	}
 }
 
@@ -298,31 +331,46 @@ static void on_fork(struct model *model, const struct note *note)
 		task_leave(model, parent);
 }
 
-/* Drops what the compiler adds to a function's name, such as ".isra.0", but not its module. */
-static char *function_name(const char *symbol)
-{
-	return g_strdup_printf("%.*s%s", (int)strcspn(symbol, ". "), symbol,
-			       strchrnul(symbol, ' '));
-}
-
 static void on_site(struct model *model, const struct note *note)
 {
-	unsigned int sides = note->value & 3;
-	g_autofree char *name = sides ? g_strdup(note->text) : function_name(note->text);
-	struct site *site = sides ? NULL : g_hash_table_lookup(model->functions, name);
+	g_autofree char *name = site_note_name(note);
+	g_autofree char *key = g_strdup_printf("%d %s", note->value, name);
+	struct site *site = g_hash_table_lookup(model->sites_by_name, key);
 
-	if (!note->id || note->id >= NR_SITES)
+	if (!note->id || note->id >= NR_SITES || note->value < 0 || note->value >= NR_SITE_KINDS)
 		return;
 	if (!site) {
 		site = g_new(struct site, 1);
 		*site = (struct site){ .name = g_string_chunk_insert(model->strings, name),
-				       .sides = sides,
-				       .channel = note->other };
-		g_ptr_array_add(model->all_sites, site);
+				       .kind = note->value };
+		g_hash_table_insert(model->sites_by_name, g_steal_pointer(&key), site);
 	}
-	if (!sides)
-		g_hash_table_insert(model->functions, (gpointer)site->name, site);
 	model->sites[note->id] = site;
+}
+
+/* The kernel says for how long @thread's wait was throttled. Others' switches say from when. */
+static void on_throttled(struct model *model, struct thread *thread, const struct note *note)
+{
+	const struct site *cgroup = model_site(model, note->id);
+	const struct cpu *cpu = &model->cpus[note->cpu];
+	uint64_t length = MIN(note->other, model->now - thread->since);
+	uint64_t start = model->now - length;
+
+	if (!is_runnable(thread->state))
+		return;
+	thread_gets_cpu(thread, note->cpu);
+	if (thread->state == PART_THROTTLED) {
+		start = thread->since;
+	} else if (cpu->throttled == cgroup && cpu->throttled_at + note->other > thread->since) {
+		start = CLAMP(cpu->throttled_at, thread->since, start);
+		length = MIN(length, MAX(cpu->throttled_at + note->other, start) - start);
+	}
+	if (thread->state != PART_THROTTLED)
+		move_at(model, thread, PART_THROTTLED, start);
+	thread->site = cgroup;
+	move_at(model, thread, PART_QUEUED, start + length);
+	thread->throttled_for = length;
+	thread->throttled_until = start + length;
 }
 
 static void on_task(struct model *model, const struct note *note)
@@ -332,7 +380,7 @@ static void on_task(struct model *model, const struct note *note)
 	if (thread && note->kind == NOTE_START && thread->state != PART_RUNNING)
 		resume_with(model, note->cpu, thread, model->now);
 	for (unsigned int i = 0; thread && note_has_counts(note) && i < TRACE_MAX_COUNTERS; i++)
-		add_count(thread, i, note->counts[i]);
+		add_count(model, thread, i, note->counts[i]);
 	task_note(model, note, thread);
 }
 
@@ -347,26 +395,19 @@ static void on_note(void *context, const struct note *note)
 		on_fork(model, note);
 	else if (note->kind == NOTE_SITE)
 		on_site(model, note);
-	else if (note->kind >= NOTE_SUBMIT && note->kind <= NOTE_END)
+	else if (note->kind >= NOTE_SUBMIT && note->kind <= NOTE_JOIN)
 		on_task(model, note);
+	else if (note->kind == NOTE_THROTTLED && note->tid)
+		on_throttled(model, find_thread(model, note->tid), note);
+	else if (note->kind == NOTE_STALL && note->tid)
+		stall_add(model, find_thread(model, note->tid), note);
+	else if (note->kind == NOTE_STACK && note->tid)
+		stall_add_stack(model, find_thread(model, note->tid), note);
+	else if (note->kind == NOTE_FRAME)
+		stall_add_frame(model, note);
 }
 
-void model_add(struct model *model, const struct round *round)
-{
-	static const struct round_visitor visitor = { on_note, on_event };
-
-	/* It may lack whole CPUs, so its switches count but its times do not. */
-	if (round->partial && round_size(round)) {
-		model_finish(model);
-		model->cpus_losing++;
-	}
-	round_replay(round, &visitor, model);
-	model->now = MAX(model->now, round->end);
-	model->totals = round->totals;
-	model->received += round_size(round);
-}
-
-void model_finish(struct model *model)
+static void close_accounts(struct model *model)
 {
 	for (guint i = 0; i < model->threads->len; i++) {
 		struct thread *thread = model->threads->pdata[i];
@@ -380,4 +421,41 @@ void model_finish(struct model *model)
 	for (unsigned int cpu = 0; cpu < model->info->nr_cpus; cpu++)
 		if (model->cpus[cpu].slices)
 			begin_slice(model, cpu, model->cpus[cpu].current, model->now);
+}
+
+void model_add(struct model *model, const struct round *round)
+{
+	static const struct round_visitor visitor = { on_note, on_event };
+
+	/* It may lack whole CPUs, so its switches count but its times do not. */
+	if (round->partial && round_size(round)) {
+		close_accounts(model);
+		model->cpus_losing++;
+	}
+	round_replay(round, &visitor, model);
+	model->now = MAX(model->now, round->end);
+	model->totals = round->totals;
+	model->received += round_size(round);
+}
+
+static void narrow(const struct model *model, struct account *account)
+{
+	bool outside = account->end < model->from || account->start > model->to;
+
+	account->start = outside ? 0 : MAX(account->start, model->from);
+	account->end = outside ? 0 : MIN(account->end, model->to);
+}
+
+void model_finish(struct model *model)
+{
+	close_accounts(model);
+	for (guint i = 0; i < model->threads->len; i++)
+		narrow(model, &((struct thread *)model->threads->pdata[i])->account);
+	for (guint i = 0; i < model->tasks->len; i++) {
+		struct task *task = model->tasks->pdata[i];
+
+		task->whole_time = account_total(&task->account);
+		task->seen &= task->account.end >= model->from && task->account.start <= model->to;
+		narrow(model, &task->account);
+	}
 }

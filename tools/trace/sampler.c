@@ -7,10 +7,6 @@
 #include <time.h>
 #include <unistd.h>
 
-#define BUFFER_PAGES 1024
-
-const char *const kernel_path = "[kernel]";
-
 /* The kernel's layouts, given the sample_type below. Each ends with its time. */
 struct sample_record {
 	struct perf_event_header header;
@@ -23,12 +19,15 @@ struct mmap_record {
 	struct perf_event_header header;
 	uint32_t pid, tid;
 	uint64_t address, length, offset;
+	uint32_t major, minor;
+	uint64_t inode, generation;
+	uint32_t protection, flags;
 	char path[];
 };
 
 struct fork_record {
 	struct perf_event_header header;
-	uint32_t pid, parent;
+	uint32_t pid, parent, tid;
 };
 
 struct lost_record {
@@ -67,10 +66,15 @@ static void receive(struct sampler *sampler, struct perf_event_header *header)
 		record.in_kernel = (header->misc & PERF_RECORD_MISC_CPUMODE_MASK) ==
 				   PERF_RECORD_MISC_KERNEL;
 		break;
-	case PERF_RECORD_MMAP:
+	case PERF_RECORD_MMAP2:
 		record.pid = map->pid;
-		record.mapping = (struct mapping){ map->address, map->address + map->length,
-						   map->offset, g_intern_string(map->path) };
+		record.mapping =
+			(struct mapping){ map->address, map->address + map->length, map->offset,
+					  symbols_object(sampler->symbols, map->path, map->inode) };
+		break;
+	case PERF_RECORD_EXIT:
+		record.pid = fork->pid;
+		wanted = fork->pid == fork->tid;
 		break;
 	case PERF_RECORD_COMM:
 	case PERF_RECORD_FORK:
@@ -94,7 +98,7 @@ static guint hash_place(gconstpointer data)
 {
 	const struct place *place = data;
 
-	return g_direct_hash(place->path) * 31 + place->offset;
+	return g_direct_hash(place->object) * 31 + place->offset;
 }
 
 static gboolean same_place(gconstpointer a, gconstpointer b)
@@ -102,41 +106,44 @@ static gboolean same_place(gconstpointer a, gconstpointer b)
 	return !memcmp(a, b, sizeof(struct place));
 }
 
-static void open_cpu(struct sampler *sampler, const struct session *session,
-		     const struct counter *counter, unsigned int cpu)
+struct perf_event_attr sampler_attr(const struct counter *counter)
 {
 	struct perf_event_attr attr = counter_attr(counter);
-	int status = session->options.failure_status;
-	struct sample_ring ring = { .size = (BUFFER_PAGES + 1) * sysconf(_SC_PAGESIZE) };
 
 	attr.sample_period = counter->period;
 	attr.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
 	attr.sample_id_all = true;
 	attr.use_clockid = true;
 	attr.clockid = CLOCK_MONOTONIC;
-	attr.mmap = attr.comm = attr.comm_exec = attr.task = true;
+	attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = true;
 	attr.disabled = true;
-	ring.fd = capture_open_counter(session->capture, counter, &attr, cpu);
-	if (ring.fd < 0)
-		return;
-	ring.page = mmap(NULL, ring.size, PROT_READ | PROT_WRITE, MAP_SHARED, ring.fd, 0);
-	if (ring.page == MAP_FAILED ||
-	    ioctl(ring.fd, PERF_EVENT_IOC_SET_BPF, capture_sample_filter(session->capture)) ||
-	    ioctl(ring.fd, PERF_EVENT_IOC_ENABLE, 0))
-		die_errno(status, errno, "cannot sample %s on CPU %u", counter->name, cpu);
-	g_array_append_val(sampler->rings, ring);
+	return attr;
 }
 
-struct sampler *sampler_new(const struct session *session, const struct counter *counter)
+int sampler_add(struct sampler *sampler, int fd, size_t pages)
+{
+	struct sample_ring ring = { .fd = fd, .size = (pages + 1) * sysconf(_SC_PAGESIZE) };
+	int error;
+
+	ring.page = mmap(NULL, ring.size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	if (ring.page == MAP_FAILED) {
+		error = -errno;
+		close(fd);
+		return error;
+	}
+	g_array_append_val(sampler->rings, ring);
+	return ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) ? -errno : 0;
+}
+
+struct sampler *sampler_new(void)
 {
 	struct sampler *sampler = g_new0(struct sampler, 1);
 
 	sampler->symbols = symbols_new();
+	sampler->kernel = symbols_object(sampler->symbols, "[kernel]", 0);
 	sampler->hits = g_hash_table_new_full(hash_place, same_place, g_free, NULL);
 	sampler->records = g_array_new(false, false, sizeof(struct record));
 	sampler->rings = g_array_new(false, false, sizeof(struct sample_ring));
-	for (unsigned int cpu = 0; cpu < capture_info(session->capture)->nr_cpus; cpu++)
-		open_cpu(sampler, session, counter, cpu);
 	return sampler;
 }
 
@@ -176,12 +183,12 @@ static void drain(struct sampler *sampler, const struct sample_ring *ring)
 	}
 	__atomic_store_n(&page->data_tail, head, __ATOMIC_RELEASE);
 	/* A pinned event that has lost its counter reads as empty. */
-	sampler->interrupted |= !read(ring->fd, &count, sizeof(count));
+	sampler->interrupted |= sampler->samples && !read(ring->fd, &count, sizeof(count));
 }
 
 static void count_sample(struct sampler *sampler, const struct record *record)
 {
-	struct hit key = { .place = { kernel_path, record->mapping.start } }, *hit;
+	struct hit key = { .place = { sampler->kernel, record->mapping.start } }, *hit;
 
 	if (!record->in_kernel)
 		key.place = symbols_locate(sampler->symbols, record->pid, record->mapping.start);
@@ -201,27 +208,32 @@ static gint earlier_record(gconstpointer a, gconstpointer b)
 	return (left->time > right->time) - (left->time < right->time);
 }
 
-void sampler_collect(struct sampler *sampler, uint64_t end)
+void sampler_drain(struct sampler *sampler)
 {
-	GArray *records = sampler->records;
-	guint done;
-
+	g_array_remove_range(sampler->records, 0, sampler->handled);
+	sampler->handled = 0;
 	for (guint i = 0; i < sampler->rings->len; i++)
 		drain(sampler, &g_array_index(sampler->rings, struct sample_ring, i));
-	g_array_sort(records, earlier_record);
-	for (done = 0; done < records->len; done++) {
-		const struct record *record = &g_array_index(records, struct record, done);
+	g_array_sort(sampler->records, earlier_record);
+}
+
+void sampler_advance(struct sampler *sampler, uint64_t end)
+{
+	for (; sampler->handled < sampler->records->len; sampler->handled++) {
+		const struct record *record = &g_array_index(sampler->records, struct record,
+							     sampler->handled);
 
 		if (record->time >= end)
 			break;
 		if (record->type == PERF_RECORD_SAMPLE)
 			count_sample(sampler, record);
-		else if (record->type == PERF_RECORD_MMAP)
+		else if (record->type == PERF_RECORD_MMAP2)
 			symbols_map(sampler->symbols, record->pid, record->mapping);
 		else if (record->type == PERF_RECORD_FORK)
 			symbols_fork(sampler->symbols, record->parent, record->pid);
+		else if (record->type == PERF_RECORD_EXIT)
+			symbols_exit(sampler->symbols, record->pid);
 		else
 			symbols_exec(sampler->symbols, record->pid);
 	}
-	g_array_remove_range(records, 0, done);
 }

@@ -27,11 +27,6 @@ static gint slower_task(gconstpointer a, gconstpointer b)
 	return (left < right) - (left > right);
 }
 
-static bool is_chosen(const struct task *task, const struct summary_options *options)
-{
-	return !options->one_task || (task && task->key.id == options->task_id);
-}
-
 /* Returns how many there were. */
 static size_t keep_first(GPtrArray *items, GCompareFunc order, size_t limit)
 {

@@ -11,14 +11,15 @@
 
 #include "common/text.h"
 
-#define ROUND_MS 20
-#define GRACE_MS 2000
+#define ROUND_TIME 20000000
+#define DEFAULT_MIN_STALL 10000000
 #define MIN_BUFFER 4096
 #define MAX_BUFFER (1 << 30)
 
 enum {
 	OPTION_COUNTERS = 0x200,
-	OPTION_BUFFER
+	OPTION_BUFFER,
+	OPTION_MIN_STALL
 };
 
 static error_t parse_target(int key, char *arg, struct argp_state *state)
@@ -73,12 +74,25 @@ static void add_counters(struct capture_options *options, const char *list)
 	}
 }
 
+static int64_t parse_min_stall(const char *text)
+{
+	int64_t time = option_time("--min-stall", text);
+
+	if (time < LEAST_MIN_STALL)
+		die(EXIT_USAGE, "--min-stall: the time must be at least 100us");
+	return time;
+}
+
 static error_t parse_buffer(int key, char *arg, struct argp_state *state)
 {
 	struct session *session = state->input;
 
 	if (key == OPTION_COUNTERS)
 		add_counters(&session->options, arg);
+	else if (key == ARGP_KEY_INIT)
+		session->options.min_stall = DEFAULT_MIN_STALL;
+	else if (key == OPTION_MIN_STALL)
+		session->options.min_stall = parse_min_stall(arg);
 	else if (key == OPTION_BUFFER)
 		session->options.buffer_size = option_size("--buffer", arg, MIN_BUFFER, MAX_BUFFER);
 	else
@@ -93,6 +107,8 @@ const struct argp session_buffer_argp = {
 			  "Count up to four events for each thread and task, such as cache-misses, "
 			  "instructions, cycles or page-faults",
 			  0 },
+			{ "min-stall", OPTION_MIN_STALL, "T", 0,
+			  "Take the stacks of each wait that lasts this long (10ms)", 0 },
 			{ "buffer", OPTION_BUFFER, "SIZE", 0,
 			  "The kernel's buffer for each CPU (8M)", 0 },
 			{},
@@ -129,11 +145,10 @@ static void start_command(struct session *session)
 	int error;
 
 	fflush(stdout);
-	error = runner_init(0) ?: runner_start(&session->run, &spec);
+	error = supervisor_init(0, NULL) ?: supervisor_start(&session->run, &spec);
 	if (error)
 		die_errno(EXIT_INTERNAL, error, "cannot start %s", session->command[0]);
 	session->running = true;
-	session->target_fd = session->run.pidfd;
 }
 
 void session_start(struct session *session)
@@ -147,6 +162,8 @@ void session_start(struct session *session)
 		signal(SIGHUP, SIG_DFL);
 		sigaddset(&signals, SIGHUP);
 	}
+	if (session->hears_requests)
+		sigaddset(&signals, SIGUSR1);
 	sigprocmask(SIG_BLOCK, &signals, NULL);
 	session->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC);
 	if (session->signal_fd < 0)
@@ -157,24 +174,26 @@ void session_start(struct session *session)
 						UINT64_MAX;
 	if (session->command)
 		start_command(session);
+	/* Or libdw would wait for a server, while the kernel's buffers fill. */
+	if (!session->options.sampling)
+		unsetenv("DEBUGINFOD_URLS");
 }
 
-static void reap_command(struct session *session)
-{
-	while (runner_wait(&session->run, NULL, 0))
-		;
-	session->running = false;
-}
-
-static void take_signal(struct session *session)
+/* Returns whether it asks for the end. */
+static bool take_signal(struct session *session)
 {
 	struct signalfd_siginfo info;
 
 	if (read(session->signal_fd, &info, sizeof(info)) != sizeof(info))
-		return;
+		return true;
+	if (info.ssi_signo == SIGUSR1) {
+		session->requested = true;
+		return false;
+	}
 	/* The terminal signals its whole group. */
 	if (!session->run.shares_terminal || info.ssi_code != SI_KERNEL)
 		session->stop_signal = info.ssi_signo;
+	return true;
 }
 
 /* A target's tasks are its work too, so the trace goes on until they have ended. */
@@ -189,34 +208,41 @@ static bool tasks_remain(struct session *session)
 	return tasks > 0;
 }
 
+/* Returns whether the target has just ended. */
+static bool watch_target(struct session *session, struct pollfd *signals, uint64_t time)
+{
+	struct pollfd fds[] = { *signals, { session->target_fd, POLLIN, 0 } };
+
+	if (session->running) {
+		supervisor_wait(&session->run, signals, 1, sluice_now() + time);
+		session->running = !session->run.ended;
+		return session->run.ended;
+	}
+	ppoll(fds, ARRAY_SIZE(fds), &(struct timespec){ .tv_nsec = time }, NULL);
+	*signals = fds[0];
+	if (fds[1].revents) {
+		close(session->target_fd);
+		session->target_fd = -1;
+	}
+	return fds[1].revents;
+}
+
 /* Waits for up to a round. Returns whether the trace goes on. */
 static bool wait_round(struct session *session)
 {
-	struct pollfd fds[] = { { session->signal_fd, POLLIN, 0 },
-				{ session->target_fd, POLLIN, 0 } };
-	bool has_target = session->command || session->options.pid;
+	struct pollfd signals = { session->signal_fd, POLLIN, 0 };
+	bool has_target = session->command || session->options.pid, just_ended;
 	uint64_t now = sluice_now();
 
 	session->timed_out = now >= session->deadline;
-	if (session->timed_out) {
-		session->stop_signal = SIGTERM;
+	if (session->timed_out)
 		return false;
-	}
-	poll(fds, ARRAY_SIZE(fds), MIN(ROUND_MS, (session->deadline - now) / 1000000 + 1));
-	if (fds[0].revents) {
-		take_signal(session);
+	just_ended = watch_target(session, &signals, MIN(ROUND_TIME, session->deadline - now));
+	if (signals.revents && take_signal(session))
 		return false;
-	}
-	if (fds[1].revents) {
-		if (session->running)
-			reap_command(session);
-		else
-			close(session->target_fd);
-		session->target_fd = -1;
-		/* Its end is signalled before its last switch, so the trace takes one more round. */
-		return true;
-	}
-	return !has_target || session->target_fd >= 0 || tasks_remain(session);
+	/* Its end is signalled before its last switch, so the trace takes one more round. */
+	return just_ended || !has_target || session->running || session->target_fd >= 0 ||
+	       tasks_remain(session);
 }
 
 const struct round *session_next(struct session *session)
@@ -229,22 +255,21 @@ const struct round *session_next(struct session *session)
 	return capture_stop(session->capture);
 }
 
+/* After a signal it may take its time, as it could without the tracer. */
 static void stop_command(struct session *session)
 {
-	struct pollfd ended = { session->run.pidfd, POLLIN, 0 };
+	struct pollfd signals = { session->signal_fd, POLLIN, 0 };
+	struct run *run = &session->run;
 
-	if (session->stop_signal)
-		runner_signal(&session->run, session->stop_signal);
-	/* After a signal it may take its time, as it could without the tracer. */
-	if (session->timed_out && !poll(&ended, 1, GRACE_MS))
-		runner_signal(&session->run, SIGKILL);
-	while (poll((struct pollfd[]){ ended, { session->signal_fd, POLLIN, 0 } }, 2, -1) > 0 &&
-	       !poll(&ended, 1, 0)) {
+	if (session->timed_out)
+		supervisor_stop(run, SIGTERM);
+	while (!run->ended) {
+		if (session->stop_signal)
+			kill(run->shares_terminal ? run->pid : -run->pid, session->stop_signal);
 		session->stop_signal = 0;
-		take_signal(session);
-		runner_signal(&session->run, session->stop_signal);
+		if (supervisor_wait(run, &signals, 1, SLUICE_FOREVER) == RUN_READY)
+			take_signal(session);
 	}
-	reap_command(session);
 }
 
 int session_close(struct session *session)

@@ -5,25 +5,29 @@
 
 #include "capture.h"
 #include "common/command.h"
-#include "common/runner.h"
+#include "common/supervisor.h"
+
+#define LEAST_MIN_STALL 100000
 
 struct session {
 	struct capture_options options;
 	char **command;
 	int64_t duration; /* 0: until the target ends, or a signal */
 	struct capture *capture;
-	bool ended; /* the latest round was the last */
+	bool ended;			/* the latest round was the last */
+	bool hears_requests, requested; /* by SIGUSR1 */
 
 	struct run run;
 	bool running, told_of_tasks, timed_out;
-	int target_fd, signal_fd;
+	int target_fd; /* of the process that -p names, until it ends */
+	int signal_fd;
 	int stop_signal; /* for the command, once the trace has ended; 0 if it has had it */
 	uint64_t deadline;
 };
 
 #define SESSION_ARGUMENTS "[-- CMD...]"
 
-/* Children of an argp, whose input is a zeroed session: -p, -d and CMD; --counters and --buffer. */
+/* Children of an argp, whose input is a zeroed session: -p, -d and CMD; how to trace. */
 extern const struct argp session_argp, session_buffer_argp;
 
 void session_open(struct session *session);

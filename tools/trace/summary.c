@@ -4,14 +4,17 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "call_sites.h"
 #include "common/command.h"
 #include "common/output.h"
 #include "common/table.h"
 #include "common/text.h"
+#include "groups.h"
 
 /* In tables, each account shows this many of its causes, if they have this share of its time. */
 #define CAUSES_SHOWN 3
 #define LEAST_SHARE 0.02
+#define UNSEEN_SHARE 0.005 /* would read as 0% */
 #define LABELS_SHOWN 20
 #define BAR_WIDTH 40
 
@@ -37,7 +40,7 @@ static const struct column thread_columns[] = {
 };
 
 static const char *const part_headings[NR_PARTS] = {
-	"RUNNING", "DEPENDENCIES", "QUEUED", "PREEMPTED", "BLOCKED", "UNKNOWN",
+	"RUNNING", "DEPENDENCIES", "QUEUED", "PREEMPTED", "THROTTLED", "BLOCKED", "UNKNOWN",
 };
 
 void complain_of_losses(const struct totals *totals, const struct trace_info *info)
@@ -46,11 +49,26 @@ void complain_of_losses(const struct totals *totals, const struct trace_info *in
 		complain("%" PRIu64 " of %" PRIu64 " events were lost, and the time around them "
 			 "counts as unknown; trace again with a larger --buffer",
 			 totals->lost, totals->produced);
+	if (totals->lost_stacks)
+		complain("%" PRIu64 " stacks were lost; trace again with a larger --min-stall",
+			 totals->lost_stacks);
 	for (unsigned int i = 0; i < info->nr_counters; i++)
 		if (totals->failed_counters >> i & 1)
 			complain("%s has no count: a CPU came online, the PMU was full (try fewer "
 				 "--counters), or a hypervisor only pretends to count it",
 				 info->counters[i]);
+}
+
+static bool has_column(const struct model *model, enum part part, bool is_task)
+{
+	if (part == PART_UNKNOWN)
+		return model->cpus_losing || model->loss_end;
+	if (part != PART_THROTTLED)
+		return is_task || part != PART_DEPENDENCIES;
+	for (guint i = 0; i < model->threads->len; i++)
+		if (((struct thread *)model->threads->pdata[i])->account.parts[part])
+			return true;
+	return false;
 }
 
 /* Fills @columns with the @count leading ones, then those of an account. */
@@ -63,8 +81,7 @@ static struct table *account_table(const struct summary *summary, struct column 
 	memcpy(columns, leading, count * sizeof(*columns));
 	columns[count++] = (struct column){ "total", "TOTAL", COLUMN_TIME, 0 };
 	for (enum part part = 0; part < NR_PARTS; part++) {
-		bool shown = part == PART_UNKNOWN ? model->cpus_losing || model->loss_end :
-						    is_task || part != PART_DEPENDENCIES;
+		bool shown = has_column(model, part, is_task);
 
 		columns[count++] = (struct column){ part_names[part],
 						    shown ? part_headings[part] : NULL, COLUMN_TIME,
@@ -98,36 +115,66 @@ static void add_account(const struct model *model, struct table *table,
 	}
 }
 
-static void add_causes_json(struct table *table, size_t row, const struct account *account)
+static const struct site *cgroup_of(const struct thread *thread)
 {
+	return thread && thread->program ? thread->program->cgroup : NULL;
+}
+
+/* @owner is the account's thread, or one of them. */
+static void add_causes_json(struct table *table, size_t row, const struct account *account,
+			    const struct thread *owner)
+{
+	g_autoptr(GArray) groups = cause_groups(account, cgroup_of(owner));
 	g_autoptr(GPtrArray) causes = causes_sorted(account);
 	json_object *list = must(json_object_new_array_ext(causes->len ?: 1));
+	json_object *sums = must(json_object_new_array_ext(groups->len ?: 1));
 	json_object *rows = table_json(table);
 
 	for (guint i = 0; i < causes->len; i++)
 		json_object_array_add(list, cause_json(causes->pdata[i]));
+	for (guint i = 0; i < groups->len; i++)
+		json_object_array_add(sums,
+				      group_json(&g_array_index(groups, struct cause_group, i)));
 	json_object_object_add(json_object_array_get_idx(rows, row), "causes", list);
+	json_object_object_add(json_object_array_get_idx(rows, row), "groups", sums);
 	json_object_put(rows);
 }
 
-static void print_causes(const char *title, const struct account *account, bool all)
+static void print_share(const struct account *account, uint64_t time)
 {
-	g_autoptr(GPtrArray) causes = causes_sorted(account);
+	printf("  %3.0f%% %9s  ", 100.0 * time / account_total(account),
+	       format_time(time / 1e9).text);
+}
 
-	for (guint i = 0; i < causes->len && (all || i < CAUSES_SHOWN); i++) {
-		const struct cause *cause = causes->pdata[i];
-		double share = (double)cause->time / account_total(account);
-		g_autofree char *raw = cause_describe(cause);
-		g_autofree char *words = text_printable(raw);
-		g_autofree char *heading = text_printable(title);
+static void print_causes(const char *title, const struct account *account,
+			 const struct thread *owner, bool all)
+{
+	g_autoptr(GArray) groups = cause_groups(account, cgroup_of(owner));
+	g_autofree char *heading = text_printable(title);
+	uint64_t least = all ? 0 : LEAST_SHARE * account_total(account), rest = 0;
+	unsigned int hidden = 0;
 
-		if (share < LEAST_SHARE && !all)
-			break;
-		if (!i)
-			printf("\n%s\n", heading);
-		printf("  %3.0f%% %9s  %s", 100 * share, format_time(cause->time / 1e9).text,
-		       words);
-		printf(cause->count > 1 ? " (%" PRIu64 " times)\n" : "\n", cause->count);
+	if (!groups->len || account_total(account) - account->parts[PART_RUNNING] < least)
+		return;
+	printf("\n%s\n", heading);
+	for (guint i = 0; i < groups->len; i++) {
+		const struct cause_group *group = &g_array_index(groups, struct cause_group, i);
+		g_autofree char *raw = NULL, *words = NULL;
+
+		if (!all && (i >= CAUSES_SHOWN || group->sum.time < least)) {
+			rest += group->sum.time;
+			hidden++;
+			continue;
+		}
+		raw = group_describe(group);
+		words = text_printable(raw);
+		print_share(account, group->sum.time);
+		fputs(words, stdout);
+		printf(group->sum.count > 1 ? " (%" PRIu64 " times)\n" : "\n", group->sum.count);
+	}
+	if (rest > UNSEEN_SHARE * account_total(account)) {
+		print_share(account, rest);
+		printf("%u smaller cause%s\n", hidden, hidden > 1 ? "s" : "");
 	}
 }
 
@@ -176,14 +223,14 @@ static void show_tasks(const struct summary *summary)
 		table_real(table, (task->account.start - summary->model->info->start) / 1e9);
 		add_account(summary->model, table, &task->account);
 		if (summary->document)
-			add_causes_json(table, i, &task->account);
+			add_causes_json(table, i, &task->account, task->starter);
 	}
 	finish_table(summary, table, "tasks", tasks->len, summary->selection.all_tasks);
 	for (guint i = 0; !summary->document && i < tasks->len; i++) {
 		const struct task *task = tasks->pdata[i];
 		g_autofree char *title = task_describe(task);
 
-		print_causes(title, &task->account, summary->options->one_task);
+		print_causes(title, &task->account, task->starter, summary->options->one_task);
 	}
 }
 
@@ -207,14 +254,14 @@ static void show_threads(const struct summary *summary)
 		table_real(table, thread->longest_wait / 1e9);
 		add_account(summary->model, table, &thread->account);
 		if (summary->document)
-			add_causes_json(table, i, &thread->account);
+			add_causes_json(table, i, &thread->account, thread);
 	}
 	finish_table(summary, table, "threads", threads->len, summary->selection.all_threads);
 	for (guint i = 0; !summary->document && i < threads->len; i++) {
 		const struct thread *thread = threads->pdata[i];
 		g_autofree char *title = thread_describe(thread);
 
-		print_causes(title, &thread->account, false);
+		print_causes(title, &thread->account, thread, false);
 	}
 }
 
@@ -254,10 +301,10 @@ static GPtrArray *group_by_label(const struct model *model)
 
 	for (guint i = 0; i < model->tasks->len; i++) {
 		const struct task *task = model->tasks->pdata[i];
-		uint64_t time = account_total(&task->account);
+		uint64_t time = task->whole_time;
 		struct label *label = g_hash_table_lookup(by_name, task->label);
 
-		if (task->phase != PHASE_ENDED)
+		if (task->phase != PHASE_ENDED || !task->seen)
 			continue;
 		if (!label) {
 			label = g_new(struct label, 1);
@@ -333,7 +380,7 @@ static void show_latencies(const struct summary *summary)
 static void show_totals(const struct summary *summary)
 {
 	const struct model *model = summary->model;
-	double duration = (model->now - model->info->start) / 1e9;
+	double duration = within_window(model, model->info->start, model->now) / 1e9;
 	json_object *document = summary->document;
 
 	if (!document) {
@@ -361,6 +408,7 @@ void summary_print(const struct model *model, const struct summary_options *opti
 	};
 
 	show_totals(&summary);
+	stalls_show(model, options, summary.document);
 	show_tasks(&summary);
 	if (!options->one_task)
 		show_labels(&summary);

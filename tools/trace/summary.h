@@ -8,7 +8,7 @@
 #include "model.h"
 
 struct summary_options {
-	size_t slowest; /* threads and tasks to show; 0: ten in tables, and all in JSON */
+	size_t slowest; /* rows of each kind to show; 0: a few in tables, and all in JSON */
 	bool one_task;
 	uint64_t task_id;
 	bool incomplete; /* the recording lacks its end */
@@ -19,6 +19,11 @@ struct selection {
 	GPtrArray *threads, *tasks;
 	size_t all_threads, all_tasks; /* before the limit */
 };
+
+static inline bool is_chosen(const struct task *task, const struct summary_options *options)
+{
+	return !options->one_task || (task && task->key.id == options->task_id);
+}
 
 struct selection selection_new(const struct model *model, const struct summary_options *options);
 void selection_free(struct selection *selection);
@@ -32,7 +37,8 @@ GPtrArray *causes_sorted(const struct account *account);
 char *site_describe(const struct site *site);
 char *thread_describe(const struct thread *thread);
 char *task_describe(const struct task *task);
-char *cause_describe(const struct cause *cause);
+/* With these words, which may be NULL, for its thread and its task. */
+char *cause_phrase(const struct cause_key *key, const char *thread, const char *task);
 
 /* These give JSON's null for NULL. */
 json_object *thread_json(const struct thread *thread);

@@ -53,7 +53,7 @@ static void charge(struct model *model, struct task *task, struct cause_key key,
 {
 	key.account = &task->account;
 	to = MAX(to, task->since);
-	account_charge(model, key, to - task->since);
+	account_charge(model, key, within_window(model, task->since, to));
 	advance(model, task, key.part, to);
 }
 
@@ -71,7 +71,9 @@ void task_thread_moves(struct model *model, struct thread *thread, enum part sta
 
 	tally(task, thread->state, -1);
 	tally(task, state, 1);
-	if (task_level(task) != before)
+	if (task_level(task) != before ||
+	    (before == LEVEL_RUNNABLE && is_runnable(thread->state) &&
+	     (thread->state == PART_THROTTLED || state == PART_THROTTLED)))
 		charge_as(model, task, thread, time);
 }
 
@@ -214,6 +216,15 @@ static void end(struct model *model, struct task *task, const struct note *note)
 		g_hash_table_insert(model->last_ended, (gpointer)task->starter, task);
 }
 
+static void join_late(struct model *model, struct task *task, struct thread *thread, bool starter)
+{
+	if (starter)
+		task->starter = thread;
+	else
+		thread->command = task;
+	task_join(model, task, thread);
+}
+
 void task_note(struct model *model, const struct note *note, struct thread *thread)
 {
 	struct task *task = find_task(model, note->queue, note->id);
@@ -242,6 +253,10 @@ void task_note(struct model *model, const struct note *note, struct thread *thre
 		break;
 	case NOTE_START:
 		start(model, task, thread);
+		break;
+	case NOTE_JOIN:
+		if (thread && task->phase == PHASE_STARTED)
+			join_late(model, task, thread, note->value);
 		break;
 	case NOTE_END:
 		end(model, task, note);

@@ -32,8 +32,9 @@
 G_STATIC_ASSERT(NR_PARTS <= SHADES);
 
 static const char *const part_colours[NR_PARTS] = {
-	[PART_RUNNING] = "#2e7d32",   [PART_DEPENDENCIES] = "#d5d9de", [PART_QUEUED] = "#f2c94c",
-	[PART_PREEMPTED] = "#c62828", [PART_BLOCKED] = "#90b8de",      [PART_UNKNOWN] = "#30343a",
+	[PART_THROTTLED] = "#8e44ad", [PART_RUNNING] = "#2e7d32",   [PART_DEPENDENCIES] = "#d5d9de",
+	[PART_QUEUED] = "#f2c94c",    [PART_PREEMPTED] = "#c62828", [PART_BLOCKED] = "#90b8de",
+	[PART_UNKNOWN] = "#30343a",
 };
 
 struct lane {
@@ -164,8 +165,8 @@ struct timeline *timeline_new(const struct model *model, const struct summary_op
 
 	*timeline = (struct timeline){
 		.model = model,
-		.start = model->info->start,
-		.end = model->now,
+		.start = MAX(model->info->start, model->from),
+		.end = MIN(model->now, model->to),
 		.cpus = { .title = "What each CPU ran",
 			  .lanes = g_ptr_array_new_with_free_func(free_lane),
 			  .lane_height = CPU_HEIGHT },

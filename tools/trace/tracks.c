@@ -2,6 +2,7 @@
 #include "tracks.h"
 
 #include "format.h"
+#include "stall_tracks.h"
 
 /* The counter tracks are for the eye; the exact counts go with the switches. */
 #define COUNTER_INTERVAL 1000000
@@ -13,7 +14,9 @@ enum {
 };
 
 struct thread_track {
-	uint32_t tid, pid;
+	uint32_t tid, pid, parent;
+	bool followed;
+	struct pending_stall stall;
 	char *name;
 	uint64_t named; /* when */
 	uint64_t uuid;	/* 0 until it is described; its counters' follow it */
@@ -32,6 +35,7 @@ struct tracks {
 	FILE *file;
 	const struct trace_info *info;
 	GHashTable *threads, *tasks;
+	struct stall_tracks *stalls;
 	GArray *exited; /* tids, to forget at the end of the round */
 	uint64_t next_uuid;
 };
@@ -97,6 +101,7 @@ struct tracks *tracks_new(FILE *file, const struct trace_info *info)
 		.info = info,
 		.threads = g_hash_table_new_full(NULL, NULL, NULL, free_thread),
 		.tasks = task_table_new(free_task),
+		.stalls = stall_tracks_new(file),
 		.exited = g_array_new(false, false, sizeof(uint32_t)),
 		.next_uuid = FIRST_FREE_TRACK,
 	};
@@ -109,6 +114,7 @@ void tracks_free(struct tracks *tracks)
 {
 	g_hash_table_unref(tracks->threads);
 	g_hash_table_unref(tracks->tasks);
+	stall_tracks_free(tracks->stalls);
 	g_array_unref(tracks->exited);
 	g_free(tracks);
 }
@@ -179,12 +185,44 @@ void tracks_exit(struct tracks *tracks, uint32_t tid, uint64_t time)
 	g_array_append_val(tracks->exited, tid);
 }
 
-void tracks_end_round(struct tracks *tracks)
+static void write_stall(gpointer tid, gpointer data, gpointer context)
+{
+	struct thread_track *thread = data;
+	struct tracks *tracks = context;
+
+	thread->stall.start = MAX(thread->stall.start, tracks->info->start);
+	if (thread->stall.end)
+		stall_tracks_write(tracks->stalls, &thread->stall, thread->tid,
+				   thread_uuid(tracks, thread));
+	thread->stall = (struct pending_stall){};
+}
+
+/* Perfetto shows a wait for a CPU by itself. */
+static void add_stall(struct tracks *tracks, struct thread_track *thread, const struct note *note)
+{
+	if (note->kind == NOTE_STALL && note->flags & STALL_FOR_CPU)
+		return;
+	if (note->kind == NOTE_STALL && note->other != thread->stall.start)
+		write_stall(NULL, thread, tracks);
+	stall_tracks_note(tracks->stalls, &thread->stall, note);
+}
+
+static void forget_thread(struct tracks *tracks, uint32_t tid)
+{
+	struct thread_track *thread = find_thread(tracks, tid);
+
+	if (thread)
+		write_stall(NULL, thread, tracks);
+	g_hash_table_remove(tracks->threads, GUINT_TO_POINTER(tid));
+}
+
+void tracks_end_round(struct tracks *tracks, bool last)
 {
 	for (guint i = 0; i < tracks->exited->len; i++)
-		g_hash_table_remove(tracks->threads,
-				    GUINT_TO_POINTER(g_array_index(tracks->exited, uint32_t, i)));
+		forget_thread(tracks, g_array_index(tracks->exited, uint32_t, i));
 	g_array_set_size(tracks->exited, 0);
+	if (last)
+		g_hash_table_foreach(tracks->threads, write_stall, tracks);
 }
 
 static void write_process_tree(struct tracks *tracks, struct thread_track *thread)
@@ -195,6 +233,8 @@ static void write_process_tree(struct tracks *tracks, struct thread_track *threa
 	Pb__ProcessTree tree = PB__PROCESS_TREE__INIT;
 
 	PB_SET(&process, pid, thread->pid);
+	process.has_ppid = thread->parent != 0;
+	process.ppid = thread->parent;
 	process.n_cmdline = 1;
 	process.cmdline = &thread->name;
 	PB_SET(&entry, tid, thread->tid);
@@ -221,6 +261,8 @@ static void name_thread(struct tracks *tracks, const struct note *note)
 	thread->name = g_utf8_make_valid(note->text, -1);
 	thread->tid = note->tid;
 	thread->pid = note->other;
+	thread->parent = note->parent;
+	thread->followed = note->flags & NOTE_FOLLOWED;
 	thread->named = note->time;
 	write_process_tree(tracks, thread);
 }
@@ -289,6 +331,7 @@ static void end_task(struct tracks *tracks, struct task_track *task, const struc
 void tracks_note(struct tracks *tracks, const struct note *note)
 {
 	struct task_key key = { note->queue, note->id };
+	struct thread_track *thread = find_thread(tracks, note->tid);
 	struct task_track *task = NULL;
 
 	if (note_has_counts(note)) {
@@ -299,7 +342,13 @@ void tracks_note(struct tracks *tracks, const struct note *note)
 	if (note->kind == NOTE_THREAD)
 		name_thread(tracks, note);
 	else if (note->kind == NOTE_FORK)
-		g_hash_table_remove(tracks->threads, GUINT_TO_POINTER(note->tid));
+		forget_thread(tracks, note->tid);
+	else if (note->kind == NOTE_EXIT && thread && !thread->followed)
+		tracks_exit(tracks, note->tid, note->time);
+	else if (note->kind == NOTE_SITE || note->kind == NOTE_FRAME)
+		stall_tracks_define(tracks->stalls, note);
+	else if (thread && (note->kind == NOTE_STALL || note->kind == NOTE_STACK))
+		add_stall(tracks, thread, note);
 	else if (note->kind == NOTE_SUBMIT)
 		submit_task(tracks, note);
 	else if (task && note->kind == NOTE_START)

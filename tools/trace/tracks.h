@@ -14,6 +14,6 @@ void tracks_count(struct tracks *tracks, uint32_t tid, const uint64_t *counts, u
 void tracks_exit(struct tracks *tracks, uint32_t tid, uint64_t time);
 /* Valid UTF-8, and kept until the next note or the end of the round. */
 const char *tracks_thread_name(struct tracks *tracks, uint32_t tid);
-void tracks_end_round(struct tracks *tracks);
+void tracks_end_round(struct tracks *tracks, bool last);
 
 #endif

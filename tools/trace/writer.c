@@ -275,7 +275,7 @@ int writer_add(struct writer *writer, const struct round *round, bool last)
 	}
 	for (unsigned int cpu = 0; cpu < round->nr_cpus; cpu++)
 		write_events(writer, cpu, round->events[cpu]);
-	tracks_end_round(writer->tracks);
+	tracks_end_round(writer->tracks, last);
 
 	SET_UNLESS_ZERO(&end, &round->totals, produced);
 	SET_UNLESS_ZERO(&end, &round->totals, lost);

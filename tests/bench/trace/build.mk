@@ -1,2 +1,3 @@
 # SPDX-License-Identifier: MIT
 PACKAGES_bench-trace := linux-perf trace-cmd libbpf-tools util-linux
+BENCH_trace := $(B)/tests/trace/service

@@ -78,7 +78,7 @@ test_frozen() {
 test_slow_disk_write() {
 	local disk
 
-	modprobe loop || skip 'this kernel has no loop devices'
+	[[ -e /dev/loop-control ]] || skip 'this kernel has no loop devices'
 	make_cgroup
 	truncate -s 1M image
 	disk=$(losetup --find --show image)

@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
-# Reading recordings. version1.pftrace is the one in docs/tracing.md; it must open in every release.
+# Reading recordings. The stored ones are those of docs/tracing.md, and must open in every release.
 # shellcheck disable=SC2016
 # shellcheck source=tests/trace/lib.sh
 . tests/trace/lib.sh
@@ -19,6 +19,15 @@ test_version_1() {
 	holds '.tasks[0].causes[0] | .part == "dependencies" and .label == "compress"'
 	holds '.tasks[1].causes | any(.part == "preempted" and .by.comm == "backup")'
 	holds '.tasks[2].causes[0] | .channel == "blocks" and .for == "room" and .waker.task'
+}
+
+test_version_2() {
+	cp "$top/tests/trace/version2.pftrace" t.pftrace
+	report
+	holds '.complete and .stalls[0].lock == "cache_lock"'
+	stall '(.stack | calls("look_up")) and (.waker_stack | calls("reload_config"))'
+	exits 2 sluice trace report --from 100 t.pftrace
+	matches "$err" 'lasts only'
 }
 
 test_needs_no_privileges() {

@@ -67,7 +67,8 @@ int main(int argc, char **argv)
 	traffic.takers = atoi(argv[3]);
 	traffic.size = atol(argv[4]);
 	traffic.capacity = atol(argv[6] ?: "1024");
-	traffic.seconds = 0.1;
+	/* Long enough that each process's first touch of its pages counts for little. */
+	traffic.seconds = traffic.putters + traffic.takers > 8 ? 0.5 : 0.1;
 	printf("%g\n", traffic_time(*transport, &traffic));
 	return 0;
 }

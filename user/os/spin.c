@@ -169,7 +169,12 @@ static bool yield_to_peer(const struct sluice_wait *wait)
 	int64_t now = sluice_now();
 
 	for (int i = 0; i < YIELDS_TO_PEER && own_cpus(now) == 1 && !this_thread.ban; i++) {
-		now = timed_yield(now);
+		int64_t before = now;
+
+		now = timed_yield(before);
+		/* So little is gained that one lost time slice outweighs hundreds of yields. */
+		if (now - before >= SLOW_YIELD_NS / 2)
+			this_thread.ban = SHORTEST_BAN << MAX_BAN_DOUBLINGS;
 		if (wait->ready(wait->context))
 			return true;
 	}

@@ -27,10 +27,11 @@ int sluice_chan_file_subscribe(struct sluice_chan_file *reader, bool lags)
 	if (reader->subscriber)
 		return 0;
 	err = sluice_subscribe(ring, lags, &subscriber, &reader->subscription);
-	if (!err)
-		smp_store_release(&reader->subscriber,
-				  subscriber); /* pairs with each READ_ONCE() */
-	return err;
+	if (err)
+		return err;
+	/* Pairs with each READ_ONCE() of it. */
+	smp_store_release(&reader->subscriber, subscriber);
+	return 0;
 }
 
 static void unsubscribe(struct sluice_chan_file *reader)

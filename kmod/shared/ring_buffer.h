@@ -178,11 +178,13 @@ static inline __u64 sluice_bitmap_take(struct sluice_ring *ring, __u32 class)
 		} else if (height) {
 			number = number * 32 + __builtin_ctz(bits);
 			height--;
-		} else if (class > SLUICE_BATCHED_CLASS) {
-			sluice_clear_bits(word, bits & -bits);
-			return (__u64)number << 32 | (bits & -bits);
 		} else {
-			bits = sluice_exchange(word, 0);
+			if (class > SLUICE_BATCHED_CLASS) {
+				bits &= -bits;
+				sluice_clear_bits(word, bits);
+			} else {
+				bits = sluice_exchange(word, 0);
+			}
 			if (bits)
 				return (__u64)number << 32 | bits;
 		}

@@ -29,6 +29,12 @@ static size_t size_of(long number)
 	return number % 10 ? 8 + number % 200 : LARGEST;
 }
 
+static void put_all_of(sluice_chan *chan, long count)
+{
+	for (long number = 0; number < count; number++)
+		CHECK(!put_sized(chan, number, size_of(number), LONG));
+}
+
 static void take_all_of(sluice_chan *subscriber, long count)
 {
 	for (long number = 0; number < count; number++)
@@ -89,7 +95,7 @@ TEST(a_killed_subscriber_stops_holding_back)
 	struct sluice_participant all[4] = { { sizeof(*all) } };
 
 	ASSERT_TRUE(EVENTUALLY(counters_of(chan).subscribers == 1));
-	putter = asleep(CHILD(for (int i = 0; i < 10; i++) CHECK(!put(chan, i, LONG))));
+	putter = asleep(CHILD(put_all_of(chan, 10)));
 	ASSERT_TRUE(EVENTUALLY(counters_of(chan).length == 2));
 	ASSERT_LE(2, sluice_chan_participants(chan, all, 4));
 	EXPECT_EQ(idler, all[0].pid);
@@ -128,8 +134,7 @@ TEST(one_that_lags_never_gets_a_torn_message)
 	pid_t putters[2];
 
 	for (int i = 0; i < 2; i++)
-		putters[i] = CHILD(for (long n = 0; n < count; n++)
-					   CHECK(!put_sized(chan, n, size_of(n), LONG)));
+		putters[i] = CHILD(put_all_of(chan, count));
 	while (counters_of(chan).put < count)
 		got += take_any(lagger, MS) >= 0;
 	for (int i = 0; i < 2; i++)

@@ -153,14 +153,20 @@ TEST(the_creator_sets_the_limits)
 	EXPECT_EQ(-EINVAL, sluice_chan_create_with(NULL, &options, &chan));
 }
 
+static void hold_all(sluice_chan *chan, long count)
+{
+	struct sluice_message message;
+
+	for (long i = 0; i < count; i++)
+		CHECK(!put(chan, i, 0) && !sluice_chan_acquire(chan, &message, 0));
+}
+
 TEST(the_most_that_can_be_held_all_come_back)
 {
 	sluice_chan *chan = new_chan(1, 8);
-	struct sluice_message message;
 	long most = counters_of(chan).max_held, sum = 0;
 
-	EXPECT_TRUE(succeeds(CHILD(for (long i = 0; i < most; i++) CHECK(
-		!put(chan, i, 0) && !sluice_chan_acquire(chan, &message, 0)))));
+	EXPECT_TRUE(succeeds(CHILD(hold_all(chan, most))));
 	for (long i = 0; i < most; i++)
 		sum += take(chan, LONG);
 	EXPECT_EQ(most * (most - 1) / 2, sum);

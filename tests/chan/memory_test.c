@@ -97,18 +97,25 @@ TEST(with_no_bound_the_usual_limits_are_enough)
 	EXPECT_TRUE(succeeds(CHILD(queue_under_a_limit(RLIMIT_AS))));
 }
 
+/* It stands for many putters that are all in the middle of their copies. */
+static void hoard(sluice_chan *chan)
+{
+	struct sluice_claim claim = { .size = 5000 };
+
+	CHECK(!sluice_chan_join(chan));
+	while (!sluice_ring_get_buffer(&chan->link.ring, &claim))
+		;
+	sleep_for_ever();
+}
+
 TEST(a_putter_waits_for_a_buffer)
 {
 	struct sluice_chan_options options = { sizeof(options), 1, 5000, .max_held = 1 };
-	struct sluice_claim claim = { .size = 5000 };
 	sluice_chan *chan;
 	pid_t hoarder, putter;
 
-	/* It stands for many putters that are all in the middle of their copies. */
 	ASSERT_EQ(0, sluice_chan_create_with(NULL, &options, &chan));
-	hoarder = asleep(CHILD(sluice_chan_join(chan);
-			       while (!sluice_ring_get_buffer(&chan->link.ring, &claim));
-			       sleep_for_ever()));
+	hoarder = asleep(CHILD(hoard(chan)));
 	EXPECT_EQ(-EAGAIN, put_sized(chan, 1, 5000, 0));
 	putter = asleep(CHILD(CHECK(!put_sized(chan, 2, 5000, LONG))));
 	slay(hoarder);
@@ -147,6 +154,15 @@ TEST(with_no_bound_a_trickle_stays_small)
 
 #define EACH 150000
 
+static void put_in_bursts(sluice_chan *chan, int putter)
+{
+	for (long n = 0; n < EACH; n++) {
+		CHECK(!put(chan, n * 3 + putter, 0));
+		if (n % 2500 == 0)
+			usleep(300);
+	}
+}
+
 TEST(with_no_bound_each_putters_order_is_kept)
 {
 	sluice_chan *chan = new_chan(SLUICE_UNBOUNDED, 8);
@@ -154,11 +170,7 @@ TEST(with_no_bound_each_putters_order_is_kept)
 	pid_t putters[3];
 
 	for (int i = 0; i < 3; i++)
-		putters[i] = CHILD(for (long n = 0; n < EACH; n++) {
-			CHECK(!put(chan, n * 3 + i, 0));
-			if (n % 2500 == 0)
-				usleep(300);
-		});
+		putters[i] = CHILD(put_in_bursts(chan, i));
 	for (long left = 3 * EACH; left; left--) {
 		number = take(chan, LONG);
 		ASSERT_GE(number, 0);

@@ -144,7 +144,7 @@ static void try_step(const unsigned long *path, int step, bool kills)
 	int seen[NUMBERS] = {}, error;
 	uint64_t call = 0;
 	sluice_chan *chan = set_up(&call);
-	pid_t victim = halted_before(NULL, scenario->act, chan);
+	pid_t victim = halted_before(scenario->act, chan);
 	char reply[LARGEST];
 
 	run_to(victim, path, step);
@@ -176,7 +176,7 @@ static int at_every_step(const struct scenario *chosen)
 
 	scenario = chosen;
 	victims = shared(sizeof(*victims));
-	victim = halted_before(NULL, scenario->act, set_up(&call));
+	victim = halted_before(scenario->act, set_up(&call));
 	steps = record_steps(victim, path);
 	slay(victim);
 	for (int step = 0; step < steps; step += stride) {
@@ -190,22 +190,57 @@ static int at_every_step(const struct scenario *chosen)
 	return steps;
 }
 
-#define STEP_TEST(name, ...)                                                     \
-	TEST(name)                                                               \
-	{                                                                        \
-		EXPECT_GT(at_every_step(&(struct scenario){ __VA_ARGS__ }), 50); \
-	}
+#define EXPECT_PROGRESS(...) EXPECT_GT(at_every_step(&(struct scenario){ __VA_ARGS__ }), 50)
 
-STEP_TEST(in_put_to_a_slot, 64, .act = act_put)
-STEP_TEST(in_put_to_an_area, LARGEST, .act = act_put)
-STEP_TEST(in_put_to_a_buffer, LARGEST, .in_buffer = true, .act = act_put)
-STEP_TEST(in_take_from_a_slot, 64, .takes = true, .act = act_take)
-STEP_TEST(in_take_from_an_area, LARGEST, .takes = true, .act = act_take)
-STEP_TEST(in_take_from_a_buffer, LARGEST, .in_buffer = true, .takes = true, .act = act_take)
-STEP_TEST(in_holding_a_buffer, LARGEST, true, .takes = true, .holds = true, .act = act_hold)
-STEP_TEST(in_requeue, 64, .takes = true, .holds = true, .act = act_requeue)
-STEP_TEST(in_serving_a_call, 64, .takes = true, .holds = true, .calls = true, .act = act_hold)
-STEP_TEST(in_a_long_reply, LARGEST, .takes = true, .holds = true, .calls = true, .act = act_hold)
+TEST(in_put_to_a_slot)
+{
+	EXPECT_PROGRESS(64, .act = act_put);
+}
+
+TEST(in_put_to_an_area)
+{
+	EXPECT_PROGRESS(LARGEST, .act = act_put);
+}
+
+TEST(in_put_to_a_buffer)
+{
+	EXPECT_PROGRESS(LARGEST, .in_buffer = true, .act = act_put);
+}
+
+TEST(in_take_from_a_slot)
+{
+	EXPECT_PROGRESS(64, .takes = true, .act = act_take);
+}
+
+TEST(in_take_from_an_area)
+{
+	EXPECT_PROGRESS(LARGEST, .takes = true, .act = act_take);
+}
+
+TEST(in_take_from_a_buffer)
+{
+	EXPECT_PROGRESS(LARGEST, .in_buffer = true, .takes = true, .act = act_take);
+}
+
+TEST(in_holding_a_buffer)
+{
+	EXPECT_PROGRESS(LARGEST, true, .takes = true, .holds = true, .act = act_hold);
+}
+
+TEST(in_requeue)
+{
+	EXPECT_PROGRESS(64, .takes = true, .holds = true, .act = act_requeue);
+}
+
+TEST(in_serving_a_call)
+{
+	EXPECT_PROGRESS(64, .takes = true, .holds = true, .calls = true, .act = act_hold);
+}
+
+TEST(in_a_long_reply)
+{
+	EXPECT_PROGRESS(LARGEST, .takes = true, .holds = true, .calls = true, .act = act_hold);
+}
 
 #endif
 

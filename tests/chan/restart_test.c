@@ -36,11 +36,15 @@ static sluice_chan *opened(const char *name, unsigned int flags)
 
 static void produce(const char *name, long number, bool closes)
 {
-	sluice_chan *chan;
+	pid_t producer = forked();
 
-	CHECK(succeeds(CHILD(chan = opened(name, 0); CHECK(!sluice_chan_bind(chan));
-			     CHECK(!put(chan, number, 0));
-			     if (closes) sluice_chan_close(chan, NULL))));
+	if (!producer) {
+		sluice_chan *chan = opened(name, 0);
+
+		CHECK(!sluice_chan_bind(chan) && !put(chan, number, 0));
+		_exit(closes && sluice_chan_close(chan, NULL));
+	}
+	CHECK(succeeds(producer));
 }
 
 TEST_F(named, a_successor_goes_on)

@@ -169,7 +169,7 @@ static pid_t set_up(struct trial *trial)
 	CHECK(!pthread_create(&trial->thread, &small, stand_by, trial));
 	CHECK(EVENTUALLY(__atomic_load_n(&trial->tid, __ATOMIC_ACQUIRE)));
 	asleep(trial->tid);
-	trial->victim = halted_before(NULL, scenario->act, trial->chan);
+	trial->victim = halted_before(scenario->act, trial->chan);
 	return trial->victim;
 }
 

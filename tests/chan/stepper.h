@@ -15,16 +15,16 @@
 #define BREAKPOINT 0xcc
 
 /* Returns a child that has halted just before @act. */
-static pid_t halted_before(void (*prepare)(sluice_chan *), void (*act)(sluice_chan *),
-			   sluice_chan *chan)
+static pid_t halted_before(void (*act)(sluice_chan *), sluice_chan *chan)
 {
-	pid_t victim = CHILD(CHECK(!sluice_chan_join(chan)); if (prepare) prepare(chan);
-			     CHECK(!ptrace(PTRACE_TRACEME, 0, NULL, NULL));
-			     __asm__ volatile("int3" ::
-						      : "memory");
-			     act(chan); __asm__ volatile("ud2" ::
-								 : "memory"));
+	pid_t victim = forked();
 
+	if (!victim) {
+		CHECK(!sluice_chan_join(chan) && !ptrace(PTRACE_TRACEME, 0, NULL, NULL));
+		__asm__ volatile("int3" ::: "memory");
+		act(chan);
+		__asm__ volatile("ud2" ::: "memory");
+	}
 	CHECK(waitpid(victim, NULL, 0) == victim);
 	return victim;
 }

@@ -277,10 +277,10 @@ class Failure(unittest.TestCase):
     def test_torchrun_restarts_the_job(self):
         with tempfile.NamedTemporaryFile("w", suffix=".py") as script:
             print(SCRIPT, file=script, flush=True)
-            out = subprocess.run([sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2",
-                                  "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0",
-                                  "--local-addr=127.0.0.1", "--max-restarts=1", script.name],
-                                 check=True, stdout=subprocess.PIPE, text=True).stdout
+            out = subprocess.check_output(
+                [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2",
+                 "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1",
+                 "--max-restarts=1", script.name], text=True)
         self.assertEqual("attempt 1 gave 2.0\n" * 2, out)
 
 

@@ -130,7 +130,8 @@ def run_cases(ranks):
         name = f"{name}, {ranks} ranks"
         if wanted(name):
             figures = {size: measure(case, size, gloo) for size in sizes}
-            row(f"{name}, mean", [statistics.geometric_mean(c) for c in zip(*figures.values())], mean)
+            means = [statistics.geometric_mean(column) for column in zip(*figures.values())]
+            row(f"{name}, mean", means, mean)
             worst = min(figures, key=lambda size: figures[size][2])
             row(f"{name}, worst size: {worst} B", figures[worst], least)
 

@@ -17,7 +17,7 @@ MAX_RANKS = 256
 
 
 def _refuse_a_mixture() -> None:
-    """PyTorch would silently make this the backend of every device. Only its frame has the string."""
+    """PyTorch would silently use this for every device. Only its frame has the string."""
     config = sys._getframe(2).f_locals.get("backend_config")
     if config and set(config.get_device_backend_map().values()) != {"sluice"}:
         raise ValueError(f'sluice cannot be mixed with other backends, as in "{config}": make the '

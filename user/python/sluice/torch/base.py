@@ -83,8 +83,8 @@ class BaseGroup(dist.ProcessGroup):
                 store, kind = dist.PrefixStore("gloo/", self.store), self.BackendType.GLOO
                 group = dist.ProcessGroup(store, self.own_rank, self.ranks)
                 group._set_default_backend(kind)
-                group._register_backend(
-                    CPU, kind, dist.ProcessGroupGloo(store, self.own_rank, self.ranks, self.timeout))
+                backend = dist.ProcessGroupGloo(store, self.own_rank, self.ranks, self.timeout)
+                group._register_backend(CPU, kind, backend)
                 self._gloo = group
         return self._gloo
 

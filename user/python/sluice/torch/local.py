@@ -46,7 +46,8 @@ def _same_dtype(first: Any, others: Tensors) -> None:
 
 
 class LocalGroup(BaseGroup):
-    def _submit(self, opts: Any, calls: list[Any], result: Any, kept: Any, finish: list[Any]) -> Any:
+    def _submit(self, opts: Any, calls: list[Any], result: Any, kept: Any,
+                finish: list[Any]) -> Any:
         try:
             if getattr(opts, "asyncOp", True):
                 requests = [self.handle.start(self.seconds, *call) for call in calls]
@@ -180,7 +181,8 @@ class LocalGroup(BaseGroup):
         call = GATHER, source.data_ptr(), address, source.nbytes, BYTES, 0, opts.rootRank, 0
         return self._submit(opts, [call], [output], (output, source), finish)
 
-    def all_gather_single_coalesced(self, outputs: Tensors, inputs: Tensors, opts: Any = None) -> Any:
+    def all_gather_single_coalesced(self, outputs: Tensors, inputs: Tensors,
+                                    opts: Any = None) -> Any:
         finish: list[Any] = []
         calls, kept = [], []
         for output, source in zip(outputs, inputs, strict=True):

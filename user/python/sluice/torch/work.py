@@ -26,7 +26,7 @@ class Finished(dist.Work):
 
 
 class Completer:
-    """A thread that completes a group's futures in order. Their callbacks may wait for more calls."""
+    """A thread that completes a group's futures in order. Their callbacks may wait for more."""
 
     def __init__(self) -> None:
         self.works: queue.SimpleQueue[Pending | None] = queue.SimpleQueue()

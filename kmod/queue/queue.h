@@ -23,7 +23,7 @@
 
 struct sluice_queue {
 	struct mutex lock;
-	struct xarray tasks; /* by id */
+	struct xarray tasks;	 /* by id */
 	struct list_head spares; /* tasks that were cleared, kept for the next batch */
 	unsigned int nr_spares;
 	u64 next_id;

@@ -186,7 +186,8 @@ static int allocate_tasks(struct sluice_batch *batch)
 
 	scoped_guard(mutex, &queue->lock)
 		while (batch->allocated < count && queue->nr_spares)
-			batch->tasks[batch->allocated++] = sluice_task_create(sluice_spare_take(queue));
+			batch->tasks[batch->allocated++] =
+				sluice_task_create(sluice_spare_take(queue));
 	for (; batch->allocated < count; batch->allocated++) {
 		batch->tasks[batch->allocated] = sluice_task_create(NULL);
 		if (!batch->tasks[batch->allocated])

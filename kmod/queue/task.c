@@ -387,8 +387,8 @@ static void retry(struct sluice_queue *queue, struct sluice_task *task, u64 now)
 }
 
 /* Ends an attempt. If the task had been told to stop, that is why, whatever came of it. */
-__flatten void sluice_task_end(struct sluice_queue *queue, struct sluice_task *task, u8 reason, int code,
-		     u64 now)
+__flatten void sluice_task_end(struct sluice_queue *queue, struct sluice_task *task, u8 reason,
+			       int code, u64 now)
 {
 	struct sluice_task_result *result = &task->result;
 	struct sluice_executor *executor = &queue->executors[result->cpu];

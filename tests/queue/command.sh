@@ -319,6 +319,14 @@ test_filters_and_watch() {
 	kill $!
 }
 
+test_a_file_as_an_editor_saves_it() {
+	for command in 'echo  a' '/bin/echo a' '{ "echo" a; }' '{"command": "echo a"}'; do
+		printf '\xef\xbb\xbf# note\r\n\r\n  %s \r\n\r\n%s' "$command" "$command" >file
+		mapfile -t ids < <(submit --file file)
+		equal "${#ids[@]} $(sluice task fetch "${ids[0]}")" '2 a'
+	done
+}
+
 test_a_file_is_a_graph() {
 	afresh
 	earlier=$(submit -- true)

@@ -177,7 +177,7 @@ FIXTURE_TEARDOWN_PARENT(sandbox)
 }
 
 /* What a process can see of its own confinement. Landlock shows in whether it may make a FIFO. */
-#define FINGERPRINT                                                                       \
+#define FINGERPRINT                                                                           \
 	"grep -hE '^(Uid|NoNewPrivs|Seccomp|CapBnd|0:)' /proc/self/status /proc/self/cgroup;" \
 	"readlink /proc/self/ns/*; ulimit -Ht; mkfifo /dev/shm/fifo$$ 2>/dev/null; echo $?"
 

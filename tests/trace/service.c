@@ -217,9 +217,12 @@ static void late_rank(const char *late)
 		rank++;
 	check(sluice_group_join(name, RANKS, rank, SLUICE_FOREVER, &group));
 	average(group);
-	if (rank == atoi(late))
-		usleep(300 * MS);
-	average(group);
+	/* Several times, as it wakes nobody if it comes while the others look for dead ranks. */
+	for (int i = 0; i < 4; i++) {
+		if (rank == atoi(late))
+			usleep(130 * MS);
+		average(group);
+	}
 	sluice_group_free(group);
 	wait(NULL);
 }

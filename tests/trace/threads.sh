@@ -28,7 +28,7 @@ test_live() {
 	grep -Eq "^ *${switch}sleep/[0-9]+ .* sleep in hrtimer_nanosleep$" <<<"$out"
 	grep -Eq "^ *${switch}.* sleep/[0-9]+ +[0-9.]+ [num]?s +\(interrupt\)" <<<"$out"
 	grep -Eq "^ *${switch}sleep/[0-9]+ .* exit$" <<<"$out"
-	matches "$out" 'blocked in do_wait, woken by (threads of |mostly )?sleep'
+	matches "$out" 'blocked in do_wait, woken by (threads of )?sleep'
 
 	sluice trace --json -- sleep 0.1 | jq -s . >report.json
 	holds '.[-1].switches == length - 1 and any(.function == "hrtimer_nanosleep")'

@@ -95,7 +95,7 @@ static char *describe_threads(const struct cause_group *group)
 	if (group->causes == 1)
 		return g_steal_pointer(&first);
 	if (group->costliest > MOSTLY * group->sum.time)
-		return g_strconcat("mostly ", first, NULL);
+		return g_strconcat(first, " and a few others", NULL);
 	if (group->one_program)
 		return g_strdup_printf("threads of %s", costliest->program->name);
 	return g_strdup_printf("%s and others", costliest->program && group->cgroup ?

@@ -8,7 +8,7 @@
 #ifdef __x86_64__
 #define SP(regs) ((regs)->rsp)
 #define PC(regs) ((regs)->rip)
-#define LINK_REGISTER(regs) 0
+#define LINK_REGISTER(regs) ((void)(regs), 0)
 #define ADDRESS_MASK UINT64_MAX
 
 static bool set_dwarf_registers(Dwfl_Thread *thread, const struct user_regs_struct *r)

@@ -37,13 +37,12 @@ static __always_inline void quota_wait_begin(struct task_struct *task, struct th
 		return;
 	thread->run_queue = (__u64)task->se.cfs_rq;
 	thread->throttled_before = throttled_time(task->se.cfs_rq);
-	thread->throttled = 0;
 }
 
 /* Returns how much of the wait has been throttled so far. */
 static __always_inline __u64 quota_wait_end(struct task_struct *task, struct thread *thread)
 {
-	if (HAS_QUOTAS && thread->run_queue == (__u64)task->se.cfs_rq)
+	if (HAS_QUOTAS && thread->run_queue && thread->run_queue == (__u64)task->se.cfs_rq)
 		thread->throttled += throttled_time(task->se.cfs_rq) - thread->throttled_before;
 	thread->run_queue = 0;
 	return thread->throttled;

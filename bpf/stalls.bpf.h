@@ -44,7 +44,7 @@ static __always_inline __u32 block_begin(void *ctx, struct task_struct *task, st
 		site = site_number(0, SITE_FREEZER, 0, false);
 		thread->uninterruptible = true;
 	} else {
-		site = label_site(task, thread);
+		site = has_label(user_regs(task)) ? label_site(task, thread) : 0;
 	}
 	if (!thread->resumed) {
 		thread->blocked_since = now;
@@ -135,20 +135,25 @@ static __always_inline void block_end(struct cpu *cpu, struct task_struct *task,
 }
 
 static __always_inline void cpu_wait_begin(struct task_struct *task, struct thread *thread,
-					   __u64 now)
+					   __u64 now, bool may_be_throttled)
 {
 	thread->runnable_since = now;
-	quota_wait_begin(task, thread);
+	thread->throttled = 0;
+	thread->run_queue = 0;
+	if (may_be_throttled)
+		quota_wait_begin(task, thread);
 }
 
 /* Returns the site of the cgroup whose quota is the cause, or 0. */
 static __always_inline __u32 preemption_begin(struct task_struct *task, struct thread *thread,
 					      __u64 now)
 {
+	bool throttled = is_throttled(task);
+
 	thread->blocked = false;
 	thread->waits_for_cpu = true;
-	cpu_wait_begin(task, thread, now);
-	return is_throttled(task) ? quota_site(task) : 0;
+	cpu_wait_begin(task, thread, now, throttled || !THREADS_THROTTLE_THEMSELVES);
+	return throttled ? quota_site(task) : 0;
 }
 
 static __noinline void cpu_wait_report(struct task_struct *task, struct thread *thread, __u64 now)

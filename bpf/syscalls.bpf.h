@@ -33,13 +33,18 @@ static __always_inline struct pt_regs *user_regs(struct task_struct *task)
 	return (struct pt_regs *)bpf_task_pt_regs(task);
 }
 
+static __always_inline bool has_label(struct pt_regs *regs)
+{
+	return (REG_ARGUMENT6(regs) & SLUICE_LABEL_TAG_MASK) == SLUICE_LABEL_TAG;
+}
+
 /* Reads the label that libsluice has passed with the current thread's call, if there is one. */
 static __always_inline bool read_label(struct task_struct *current, struct sluice_label *label)
 {
 	struct pt_regs *regs = user_regs(current);
 	__u64 argument = REG_ARGUMENT6(regs);
 
-	return (argument & SLUICE_LABEL_TAG_MASK) == SLUICE_LABEL_TAG &&
+	return has_label(regs) &&
 	       !bpf_probe_read_user(label, sizeof(*label), (void *)(argument - SLUICE_LABEL_TAG)) &&
 	       label->first_argument == REG_ARGUMENT1(regs) && label->kind &&
 	       label->kind <= SITE_COLLECTIVE;

@@ -120,7 +120,7 @@ static __always_inline int record_waking(struct task_struct *task)
 	read_clock(cpu, current);
 	if (thread && !thread->waits_for_cpu) {
 		block_end(cpu, task, thread, !cpu->in_interrupt);
-		cpu_wait_begin(task, thread, cpu->now);
+		cpu_wait_begin(task, thread, cpu->now, !THREADS_THROTTLE_THEMSELVES);
 		if (!thread->preempted && task->thread_info.cpu == current->thread_info.cpu)
 			mark_contended(cpu, thread);
 	}

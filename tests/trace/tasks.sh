@@ -21,7 +21,7 @@ test_slow_dependency() {
 	local slow last
 
 	mkfifo go
-	record -- sh -ec '
+	record --min-stall 1000s -- sh -ec '
 		quick=$(sluice task submit --label quick --kernel nop)
 		slow=$(sluice task submit --label slow -- sh -c "read -r _ <go; sleep 0.5")
 		last=$(sluice task submit --label last --after "$slow,$quick" --kernel copy)

@@ -6,6 +6,8 @@
 #define SHORT_SLOT_DATA (64 - sizeof(struct sluice_slot))
 #define LONG_SLOT_DATA (128 - sizeof(struct sluice_slot))
 
+#define CLOCK_SKIPS 8
+
 /* The result of a short cut that does not apply. */
 #define NOT_QUICK SLUICE_NOT_YET
 
@@ -231,13 +233,29 @@ static __always_inline ssize_t quick_take(sluice_chan *chan, void *buffer, size_
 	return claim.size;
 }
 
+/* The clock costs half as much as a take, so a thread that finds it unchanged skips it for a while. */
+static __always_inline void watch_holders(sluice_chan *chan)
+{
+	static FAST_THREAD_LOCAL unsigned int skips;
+	static FAST_THREAD_LOCAL int64_t before;
+	int64_t now;
+
+	if (skips && sluice_last_event == &chan->link.events[SLUICE_MESSAGE]) {
+		skips--;
+		return;
+	}
+	now = sluice_chan_watch_holders(chan);
+	skips = now == before ? CLOCK_SKIPS : 0;
+	before = now;
+}
+
 static __always_inline ssize_t try_take(sluice_chan *chan, void *buffer, size_t room)
 {
 	const struct sluice_ring_header *header = chan->link.ring.header;
 	ssize_t result;
 
 	if (likely(header) && unlikely(sluice_load(&header->holds_used)))
-		sluice_chan_watch_holders(chan);
+		watch_holders(chan);
 	result = quick_take(chan, buffer, room);
 	if (likely(result != NOT_QUICK))
 		return result;

@@ -4,6 +4,7 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <malloc.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -302,6 +303,7 @@ struct capture *capture_open(const struct capture_options *options)
 			run_program(capture->bpf->progs.prepare, (struct bpf_test_run_opts){});
 	if (error)
 		fail(capture, error, "load the eBPF programs");
+	malloc_trim(0); /* libbpf has parsed the kernel's BTF, in some 10 MiB */
 	if (!capture->bpf->bss->sched_text_start && !options->sampling)
 		complain("the kernel hides its symbols, so the functions that threads block in "
 			 "have no names; `sysctl kernel.kptr_restrict=1` shows them to root");

@@ -207,7 +207,7 @@ TEST(random_kills_cost_the_others_nothing)
 
 	for (int i = 0; i < 4; i++)
 		workers[i] = start(i, chan, next);
-	for (int kills = 300 * soak() / slowness; kills--;) {
+	for (int kills = repeats(300); kills--;) {
 		int victim = rand_r(&seed) % 3;
 
 		usleep(rand_r(&seed) % 500);

@@ -199,7 +199,7 @@ TEST(random_kills_of_servers_and_clients)
 	for (int i = 0; i < 6; i++)
 		workers[i] = start(i, chan, calls);
 	/* The last client lives throughout, and so must get every reply. */
-	for (int kills = (SANITIZED ? 100 : 1000) * soak() / slowness; kills--;) {
+	for (int kills = repeats(1000); kills--;) {
 		int victim = rand_r(&seed) % 5;
 
 		usleep(rand_r(&seed) % 300);

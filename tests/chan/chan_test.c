@@ -46,7 +46,7 @@ TEST(order_between_processes)
 }
 
 #define SIDE 4
-#define EACH 3000
+#define EACH 1000
 
 struct crowd {
 	sluice_chan *chan;

@@ -175,7 +175,7 @@ TEST(a_thousand_killed_takers_leave_nothing)
 {
 	sluice_chan *chan = new_chan(1000, 8);
 
-	for (int i = 0; i < 1000 / slowness; i++)
+	for (int i = 0; i < MIN(repeats(1000), 1000); i++)
 		slay(asleep(CHILD(take(chan, SLUICE_FOREVER))));
 	EXPECT_LT(sluice_participants_used(&chan->link.ring), 50);
 	EXPECT_EQ(0, stat_of(chan).participants);
@@ -335,7 +335,7 @@ static void kill_at_random(struct __test_metadata *_metadata, int capacity, int 
 
 TEST(ten_thousand_random_kills)
 {
-	int tenth = (SANITIZED ? 100 : 1000) * soak() / slowness;
+	int tenth = repeats(1000);
 
 	kill_at_random(_metadata, 0, 2 * tenth);
 	kill_at_random(_metadata, 1, 3 * tenth);

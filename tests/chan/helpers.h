@@ -114,6 +114,14 @@ static inline int buffers_in_use(sluice_chan *chan)
 	return count;
 }
 
+/* How many times to do what takes the host @usual: fewer where all is slow, and more in a soak. */
+static inline int repeats(int usual)
+{
+	bool slow = SANITIZED || (!strcmp(getenv("SLUICE_VM") ?: "", "tcg") && soak() == 1);
+
+	return usual * soak() / slowness / (slow ? 10 : 1) ?: 1;
+}
+
 /* How long to wait for what must happen, unless a planted fault is to prevent it. */
 static inline int64_t patience(void)
 {

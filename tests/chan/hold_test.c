@@ -325,7 +325,7 @@ static void kill_at_random(struct __test_metadata *_metadata, size_t capacity, i
 
 TEST(random_kills_lose_no_job)
 {
-	int kills = (SANITIZED ? 100 : 1000) * soak() / slowness;
+	int kills = repeats(1000);
 
 	kill_at_random(_metadata, 1, kills);
 	kill_at_random(_metadata, 7, kills);

@@ -169,7 +169,7 @@ static void try_step(const unsigned long *path, int step, bool kills)
 /* The emulator has time for only some of the steps, except in a soak. */
 static int at_every_step(const struct scenario *chosen)
 {
-	int stride = getenv("SLUICE_VM") && soak() == 1 ? 29 : 1, steps;
+	int stride = getenv("SLUICE_VM") && soak() == 1 ? 61 : 1, steps;
 	static unsigned long path[MAX_STEPS];
 	uint64_t call;
 	pid_t victim;

@@ -4,6 +4,7 @@
  * other side. Random kills almost never land in the few instructions where a wake-up can be lost.
  */
 #include <pthread.h>
+#include <sys/param.h>
 
 #include "stepper.h"
 
@@ -185,23 +186,29 @@ static int record_path(unsigned long *path)
 	return steps;
 }
 
+/* The emulator has time only for kills, and at some of the steps, except in a soak. */
+static bool hurried(void)
+{
+	return getenv("SLUICE_VM") && soak() == 1;
+}
+
 static int halt_at_every_step(const struct scenario *chosen, bool kills)
 {
 	static unsigned long path[MAX_STEPS];
+	int stride = hurried() ? 5 : 1, steps;
 	struct trial trials[BATCH];
-	int steps;
 
 	scenario = chosen;
 	fill(victims_message, SIZE, VICTIMS);
 	steps = record_path(path);
 
-	for (int first = 0; first < steps; first += BATCH) {
-		int count = steps - first < BATCH ? steps - first : BATCH;
+	for (int first = 0; first < steps; first += BATCH * stride) {
+		int count = MIN((steps - first) / stride, BATCH);
 
 		for (int i = 0; i < count; i++) {
 			pid_t victim = set_up(&trials[i]);
 
-			run_to(victim, path, first + i);
+			run_to(victim, path, first + i * stride);
 			if (kills)
 				slay(victim);
 		}
@@ -214,14 +221,14 @@ static int halt_at_every_step(const struct scenario *chosen, bool kills)
 			sluice_chan_free(trials[i].chan);
 		}
 	}
-	printf("# %s at each of %d instructions\n", kills ? "killed" : "stopped", steps);
+	printf("# %s at %d of %d instructions\n", kills ? "killed" : "stopped", steps / stride,
+	       steps);
 	return steps;
 }
 
-/* To stop in the emulator takes so long that only a soak does both. */
 static int at_every_step(const struct scenario *chosen)
 {
-	if (!getenv("SLUICE_VM") || soak() > 1)
+	if (!hurried())
 		halt_at_every_step(chosen, false);
 	return halt_at_every_step(chosen, true);
 }

@@ -29,6 +29,7 @@ run_c() {
 run_page() {
 	local block
 
+	[[ ${SLUICE_VM-} ]] || export SLUICE_DIR=$PWD/channels
 	ln -s "$build" build
 	ln -s "$top"/{user,tools,kmod} .
 	for block in $(extract "$1"); do

@@ -10,7 +10,9 @@ test_the_main_job() {
 	echo 0 >/proc/sys/kernel/unprivileged_bpf_disabled
 	exits 125 as_user 4243 sluice trace -- true
 	matches "$err" CAP_BPF
-	exits 1 as_user 4244 sluice chan create refused
+	as_user 4244 sluice chan create outside
+	[[ -f /dev/shm/sluice-4244/outside ]]
+	exits 1 as_user 4244 sluice task ls
 	matches "$err" 'join that group'
 }
 

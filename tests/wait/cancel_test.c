@@ -118,6 +118,13 @@ TEST(conditions_timers_and_select)
 	EXPECT_EQ(-EAGAIN, put(chan, 1, 0));
 }
 
+static bool first_took;
+
+static void taking_first(void)
+{
+	first_took = take(chan, SLUICE_FOREVER) == 1;
+}
+
 /* A local channel has no timer to make up for a wake-up that the cancelled one swallows. */
 TEST(a_message_goes_to_the_next_waiter)
 {
@@ -125,11 +132,14 @@ TEST(a_message_goes_to_the_next_waiter)
 		pthread_t first, second;
 
 		ASSERT_EQ(0, sluice_chan_create(NULL, 4, sizeof(long), SLUICE_CHAN_LOCAL, &chan));
-		first = start_asleep(taking);
+		first_took = false;
+		first = start_asleep(taking_first);
 		second = start_asleep(taking);
 		ASSERT_EQ(0, put(chan, 1, 0));
 		pthread_cancel(first);
-		if (!was_cancelled(first))
+		/* Not by its result, which a late signal sets even after the thread has returned. */
+		pthread_join(first, NULL);
+		if (first_took)
 			ASSERT_EQ(0, put(chan, 2, 0));
 		pthread_join(second, NULL);
 		sluice_chan_free(chan);

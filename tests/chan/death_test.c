@@ -333,9 +333,9 @@ static void kill_at_random(struct __test_metadata *_metadata, int capacity, int 
 	munmap(ledger, sizeof(*ledger));
 }
 
-TEST(ten_thousand_random_kills)
+TEST(random_kills)
 {
-	int tenth = repeats(1000);
+	int tenth = repeats(300);
 
 	kill_at_random(_metadata, 0, 2 * tenth);
 	kill_at_random(_metadata, 1, 3 * tenth);

@@ -174,6 +174,9 @@ static int at_every_step(const struct scenario *chosen)
 	uint64_t call;
 	pid_t victim;
 
+	/* Calls are long, and begin as holding does. */
+	if (chosen->calls && soak() == 1)
+		stride *= 4;
 	scenario = chosen;
 	victims = shared(sizeof(*victims));
 	victim = halted_before(scenario->act, set_up(&call));

@@ -59,6 +59,8 @@ test_programs_of_the_distribution() {
 		any(.stack[]; .function // "" | contains("libc_start_main")))'
 }
 
+has_a_handler() { grep -qs handler /proc/"$1"/task/*/comm; }
+
 test_running_process() {
 	local pid
 
@@ -66,7 +68,7 @@ test_running_process() {
 	"$service" on-demand - <requests &
 	pid=$!
 	exec 3>requests
-	eventually grep -qs handler /proc/$pid/task/*/comm
+	eventually has_a_handler $pid
 	start_recorder -p $pid 3>&-
 	echo >&3
 	exec 3>&-

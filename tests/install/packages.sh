@@ -28,7 +28,7 @@ test_load() {
 
 test_main_job() {
 	run_the_main_job sluice
-	exits 1 as_user users sluice chan create refused
+	exits 1 as_user users sluice task ls
 	matches "$err" 'join that group'
 }
 

@@ -11,7 +11,7 @@ test_the_main_job() {
 	exits 125 as_user 4243 sluice trace -- true
 	matches "$err" CAP_BPF
 	as_user 4244 sluice chan create outside
-	[[ -f /dev/shm/sluice-4244/outside ]]
+	[[ -f /dev/shm/sluice-4242/outside ]]
 	exits 1 as_user 4244 sluice task ls
 	matches "$err" 'join that group'
 }

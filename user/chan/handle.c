@@ -8,6 +8,7 @@
 #include "message.h"
 #include "os/cancel.h"
 #include "os/name.h"
+#include "os/sized.h"
 #include "os/socket.h"
 
 #define HAS_MODE SLUICE_CHAN_MODE(0)
@@ -214,12 +215,7 @@ int sluice_chan_create(const char *name, size_t capacity, size_t max_size, unsig
 int sluice_chan_create_with(const char *name, const struct sluice_chan_options *options,
 			    sluice_chan **out)
 {
-	if (options->size < sizeof(*options))
-		return -EINVAL;
-	for (size_t i = sizeof(*options); i < options->size; i++)
-		if (((const char *)options)[i])
-			return -E2BIG;
-	return create(name, options, out);
+	return sluice_check_sized(options, sizeof(*options)) ?: create(name, options, out);
 }
 
 int sluice_chan_open(const char *name, unsigned int flags, sluice_chan **out)

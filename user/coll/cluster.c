@@ -54,7 +54,7 @@ struct job {
 int sluice_cluster_create(sluice_group *group, const struct sluice_network *network,
 			  sluice_cluster **out)
 {
-	int error = coll_check_sized(network, sizeof(*network));
+	int error = sluice_check_sized(network, sizeof(*network));
 	struct sluice_cluster *cluster;
 
 	if (error)

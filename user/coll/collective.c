@@ -295,7 +295,8 @@ int coll_check_call(struct sluice_group *group, const struct sluice_group_call *
 {
 	if (coll_inherited(group))
 		return -EPERM;
-	if (unlikely(!call || call->size != sizeof(*call)) && coll_check_sized(call, sizeof(*call)))
+	if (unlikely(!call || call->size != sizeof(*call)) &&
+	    sluice_check_sized(call, sizeof(*call)))
 		return coll_fail_arguments(group, SLUICE_NR_CALLS, "a struct of the wrong size");
 	if (unlikely((unsigned int)call->kind >= SLUICE_NR_CALLS))
 		return coll_fail_arguments(group, call->kind, "an unknown kind of call");

@@ -170,19 +170,9 @@ int sluice_group_set_algo(sluice_group *group, enum sluice_algo algo)
 	return 0;
 }
 
-int coll_check_sized(const void *sized, size_t known)
-{
-	size_t size = sized ? *(const size_t *)sized : 0;
-
-	for (size_t at = known; at < size; at++)
-		if (((const char *)sized)[at])
-			return -E2BIG;
-	return size < known ? -EINVAL : 0;
-}
-
 int coll_copy_options(struct sluice_group_options *to, const struct sluice_group_options *from)
 {
-	int error = coll_check_sized(from, sizeof(*from));
+	int error = sluice_check_sized(from, sizeof(*from));
 
 	if (error || from->flags & ~(SLUICE_GROUP_EAGER | SLUICE_GROUP_SLEEP))
 		return error ?: -EINVAL;

@@ -12,6 +12,7 @@
 #include "os/epoch.h"
 #include "os/event.h"
 #include "os/presence.h"
+#include "os/sized.h"
 #include "os/util.h"
 #include "os/wait.h"
 #include "publish.h"
@@ -114,8 +115,6 @@ static inline bool coll_inherited(const struct sluice_group *group)
 	return unlikely(group->epoch != sluice_epoch());
 }
 
-/* For a struct that begins with its size. Bytes beyond the @known ones must be 0. */
-int coll_check_sized(const void *sized, size_t known);
 int coll_copy_options(struct sluice_group_options *to, const struct sluice_group_options *from);
 
 #endif

@@ -7,6 +7,7 @@
 #include "history.h"
 #include "ids.h"
 #include "launch.h"
+#include "os/sized.h"
 #include "os/wait.h"
 #include "submit.h"
 
@@ -42,19 +43,11 @@ static int describe_reduce(const struct sluice_task *task, struct sluice_move_sp
 
 int task_command_options(const struct sluice_task *task, struct sluice_command_options *options)
 {
-	const char *given = (const char *)task->command.options;
-	size_t size;
-
 	*options = (struct sluice_command_options){};
 	if (!(task->flags & SLUICE_TASK_OPTIONS))
 		return 0;
-	size = given ? task->command.options->size : 0;
-	if (size < sizeof(*options))
+	if (sluice_check_sized(task->command.options, sizeof(*options)))
 		return -EINVAL;
-	/* A later header's fields must not ask for anything. */
-	for (size_t i = sizeof(*options); i < size; i++)
-		if (given[i])
-			return -EINVAL;
 	*options = *task->command.options;
 	return 0;
 }

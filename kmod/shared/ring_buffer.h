@@ -112,6 +112,14 @@ static inline int sluice_buffer_look(struct sluice_ring *ring, __u32 id, struct 
 	return 0;
 }
 
+/* Whether @size, as read from @claim's buffer, is possible. Any writer can have damaged it. */
+static inline bool sluice_buffer_size_valid(const struct sluice_ring *ring,
+					    const struct sluice_claim *claim, __u32 size)
+{
+	return claim->start <= size && size <= ring->shape.max_size &&
+	       size <= sluice_class_size(sluice_id_class(claim->id));
+}
+
 /* Changes a buffer if it is as @claim saw it. A full barrier if it does. */
 static inline bool sluice_buffer_change(struct sluice_claim *claim, __u64 state)
 {
@@ -293,8 +301,7 @@ static inline void sluice_buffer_recover(struct sluice_ring *ring, __u32 id)
 			return;
 		if (claim.slot && kind == SLUICE_BUFFER_COPYING)
 			sluice_slot_unname(ring, claim.slot, claim.state);
-		else if (claim.slot &&
-			 !((sluice_load(&claim.slot->state) ^ claim.state) & ~SLUICE_MARK_MASK))
+		else if (claim.slot && sluice_slot_same_but_mark(&claim))
 			return;
 		if (!sluice_buffer_change(&claim, sluice_buffer_become(claim.buffer_state,
 								       SLUICE_BUFFER_IDLE, 0)))

@@ -182,10 +182,7 @@ static inline int sluice_hold_read(struct sluice_ring *ring, struct sluice_claim
 	claim->start = sluice_load(&claim->hold->start);
 	claim->size = size - claim->start;
 	claim->call = sluice_load(&claim->buffer->call);
-	if (claim->start > size || size > ring->shape.max_size ||
-	    size > sluice_class_size(sluice_id_class(claim->id)))
-		return -ENOENT;
-	return 0;
+	return sluice_buffer_size_valid(ring, claim, size) ? 0 : -ENOENT;
 }
 
 static inline bool sluice_hold_unchanged(const struct sluice_claim *claim)

@@ -52,8 +52,7 @@ static inline bool sluice_ring_writable(struct sluice_ring *ring, __u32 own)
 static inline bool sluice_ring_offer_stands(struct sluice_ring *ring,
 					    const struct sluice_claim *claim)
 {
-	return !sluice_ring_closed(ring) &&
-	       !((sluice_load(&claim->slot->state) ^ claim->state) & ~SLUICE_MARK_MASK);
+	return !sluice_ring_closed(ring) && sluice_slot_same_but_mark(claim);
 }
 
 static inline __u32 sluice_offer_putter(const struct sluice_ring *ring,
@@ -67,7 +66,7 @@ static inline __u32 sluice_offer_putter(const struct sluice_ring *ring,
 static inline int sluice_ring_end_offer(struct sluice_ring *ring, struct sluice_claim *claim,
 					int why)
 {
-	if ((sluice_load(&claim->slot->state) ^ claim->state) & ~SLUICE_MARK_MASK ||
+	if (!sluice_slot_same_but_mark(claim) ||
 	    !sluice_ring_drop(ring, claim, sluice_offer_putter(ring, claim)))
 		return 0;
 	sluice_add64(&ring->header->holes, 1);

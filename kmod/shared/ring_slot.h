@@ -185,6 +185,12 @@ static __always_inline bool sluice_slot_unchanged(const struct sluice_claim *cla
 	return sluice_load(&claim->slot->state) == claim->state;
 }
 
+/* Whether a slot is still as @claim saw it, apart from its mark. */
+static inline bool sluice_slot_same_but_mark(const struct sluice_claim *claim)
+{
+	return !((sluice_load(&claim->slot->state) ^ claim->state) & ~SLUICE_MARK_MASK);
+}
+
 /* Sets a slot to @to and keeps its mark, if apart from the mark it is @from. */
 static inline bool sluice_slot_replace(struct sluice_slot *slot, __u64 from, __u64 to)
 {

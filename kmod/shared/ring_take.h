@@ -47,10 +47,7 @@ static inline int sluice_read_indirect(struct sluice_ring *ring, struct sluice_c
 	claim->start = kind == SLUICE_BUFFER_FILLED ? 0 :
 						      sluice_buffer_argument(claim->buffer_state);
 	claim->size = size - claim->start;
-	if (claim->start > size || size > ring->shape.max_size ||
-	    size > sluice_class_size(sluice_id_class(claim->id)))
-		return -EUCLEAN;
-	return 0;
+	return sluice_buffer_size_valid(ring, claim, size) ? 0 : -EUCLEAN;
 }
 
 /* Fills in @claim from its slot, which has a message. */

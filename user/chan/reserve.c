@@ -91,7 +91,7 @@ static int end_reservation(sluice_chan *chan, struct sluice_message *message,
 	    sluice_argument(ring, claim->state) != sluice_ring_self(ring))
 		return -EINVAL;
 	claim->slot = sluice_ring_slot(ring, claim->index);
-	if ((sluice_load(&claim->slot->state) ^ claim->state) & ~SLUICE_MARK_MASK)
+	if (!sluice_slot_same_but_mark(claim))
 		return -EINVAL;
 	message->claim[1] = 0;
 	return id == SLUICE_NO_BUFFER ? 0 : sluice_buffer_look(ring, id, claim);

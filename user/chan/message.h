@@ -13,6 +13,12 @@
 #define LARGE_MESSAGE 2048
 #define LARGE_MESSAGE_WORK 2
 
+static inline void sluice_prefetch_descriptor(struct sluice_ring *ring, uint32_t id)
+{
+	sluice_prefetch_to_write(sluice_chan_of(ring)->link.parts[sluice_id_part(id)] +
+				 sluice_descriptor_offset(ring, id));
+}
+
 /* put.c */
 
 /* A message to put. The caller sets the parts, and the claim's size and call. */

@@ -80,11 +80,10 @@ static void prefetch_buffer(struct sluice_ring *ring, uint32_t class)
 {
 	struct sluice_buffer_pool *pool = sluice_pool_of(ring, class);
 	uint64_t batch = pool ? sluice_load(&pool->batch) : 0;
-	uint32_t id = sluice_buffer_id(class, (uint32_t)batch ? sluice_batch_first(batch) : 0);
 
 	if ((uint32_t)batch)
-		sluice_prefetch_to_write(sluice_chan_of(ring)->link.parts[sluice_id_part(id)] +
-					 sluice_descriptor_offset(ring, id));
+		sluice_prefetch_descriptor(ring,
+					   sluice_buffer_id(class, sluice_batch_first(batch)));
 }
 
 /* A buffer for which another has taken the room stays filled, so as not to copy it again. */
@@ -198,22 +197,32 @@ int sluice_chan_deliver(sluice_chan *chan, struct sluice_put *put, int64_t timeo
 	return sluice_chan_check_peers(chan) ?: try_put_once(chan, put);
 }
 
+static int put_whole_through_module(sluice_chan *chan, void *data, size_t size, int64_t timeout)
+{
+	ssize_t result = sluice_link_transfer(&chan->link, SLUICE_TRANSFER_PUT, data, size,
+					      timeout);
+
+	return result < 0 ? result : 0;
+}
+
 static int put_through_module(sluice_chan *chan, const struct sluice_put *put, int64_t timeout)
 {
-	char *whole = put->count == 1 ? put->parts->iov_base : malloc(put->claim.size + 1);
-	ssize_t result;
+	char *whole;
+	int error;
 
-	if (put->count != 1 && !whole)
+	if (put->count == 1)
+		return put_whole_through_module(chan, put->parts->iov_base, put->claim.size,
+						timeout);
+	whole = malloc(put->claim.size + 1);
+	if (!whole)
 		return -ENOMEM;
-	for (size_t i = 0, done = 0; put->count != 1 && i < put->count; i++) {
+	for (size_t i = 0, done = 0; i < put->count; i++) {
 		sluice_copy(whole + done, put->parts[i].iov_base, put->parts[i].iov_len);
 		done += put->parts[i].iov_len;
 	}
-	result = sluice_link_transfer(&chan->link, SLUICE_TRANSFER_PUT, whole, put->claim.size,
-				      timeout);
-	if (put->count != 1)
-		free(whole);
-	return result < 0 ? result : 0;
+	error = put_whole_through_module(chan, whole, put->claim.size, timeout);
+	free(whole);
+	return error;
 }
 
 static __attribute__((noinline)) int put_slowly(sluice_chan *chan, const struct iovec *parts,

@@ -150,8 +150,7 @@ static void prefetch_next(struct sluice_ring *ring, const struct sluice_claim *c
 		return;
 	id = sluice_argument(ring, next.state);
 	if (sluice_id_class(id) == sluice_id_class(claim->id))
-		sluice_prefetch_to_write(sluice_chan_of(ring)->link.parts[sluice_id_part(id)] +
-					 sluice_descriptor_offset(ring, id));
+		sluice_prefetch_descriptor(ring, id);
 }
 
 static __attribute__((noinline)) ssize_t take_slowly(sluice_chan *chan, void *buffer, size_t room)

@@ -12,8 +12,12 @@ static int read_stat(sluice_chan *chan, unsigned int flags, struct sluice_ioc_st
 	if (sluice_link_is_device(link))
 		return sluice_link_stat(link, flags, stat);
 	/* To count a broadcast's messages, it drops those that everyone has had. */
-	if (link->ring.shape.flags & SLUICE_SHAPE_BROADCAST && sluice_chan_join(chan))
-		return sluice_chan_join(chan);
+	if (link->ring.shape.flags & SLUICE_SHAPE_BROADCAST) {
+		int error = sluice_chan_join(chan);
+
+		if (error)
+			return error;
+	}
 	sluice_chan_repair_dead(chan, SLUICE_PRESENT);
 	sluice_ring_stat(&link->ring, flags, stat);
 	return 0;

@@ -130,7 +130,7 @@ static int look_for_file(const struct places *places)
 	if (fd < 0)
 		return -errno;
 	error = sluice_link_is_ring(fd) ? 0 : -ENOSTR;
-	sluice_file_close(&(struct sluice_file){ fd, status.st_dev, status.st_ino, NULL });
+	sluice_file_close(&(struct sluice_file){ fd, status.st_dev, status.st_ino });
 	return error;
 }
 

@@ -108,14 +108,12 @@ static int open_again(const struct sluice_file *file)
 
 	snprintf(path, sizeof(path), "/proc/thread-self/fd/%d", file->fd);
 	fd = open(path, O_RDWR | O_CLOEXEC);
-	if (fd < 0 && errno == ENOENT && file->path)
-		fd = open(file->path, O_RDWR | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
 	if (fd < 0)
 		return errno == ENOENT ? -ENOMEDIUM : -errno;
 	if (same_file(file, fd))
 		return fd;
 	close(fd);
-	return -ENOMEDIUM; /* the path has become another file's */
+	return -ENOMEDIUM; /* the descriptor has become another file's */
 }
 
 int sluice_presence_claim(const struct sluice_file *file, unsigned int number, void **token)

@@ -15,7 +15,6 @@ struct sluice_file {
 	int fd;
 	dev_t device;
 	ino_t inode;
-	const char *path; /* optional and borrowed: a way to open it again where /proc is missing */
 };
 
 int sluice_file_init(struct sluice_file *file, int fd);

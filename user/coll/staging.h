@@ -61,6 +61,7 @@ int coll_check_size(struct sluice_group *group, const struct call *call, unsigne
 
 /* The outbox must hold two, and the gap where a third did not fit before its end. */
 #define MAX_PAYLOAD (OUTBOX_BYTES / 3 / CACHE_LINE * CACHE_LINE)
+_Static_assert(PIECE_BYTES <= MAX_PAYLOAD, "a piece is one payload");
 
 int coll_reserve_outbox(struct sluice_group *group, const struct call *call, size_t bytes,
 			char **payload);

@@ -64,7 +64,7 @@ bool sluice_chan_populate_areas(sluice_chan *chan);
 void sluice_chan_start_trimming(sluice_chan *chan);
 
 /* Makes one more sluice_chan_free() needed. */
-static inline void sluice_chan_hold(sluice_chan *chan)
+static inline void sluice_chan_ref(sluice_chan *chan)
 {
 	sluice_add(&chan->references, 1);
 }

@@ -19,7 +19,7 @@ static int subscribe(sluice_chan *base, bool lags, sluice_chan *chan)
 	chan->denied[SLUICE_ROOM] = true;
 	chan->base = base;
 	sluice_taker_tell(&base->link.ring, &chan->taker);
-	sluice_chan_hold(base);
+	sluice_chan_ref(base);
 	return 0;
 }
 

@@ -105,7 +105,7 @@ static struct co_binding *add_binding(struct sluice_co *co, sluice_chan *chan)
 
 	if (!binding)
 		return NULL;
-	sluice_chan_hold(chan);
+	sluice_chan_ref(chan);
 	binding->chan = chan;
 	spin_lock(&co->lock);
 	binding->next = co->extra->bindings;

@@ -18,6 +18,15 @@ static inline sluice_chan *new_chan(size_t capacity, size_t max_size)
 	return chan;
 }
 
+static inline sluice_chan *opened(const char *name, unsigned int flags)
+{
+	sluice_chan *chan;
+
+	CHECK(!sluice_chan_open(name, flags, &chan));
+	may_leak(chan);
+	return chan;
+}
+
 static inline struct sluice_chan_stat stat_of(sluice_chan *chan)
 {
 	struct sluice_chan_stat stat;

@@ -61,15 +61,6 @@ static sluice_chan *created(const char *name, size_t capacity, size_t max_size, 
 	return chan;
 }
 
-static sluice_chan *opened(const char *name, unsigned int flags)
-{
-	sluice_chan *chan;
-
-	CHECK(!sluice_chan_open(name, flags, &chan));
-	may_leak(chan);
-	return chan;
-}
-
 static int append_name(const char *name, void *text)
 {
 	sprintf(strchr(text, 0), "%s ", name);

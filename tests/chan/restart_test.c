@@ -25,15 +25,6 @@ FIXTURE_TEARDOWN(named)
 	sluice_chan_unlink(self->name);
 }
 
-static sluice_chan *opened(const char *name, unsigned int flags)
-{
-	sluice_chan *chan;
-
-	CHECK(!sluice_chan_open(name, flags, &chan));
-	may_leak(chan);
-	return chan;
-}
-
 static void produce(const char *name, long number, bool closes)
 {
 	pid_t producer = forked();

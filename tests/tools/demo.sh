@@ -33,4 +33,15 @@ test_timeout() {
 	exits 124 "$top/tools/vm" --timeout 1 -- sleep 1000
 }
 
+test_a_failed_fetch_is_not_kept() {
+	cat >fetch <<-EOF
+		set -e
+		. "$top/tools/setup/lib.sh"
+		build() { false; touch out/made; }
+		folder=\$(cached thing build)
+	EOF
+	SLUICE_CACHE=$PWD/cache exits 1 bash fetch
+	[[ ! -e cache/thing ]]
+}
+
 run_tests

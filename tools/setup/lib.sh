@@ -2,8 +2,12 @@
 # shellcheck shell=bash
 # What the set-up scripts and the VM share.
 
+# Or a fetch that fails inside $(...) would go on, and be kept.
+shopt -s inherit_errexit
+
 cache=${SLUICE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/sluice}
-own_options=()
+own_options=() own_lists=lists
+install_lock=$(realpath "${BASH_SOURCE[0]}")
 
 say() { printf '%s: %s\n' "${0##*/}" "$*" >&2; }
 die() { say "$@"; exit 1; }
@@ -35,11 +39,11 @@ cached() {
 
 # Package lists of our own, in the current folder: fresh, and had without root.
 own_apt() {
-	if [[ ! -d lists ]]; then
-		mkdir -p lists/partial
+	if [[ ! -d $own_lists ]]; then
+		mkdir -p "$own_lists/partial"
 		own_apt apt-get -qq update >&2
 	fi
-	"$1" -o Dir::State::Lists="$PWD/lists" -o Dir::Cache="$PWD/lists" \
+	"$1" -o Dir::State::Lists="$PWD/$own_lists" -o Dir::Cache="$PWD/$own_lists" \
 		-o APT::Sandbox::User="$(id -un)" "${own_options[@]}" "${@:2}"
 }
 
@@ -53,8 +57,14 @@ own_suites() {
 	for suite; do
 		echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main"
 	done >sources.list
-	rm -r lists
+	rm -r "$own_lists"
 	own_options=(-o Dir::Etc::SourceList="$PWD/sources.list" -o Dir::Etc::SourceParts=-)
+}
+
+# From now on own_apt sees the packages of that architecture, and none as installed.
+own_architecture() {
+	own_lists=lists-$1
+	own_options=(-o APT::Architecture="$1" -o APT::Architectures="$1" -o Dir::State::Status=/dev/null)
 }
 
 extract() {
@@ -73,10 +83,12 @@ unpack() {
 	extract "$1" ./*.deb
 }
 
-# download PACKAGE...: into ./debs, with all that they need and the system lacks.
+# download PACKAGE...: into ./debs, with all that they need and the system lacks. In the middle of
+# an installation, apt would find the system broken.
 download() {
+	flock 8
 	say "fetching $* into $cache"
 	mkdir -p debs/partial
 	own_apt apt-get -qq -o Dir::Cache::Archives="$PWD/debs" -o Debug::NoLocking=1 \
 		install --download-only --no-install-recommends "$@"
-}
+} 8<"$install_lock"

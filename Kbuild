@@ -1,11 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0-only
 obj-m := sluice.o
 sluice-y := $(patsubst $(src)/%.c,%.o,$(sort $(wildcard $(src)/kmod/*.c $(src)/kmod/*/*.c)))
-ccflags-y := -I$(src)/kmod
+ccflags-y := -I$(src)/kmod -Wno-declaration-after-statement
 
-# Only the reduction loops may use vector registers.
+# Only the reduction loops may use vector registers. Before 6.10, the kernel names no flags for it.
+CC_FLAGS_FPU ?= $(if $(CONFIG_X86),-msse -msse2 -mhard-float)
+CC_FLAGS_NO_FPU ?= -mgeneral-regs-only
 $(foreach loops,$(filter kmod/queue/reduce_%,$(sluice-y)), \
-	$(eval CFLAGS_$(loops) += $(CC_FLAGS_FPU)) $(eval CFLAGS_REMOVE_$(loops) += $(CC_FLAGS_NO_FPU)))
+	$(eval CFLAGS_$(loops) += $(CC_FLAGS_FPU) -DSLUICE_FPU_UNIT) \
+	$(eval CFLAGS_REMOVE_$(loops) += $(CC_FLAGS_NO_FPU)))
 
 # Each probe leaves a header that defines its HAVE_X, or is empty.
 probes := $(shell sed -n 's/^.ifdef PROBE_\(.*\)/\1.probe/p' $(src)/kmod/probes.h)

@@ -3,7 +3,7 @@
 
 KDIR ?= $$(tools/setup/kernel $(KERNEL))/build
 MODULE_SOURCES := Kbuild $(shell find kmod -type f ! -name '*.[od]' ! -name '*.cmd')
-kbuild = $(MAKE) -s -C $(KDIR) M=$(abspath $1) KCFLAGS=$(werror)
+kbuild = $(MAKE) -s -C $(KDIR) M=$(abspath $1) KCFLAGS=$(werror) $(CROSS_KBUILD)
 
 # The setting changes with the kernel, whose objects must not be mixed with another's.
 $(B)/sluice.ko: $(MODULE_SOURCES) kmod \

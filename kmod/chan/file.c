@@ -150,10 +150,10 @@ static long transfer(struct file *file, struct sluice_ioc_transfer __user *arg)
 		return -EBADF;
 	if (put && request.size > chan->ring.shape.max_size)
 		return -EMSGSIZE;
-	ret = import_ubuf(put ? ITER_SOURCE : ITER_DEST, u64_to_user_ptr(request.buffer),
-			  request.size, &iter);
-	if (ret)
-		return ret;
+	iov_iter_ubuf(&iter, put ? ITER_SOURCE : ITER_DEST, u64_to_user_ptr(request.buffer),
+		      min_t(u64, request.size, MAX_RW_COUNT));
+	if (!access_ok(iter.ubuf, iov_iter_count(&iter)))
+		return -EFAULT;
 
 	deadline = sluice_chan_deadline(request.timeout);
 	ret = put ? sluice_chan_write(chan, &iter, deadline) :

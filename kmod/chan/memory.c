@@ -8,7 +8,6 @@
 #include <linux/falloc.h>
 #include <linux/file.h>
 #include <linux/memcontrol.h>
-#include <linux/memfd.h>
 #include <linux/pagemap.h>
 #include <linux/sched/mm.h>
 #include <linux/shmem_fs.h>
@@ -17,7 +16,7 @@
 #include "internal.h"
 
 /* With the cursors of one level, which is all that the module's rings have. */
-static_assert(struct_size_t(struct sluice_ring_header, cursors, 1) <= PAGE_SIZE);
+static_assert(offsetof(struct sluice_ring_header, cursors[1]) <= PAGE_SIZE);
 
 /* A page that fallocate() made is not cleared until it is first read, and a pin does not read. */
 static struct folio *pin_cleared(struct file *memfd, pgoff_t index)
@@ -142,7 +141,7 @@ struct sluice_chan *sluice_chan_new(const struct sluice_ioc_create *request)
 	sluice_chan_wait_init(chan);
 	xa_init_flags(&chan->pages, XA_FLAGS_ACCOUNT);
 	xa_init_flags(&chan->participants, XA_FLAGS_ACCOUNT);
-	strscpy(chan->name, request->name);
+	strscpy(chan->name, request->name, sizeof(chan->name));
 	INIT_DELAYED_WORK(&chan->trimmer, trim);
 	chan->memcg = get_mem_cgroup_from_mm(current->mm);
 
@@ -168,7 +167,7 @@ static struct folio *get_folio(struct address_space *mapping, pgoff_t index)
 {
 	struct folio *folio = filemap_get_folio(mapping, index);
 
-	if (!IS_ERR(folio)) {
+	if (!IS_ERR_OR_NULL(folio)) {
 		if (folio_test_uptodate(folio))
 			return folio;
 		folio_put(folio);

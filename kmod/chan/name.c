@@ -30,7 +30,8 @@ static DEFINE_MUTEX(names_lock);
 static DEFINE_XARRAY_ALLOC(names); /* by minor; under names_lock */
 static int major;
 
-static char *name_devnode(const struct device *device, umode_t *mode, kuid_t *uid, kgid_t *gid)
+static char *name_devnode(__devnode_const struct device *device, umode_t *mode, kuid_t *uid,
+			  kgid_t *gid)
 {
 	const struct sluice_name *name = container_of(device, struct sluice_name, device);
 
@@ -48,7 +49,7 @@ static void name_release(struct device *device)
 	kfree(container_of(device, struct sluice_name, device));
 }
 
-static const struct class name_class = { .name = "sluice" };
+static __class_const struct class name_class = { .name = "sluice" };
 
 static const struct device_type name_type = {
 	.name = "channel",
@@ -187,9 +188,10 @@ void sluice_name_exit(void)
 	struct sluice_name *name;
 	unsigned long minor;
 
-	scoped_guard(mutex, &names_lock)
-		xa_for_each(&names, minor, name)
-			unpublish(name);
+	mutex_lock(&names_lock);
+	xa_for_each(&names, minor, name)
+		unpublish(name);
+	mutex_unlock(&names_lock);
 	__unregister_chrdev(major, 0, MINORS, "sluice");
 	class_unregister(&name_class);
 }

@@ -14,7 +14,8 @@ TRACE_EVENT(sluice_chan_block,
 	    TP_PROTO(const char *name, u64 id, unsigned int sides),
 	    TP_ARGS(name, id, sides),
 	    TP_STRUCT__entry(__string(name, name) __field(u64, id) __field(unsigned int, sides)),
-	    TP_fast_assign(__assign_str(name); __entry->id = id; __entry->sides = sides;),
+	    TP_fast_assign(strscpy(__get_str(name), name, __get_dynamic_array_len(name));
+			   __entry->id = id; __entry->sides = sides;),
 	    TP_printk("name=%s id=%llu for=%s", __get_str(name), __entry->id,
 		      __print_flags(__entry->sides, "|", { 1, "message" }, { 2, "room" })));
 

@@ -144,7 +144,7 @@ static long queue_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
  */
 static int queue_uring_cmd(struct io_uring_cmd *cmd, unsigned int issue_flags)
 {
-	const struct sluice_uring_cmd *request = (const void *)cmd->sqe->cmd;
+	const struct sluice_uring_cmd *request = sluice_uring_payload(cmd);
 	bool waits = cmd->cmd_op == SLUICE_QUEUE_WAIT || cmd->cmd_op == SLUICE_QUEUE_RUN;
 	long ret;
 

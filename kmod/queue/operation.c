@@ -3,7 +3,6 @@
  * What kernel tasks do. Each works in short steps and keeps its place between them, so that it can
  * give way to the scheduler, be cancelled, or go on from there on another CPU.
  */
-#include <linux/fpu.h>
 #include <linux/sched.h>
 #include <linux/sizes.h>
 #ifdef CONFIG_X86

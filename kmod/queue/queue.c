@@ -239,7 +239,7 @@ static int set_cpu_usable(unsigned int cpu, bool usable)
 	struct sluice_queue *queue;
 
 	guard(mutex)(&queues_lock);
-	assign_cpu(cpu, &sluice_usable_cpus, usable);
+	assign_bit(cpu, cpumask_bits(&sluice_usable_cpus), usable);
 	list_for_each_entry(queue, &queues, link) {
 		mutex_lock(&queue->lock);
 		if (!usable)
@@ -286,8 +286,9 @@ void sluice_queue_exit(void)
 	struct sluice_queue *queue, *next;
 
 	cpuhp_remove_state_nocalls(hotplug_state);
-	scoped_guard(mutex, &queues_lock)
-		list_for_each_entry_safe(queue, next, &queues, link)
-			queue_destroy(queue);
+	mutex_lock(&queues_lock);
+	list_for_each_entry_safe(queue, next, &queues, link)
+		queue_destroy(queue);
+	mutex_unlock(&queues_lock);
 	sluice_tasks_exit();
 }

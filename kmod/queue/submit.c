@@ -184,10 +184,10 @@ static int allocate_tasks(struct sluice_batch *batch)
 	struct sluice_queue *queue = batch->client->queue;
 	u32 count = batch->args->count;
 
-	scoped_guard(mutex, &queue->lock)
-		while (batch->allocated < count && queue->nr_spares)
-			batch->tasks[batch->allocated++] =
-				sluice_task_create(sluice_spare_take(queue));
+	mutex_lock(&queue->lock);
+	while (batch->allocated < count && queue->nr_spares)
+		batch->tasks[batch->allocated++] = sluice_task_create(sluice_spare_take(queue));
+	mutex_unlock(&queue->lock);
 	for (; batch->allocated < count; batch->allocated++) {
 		batch->tasks[batch->allocated] = sluice_task_create(NULL);
 		if (!batch->tasks[batch->allocated])

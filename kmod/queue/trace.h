@@ -24,7 +24,7 @@ TRACE_EVENT(sluice_task_submit,
 	TP_fast_assign(
 		__entry->queue = queue;
 		__entry->id = id;
-		__assign_str(label);
+		strscpy(__get_str(label), label, __get_dynamic_array_len(label));
 		__entry->kind = kind;
 		__entry->on = cpu;
 	),

@@ -75,6 +75,10 @@ const volatile __u32 nr_counters;
 __u64 start_time; /* 0 while the tracer is not listening */
 bool counter_failed[TRACE_MAX_COUNTERS], counter_moved[TRACE_MAX_COUNTERS];
 
+struct counts {
+	__u64 of[TRACE_MAX_COUNTERS];
+};
+
 struct batch {
 	struct cpu *cpu;
 	struct ring *ring;
@@ -215,6 +219,21 @@ static __always_inline void batch_resume(struct batch *batch)
 	cpu->recording = true;
 	cpu->missed = false;
 	cpu->overflowed = false;
+}
+
+/* @counts may be NULL. */
+__noinline int send_event(struct cpu *cpu, struct event *event, struct counts *counts)
+{
+	struct batch batch;
+
+	if (!cpu || !event || !batch_begin(&batch, cpu))
+		return 0;
+	batch_resume(&batch);
+	if (counts)
+		put_counts(&batch, counts->of);
+	put(&batch, *event);
+	batch_end(&batch);
+	return 0;
 }
 
 #endif

@@ -18,8 +18,12 @@
 #define STACK_WORDS 256 /* searched for return addresses */
 #define FRAME_BITS 12
 
-/* A table entry: a return address above these bits, and below, a site or words to the next one. */
-#define FRAME_SHIFT 16
+/*
+ * A table entry: a return address above these bits, and below, a site or words to the next one.
+ * So only the address's low bits count. They tell all the kernel's code apart, and leave out the
+ * signature that arm64 puts in the high ones.
+ */
+#define FRAME_SHIFT 28
 #define FRAME_IS_SITE 0x8000
 
 struct site_key {
@@ -46,10 +50,9 @@ struct unwinding {
 
 __u64 sched_text_start, sched_text_end;
 __u32 last_site;
+__u64 nr_unwound;
 __u32 first_frame; /* words from the tracepoint's arguments to __schedule()'s return address */
 __u64 frames[1 << FRAME_BITS];
-
-/* The global functions here are so because the verifier then checks each only once. */
 
 static __always_inline const char *cgroup_name_and_ascend(struct cgroup **cgroup)
 {
@@ -115,7 +118,7 @@ static __always_inline __u32 cgroup_site(struct cgroup *cgroup)
 
 static __always_inline __u64 *frame_entry(__u64 address)
 {
-	return &frames[address * 0x9e3779b97f4a7c15 >> (64 - FRAME_BITS)];
+	return &frames[(address << FRAME_SHIFT) * 0x9e3779b97f4a7c15 >> (64 - FRAME_BITS)];
 }
 
 static __always_inline __u64 stack_word(__u64 stack, __u32 index)
@@ -154,7 +157,7 @@ static long cache_frame(__u32 index, struct unwinding **context)
 	__u64 address = unwinding->frames[unwinding->at % MAX_FRAMES];
 	__u64 before = unwinding->frames[(unwinding->at - 1) % MAX_FRAMES];
 
-	if (stack_word(unwinding->stack, index) != address)
+	if ((stack_word(unwinding->stack, index) ^ address) << FRAME_SHIFT)
 		return 0;
 	if (unwinding->previous)
 		*frame_entry(before) = before << FRAME_SHIFT | (index - unwinding->previous);
@@ -176,6 +179,7 @@ struct {
 
 static __noinline __u32 unwind(void *ctx, struct unwinding *unwinding)
 {
+	__sync_fetch_and_add(&nr_unwound, 1);
 	unwinding->previous = 0;
 	unwinding->site = 0;
 	bpf_get_stack(ctx, unwinding->frames, sizeof(unwinding->frames), 0);

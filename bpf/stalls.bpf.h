@@ -73,20 +73,33 @@ static __always_inline struct call_site *find_call_site(struct thread *thread, _
 	return least;
 }
 
-/* Adds the wait so far to its call site's history. Returns whether it has sent a stall. */
+/* Adds the wait so far to its call site's history, and stores in @earlier that of the others. */
+__noinline int remember_wait(struct thread *thread, __u64 length, struct wait_history *earlier)
+{
+	struct call_site *site;
+
+	if (!thread || !earlier)
+		return 0;
+	site = find_call_site(thread, thread->call_site_key);
+	site->waits += !thread->counted;
+	site->time += length - thread->counted;
+	thread->counted = length;
+	earlier->waits = site->waits - 1;
+	earlier->time = site->time - length;
+	return 0;
+}
+
+/* Returns whether it has sent a stall. */
 static __noinline bool block_report(struct task_struct *task, struct thread *thread, __u64 now,
 				    __u32 flags, __u32 waker_rank)
 {
 	struct pt_regs *regs = user_regs(task);
 	__s64 length = now - thread->blocked_since;
-	struct call_site *site;
+	struct wait_history history = { .age = now - thread->followed_since };
 	struct note *note;
 
 	thread->call_site_key = call_site_key(regs);
-	site = find_call_site(thread, thread->call_site_key);
-	site->waits += !thread->counted;
-	site->time += length - thread->counted;
-	thread->counted = length;
+	remember_wait(thread, length, &history);
 	note = length >= min_stall ? note_begin(NOTE_STALL) : NULL;
 	if (!note)
 		return false;
@@ -98,9 +111,7 @@ static __noinline bool block_report(struct task_struct *task, struct thread *thr
 	note->value = waker_rank;
 	note->flags = flags | thread->library_flags |
 		      (thread->uninterruptible ? STALL_UNINTERRUPTIBLE : syscall_stall_flags(regs));
-	note->history.waits = site->waits - 1;
-	note->history.time = site->time - length;
-	note->history.age = now - thread->followed_since;
+	note->history = history;
 	note_send(note);
 	return true;
 }

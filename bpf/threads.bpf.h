@@ -109,13 +109,9 @@ static __always_inline __u32 cgroup_of(struct task_struct *task)
 	return cgroup_site(cgroup);
 }
 
-/* Fills in a note about @task, for the caller to send. */
-static __noinline struct note *thread_note(struct task_struct *task, struct thread *thread)
+static __noinline void describe_thread(struct note *note, struct task_struct *task,
+				       struct thread *thread)
 {
-	struct note *note = note_begin(NOTE_THREAD);
-
-	if (!note)
-		return NULL;
 	if (!thread->tid) {
 		thread->tid = tid_of(task);
 		thread->followed_since = note->time;
@@ -128,6 +124,18 @@ static __noinline struct note *thread_note(struct task_struct *task, struct thre
 	note->cgroup_site = cgroup_of(task);
 	bpf_probe_read_kernel_str(note->names.thread, TRACE_COMM_SIZE, task->comm);
 	bpf_probe_read_kernel_str(note->names.program, TRACE_COMM_SIZE, task->group_leader->comm);
+}
+
+/*
+ * A note about @task, for the caller to send. It is inline so that the note is tested for NULL
+ * only once: at a second test, the verifier of Linux 6.1 has forgotten the answer.
+ */
+static __always_inline struct note *thread_note(struct task_struct *task, struct thread *thread)
+{
+	struct note *note = note_begin(NOTE_THREAD);
+
+	if (note)
+		describe_thread(note, task, thread);
 	return note;
 }
 

@@ -1,5 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-/* Follows threads through the scheduler, for `sluice trace`. */
+/*
+ * Follows threads through the scheduler, for `sluice trace`.
+ *
+ * The verifier checks a function that is not static only once, and not again for each path to it.
+ * That of Linux 6.1 would otherwise give up.
+ */
 #include "cpus.bpf.h"
 #include "stalls.bpf.h"
 #include "tasks.bpf.h"
@@ -48,7 +53,7 @@ static __always_inline bool is_contended(struct cpu *cpu, struct thread *preempt
 
 static __always_inline void record_switch(void *ctx, struct cpu *cpu, struct task_struct *prev,
 					  struct task_struct *next, bool preempt, __u32 prev_state,
-					  const __u64 *counts)
+					  struct counts *counts)
 {
 	enum thread_state state = preempt ? STATE_PREEMPTED : state_index(prev_state);
 	struct thread *leaving = unless_idle(prev), *coming = unless_idle(next);
@@ -71,32 +76,26 @@ static __always_inline void record_switch(void *ctx, struct cpu *cpu, struct tas
 					block_begin(ctx, prev, leaving, prev_state, cpu->now);
 	if (coming && is_followed(coming))
 		wait_end(cpu, next, coming);
-	if (!batch_begin(&batch, cpu))
-		return;
-	batch_resume(&batch);
 	event.tid = identify(next, coming, cpu->now);
 	/* A thread that sets out to sleep with a signal pending stays runnable, yet counts so. */
 	event.voluntary = !runnable || (cpu->nvcsw != NVCSW_UNKNOWN && prev->nvcsw != cpu->nvcsw);
-	if (followed)
-		put_counts(&batch, counts);
-	put(&batch, event);
-	batch_end(&batch);
+	send_event(cpu, &event, followed ? counts : NULL);
 }
 
 SEC("tp_btf/sched_switch")
 int BPF_PROG(sched_switch, bool preempt, struct task_struct *prev, struct task_struct *next,
 	     __u32 prev_state)
 {
-	__u64 counts[TRACE_MAX_COUNTERS];
 	struct cpu *cpu = this_cpu();
+	struct counts counts = {};
 
 	if (!cpu)
 		return 0;
 	read_clock(cpu, prev);
 	cpu->wants_stack = false;
-	read_counters(cpu, counts);
+	read_counters(cpu, counts.of);
 	if (start_time && !cpu->finished)
-		record_switch(ctx, cpu, prev, next, preempt, prev_state, counts);
+		record_switch(ctx, cpu, prev, next, preempt, prev_state, &counts);
 	cpu->current = (__u64)next;
 	cpu->since = cpu->now;
 	cpu->nvcsw = next->nvcsw;
@@ -109,7 +108,6 @@ static __always_inline int record_waking(struct task_struct *task)
 	struct thread *thread = thread_find(task);
 	struct cpu *cpu = this_cpu();
 	struct task_struct *current;
-	struct batch batch;
 
 	if (!cpu || !start_time || cpu->finished || !is_followed(thread))
 		return 0;
@@ -124,17 +122,14 @@ static __always_inline int record_waking(struct task_struct *task)
 		if (!thread->preempted && task->thread_info.cpu == current->thread_info.cpu)
 			mark_contended(cpu, thread);
 	}
-	if (!batch_begin(&batch, cpu))
-		return 0;
-	batch_resume(&batch);
-	put(&batch, (struct event){ .time = cpu->now,
-				    .kind = EVENT_WAKING,
-				    .tid = identify(task, thread, cpu->now),
-				    .prio = prio_of(task),
-				    .target_cpu = task->thread_info.cpu,
-				    .interrupt = cpu->in_interrupt != 0 });
-	batch_end(&batch);
-	return 0;
+	return send_event(cpu,
+			  &(struct event){ .time = cpu->now,
+					   .kind = EVENT_WAKING,
+					   .tid = identify(task, thread, cpu->now),
+					   .prio = prio_of(task),
+					   .target_cpu = task->thread_info.cpu,
+					   .interrupt = cpu->in_interrupt != 0 },
+			  NULL);
 }
 
 SEC("tp_btf/sched_waking")
@@ -358,9 +353,8 @@ SEC("raw_tp")
 int finish(void *ctx)
 {
 	struct task_struct *current = bpf_get_current_task_btf();
-	__u64 counts[TRACE_MAX_COUNTERS];
 	struct cpu *cpu = this_cpu();
-	struct batch batch;
+	struct counts counts = {};
 
 	if (!cpu)
 		return 0;
@@ -370,12 +364,7 @@ int finish(void *ctx)
 	if (!cpu->recording && !is_followed(thread_find(current)))
 		return 0;
 	read_clock(cpu, current);
-	read_counters(cpu, counts);
-	if (!batch_begin(&batch, cpu))
-		return 0;
-	batch_resume(&batch);
-	put_counts(&batch, counts);
-	put_pause(&batch, PRIO_UNTRACED, STATE_RUNNABLE);
-	batch_end(&batch);
+	read_counters(cpu, counts.of);
+	send_event(cpu, &(struct event){ .time = cpu->now, .prio = PRIO_UNTRACED }, &counts);
 	return 0;
 }

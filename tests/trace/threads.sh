@@ -152,6 +152,12 @@ test_sites() {
 		. > 100 and . <= 200)'
 }
 
+test_a_known_site_is_not_unwound_again() {
+	need_tracing
+	SLUICE_BPF_LOG=1 exits 0 sluice trace record -o t.pftrace -- "$workload" sites 200
+	matches "$err" ': [0-9]{1,2} kernel stacks had to be unwound'
+}
+
 test_losses() {
 	local switches
 

@@ -324,6 +324,8 @@ void capture_free(struct capture *capture)
 {
 	size_t cpus = capture->info.nr_cpus;
 
+	if (getenv("SLUICE_BPF_LOG"))
+		complain("%llu kernel stacks had to be unwound", capture->bpf->bss->nr_unwound);
 	g_ptr_array_unref(capture->links);
 	ring_buffer__free(capture->note_buffer);
 	g_clear_pointer(&capture->stacks, stacks_free);

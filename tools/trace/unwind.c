@@ -22,8 +22,17 @@ static bool set_dwarf_registers(Dwfl_Thread *thread, const struct user_regs_stru
 #else
 #define SP(regs) ((regs)->sp)
 #define PC(regs) ((regs)->pc)
-#define LINK_REGISTER(regs) ((regs)->regs[30])
-#define ADDRESS_MASK ((1ULL << 48) - 1) /* the rest may be a pointer authentication code */
+#define LINK_REGISTER(user) ((user)->regs[30])
+#define ADDRESS_MASK address_mask()
+
+/* The other bits may hold a signature. The CPU knows which: this is XPACLRI, or else does nothing. */
+static uint64_t address_mask(void)
+{
+	register uint64_t address __asm__("x30") = (1ULL << 52) - 1;
+
+	__asm__("hint #7" : "+r"(address));
+	return address;
+}
 
 static bool set_dwarf_registers(Dwfl_Thread *thread, const struct user_regs_struct *regs)
 {

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 
 PACKAGES_test += abigail-tools bash-completion binutils dpkg-dev g++ groff-base
-TEST_PROGRAMS += $(B)/tests/install/root
+TEST_PROGRAMS += $(B)/tests/install/root $(B)/tests/install/old_kernel
 
 $(B)/tests/install/root: $$(INSTALLABLE) $(wildcard tools/setup/install/* kmod/uapi/*)
 	$(call say,INSTALL)

@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "command.h"
+#include "compat.h"
 
 #define CHILD_STACK (32 * 1024)
 

@@ -17,6 +17,7 @@
 
 #include <sluice.h>
 
+#include "compat.h"
 #include "descendants.h"
 #include "spawn.h"
 

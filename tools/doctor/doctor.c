@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* sluice doctor: try each thing that sluice needs, and say how to mend those that fail. */
+#include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <glib.h>
@@ -39,12 +40,27 @@ static const char *check_module(void)
 
 static const char *check_uring(void)
 {
+	struct io_uring_params params = {};
 	struct io_uring uring;
+	int error = io_uring_queue_init_params(1, &uring, &params);
 
-	if (io_uring_queue_init(1, &uring, 0))
+	if (error && error != -ENOSYS)
 		return "io_uring is forbidden: allow it in the container's seccomp profile, or set the sysctl kernel.io_uring_disabled to 0";
-	io_uring_queue_exit(&uring);
+	if (!error)
+		io_uring_queue_exit(&uring);
+	if (error || !(params.features & IORING_FEAT_EXT_ARG))
+		return "io_uring is missing or too old: use Linux 5.11 or later, and a seccomp profile that allows it";
 	return NULL;
+}
+
+/* A probe cannot ask for one that may sleep. */
+static bool has_bpf_helper(const char *name)
+{
+	struct btf *btf = btf__load_vmlinux_btf();
+	bool found = btf && btf__find_str(btf, name) > 0;
+
+	btf__free(btf);
+	return found;
 }
 
 static const char *check_bpf(void)
@@ -54,6 +70,8 @@ static const char *check_bpf(void)
 		return "the kernel has no BTF: boot one with CONFIG_DEBUG_INFO_BTF, as Debian's has";
 	if (libbpf_probe_bpf_prog_type(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL) != 1)
 		return "tracing needs CAP_BPF and CAP_PERFMON: use sudo";
+	if (!has_bpf_helper("BPF_FUNC_copy_from_user_task"))
+		return "the kernel is too old: tracing needs Linux 5.18";
 	return NULL;
 }
 
@@ -97,7 +115,7 @@ static const struct {
 } checks[] = {
 	{ "shared memory", "everything", check_shared_memory },
 	{ "module", "channel devices, task queues", check_module },
-	{ "io_uring", "task queues, coroutines' I/O", check_uring },
+	{ "io_uring", "coroutines' I/O", check_uring },
 	{ "BPF", "trace", check_bpf },
 	{ "counters", "trace misses", check_counters },
 	{ "MPI", "mpi, several machines", check_mpi },

@@ -9,6 +9,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "common/compat.h"
 #include "printer.h"
 #include "saved.h"
 

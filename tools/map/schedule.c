@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 #include <time.h>
 
+#include "common/compat.h"
 #include "grouper.h"
 #include "results.h"
 #include "slots.h"

@@ -56,10 +56,10 @@ static void print_queues_as_json(struct table *cpus, const struct sluice_queue_s
 	json_object_object_add(document, "cpus", table_json(cpus));
 	for (size_t i = 0; i < SLUICE_NR_TASK_STATES; i++)
 		json_object_object_add(document, state_names[i],
-				       json_object_new_uint64(stats->tasks[i]));
+				       json_object_new_int64(stats->tasks[i]));
 	for (size_t i = 0; i < ARRAY_SIZE(totals); i++)
 		json_object_object_add(document, totals[i].key,
-				       json_object_new_uint64(totals[i].value));
+				       json_object_new_int64(totals[i].value));
 	json_object_object_add(document, "paused", json_object_new_boolean(state->paused));
 	json_print(document);
 }

@@ -151,10 +151,10 @@ static void add_settings(json_object *row, const struct sluice_task *task)
 	char *cpus = cpu_list_of(task);
 
 	for (size_t i = 0; i < task->nr_after; i++)
-		json_object_array_add(after, json_object_new_uint64(task->after[i]));
+		json_object_array_add(after, json_object_new_int64(task->after[i]));
 	json_object_object_add(row, "after", after);
 	json_object_object_add(row, "on", cpus ? json_text(cpus) : NULL);
-	json_object_object_add(row, "retries", json_object_new_uint64(task->retries));
+	json_object_object_add(row, "retries", json_object_new_int64(task->retries));
 	json_object_object_add(row, "delay", json_real((double)task->delay / 1e9));
 	json_object_object_add(row, "timeout",
 			       task->timeout > 0 ? json_real((double)task->timeout / 1e9) : NULL);
@@ -166,7 +166,7 @@ static void add_settings(json_object *row, const struct sluice_task *task)
 		json_object_array_add(words, json_text(*word));
 	json_object_object_add(row, "command", words);
 	json_object_object_add(row, "folder", json_text(options->folder));
-	json_object_object_add(row, "slots", json_object_new_uint64(options->slots ?: 1));
+	json_object_object_add(row, "slots", json_object_new_int64(options->slots ?: 1));
 	json_object_object_add(row, "backoff", json_real((double)options->backoff / 1e9));
 }
 

@@ -8,6 +8,7 @@
 
 #include "chan.h"
 #include "os/cancel.h"
+#include "os/compat.h"
 
 /* Each check also asks after so many others, in turn, whose deaths hold up only some memory. */
 #define OTHERS_CHECKED 4

@@ -10,18 +10,9 @@
 #include <sys/param.h>
 
 #include "os/clock.h"
+#include "os/compat.h"
 #include "shared/eventcount.h"
 #include "stack.h"
-
-#ifndef MADV_GUARD_INSTALL
-#define MADV_GUARD_INSTALL 102
-#endif
-#ifndef MADV_POPULATE_WRITE
-#define MADV_POPULATE_WRITE 23
-#endif
-#ifndef PIDFD_SELF_THREAD
-#define PIDFD_SELF_THREAD (-10000)
-#endif
 
 #define MIN_STACK (16UL << 10)
 #define MAX_STACK (1UL << 30)

@@ -6,11 +6,20 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "os/compat.h"
 #include "uring.h"
 #include "worker.h"
 
 #define SUBMISSIONS 256
 #define COMPLETIONS 4096
+
+/* Since Linux 5.19 and liburing 2.2, a completion need not interrupt the thread. */
+#ifdef IORING_SETUP_TASKRUN_FLAG
+#define QUIET_FLAGS \
+	(IORING_SETUP_SUBMIT_ALL | IORING_SETUP_COOP_TASKRUN | IORING_SETUP_TASKRUN_FLAG)
+#else
+#define QUIET_FLAGS 0
+#endif
 
 /* @lock guards it all, and the requests: other workers cancel, help and kick. */
 struct uring {
@@ -45,9 +54,7 @@ static int make_uring(struct worker *worker)
 
 	if (!uring)
 		return -ENOMEM;
-	/* Since Linux 5.19, a completion need not interrupt the thread. */
-	error = set_up(&uring->queues, IORING_SETUP_SUBMIT_ALL | IORING_SETUP_COOP_TASKRUN |
-					       IORING_SETUP_TASKRUN_FLAG);
+	error = set_up(&uring->queues, QUIET_FLAGS);
 	if (error == -EINVAL)
 		error = set_up(&uring->queues, 0);
 	if (error) {

@@ -10,6 +10,7 @@
 
 #include "backend.h"
 #include "cancel.h"
+#include "compat.h"
 #include "fd_event.h"
 #include "link.h"
 #include "region.h"
@@ -22,10 +23,6 @@
 #define CANCEL_CHECK_NS 250000000
 #define RENDEZVOUS_NAP_NS 1000000
 #define MAGIC_WITHOUT_FORMAT 0xffffffffffffULL
-
-#ifndef MADV_POPULATE_WRITE
-#define MADV_POPULATE_WRITE 23
-#endif
 
 static long call(int fd, unsigned long command, void *argument)
 {

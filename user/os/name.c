@@ -15,6 +15,7 @@
 
 #include "backend.h"
 #include "cancel.h"
+#include "compat.h"
 #include "name.h"
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-+:@"

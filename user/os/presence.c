@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #include "cancel.h"
+#include "compat.h"
 #include "presence.h"
 
 #define RANGE_BYTES ((off_t)1 << 22) /* one for each thread id */

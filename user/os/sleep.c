@@ -7,14 +7,14 @@
 
 #include "cancel.h"
 #include "clock.h"
+#include "compat.h"
 #include "sleep.h"
 #include "uapi/chan.h"
 #include "watch.h"
 
 #define POLL_NS 1000000
 
-/* futex_waitv(2) and its argument, which headers before Linux 5.16 lack. */
-#define NR_FUTEX_WAITV 449
+/* The argument of futex_waitv(2), which headers before Linux 5.16 lack. */
 #define WORD_OF_32_BITS 2
 
 struct futex_waiter {
@@ -82,7 +82,7 @@ static int sleep_on_futexes(const struct sluice_sleep *sleep)
 		waiters[i] = (struct futex_waiter){ .value = sleep->seen[i],
 						    .address = (uintptr_t)word_of(sleep, i),
 						    .flags = WORD_OF_32_BITS };
-	error = block(sleep, NR_FUTEX_WAITV,
+	error = block(sleep, SYS_futex_waitv,
 		      (long[6]){ (long)waiters, sleep->count, 0,
 				 timespec_of(sleep->deadline, &time), CLOCK_MONOTONIC });
 	if (error != -ENOSYS && error != -EPERM)

@@ -19,6 +19,7 @@
 #include "inherit.h"
 #include "launch.h"
 #include "os/clock.h"
+#include "os/compat.h"
 #include "os/socket.h"
 #include "os/wait.h"
 

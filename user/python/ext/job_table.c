@@ -13,6 +13,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "os/compat.h"
 #include "os/epoch.h"
 #include "os/region.h"
 

@@ -3,7 +3,7 @@
 # Sources are found by wildcard. A folder that needs more (packages, libraries, generated files)
 # says so in its own build.mk, by adding to the variables here or giving its targets their own.
 
-B ?= build
+B ?= build$(if $(filter arm64,$(SLUICE_ARCH)),/arm64)
 VERSION := $(shell sed -n 's/^.define SLUICE_VERSION "\(.*\)"/\1/p' user/include/sluice/base.h)
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 # Use every CPU, unless a make above this one already shares them out.
@@ -14,6 +14,7 @@ MAKEFLAGS += $(if $(findstring jobserver,$(shell echo "$$MAKEFLAGS")),,-j$(shell
 .SECONDARY:
 
 CFLAGS ?= -O2 -g
+PKG_CONFIG ?= pkg-config
 # A new compiler's warning must not stop a user's build, so only CI and `make lint` set WERROR.
 export WERROR ?= $(if $(filter lint,$(MAKECMDGOALS)),1)
 werror := $(if $(WERROR),-Werror)
@@ -34,14 +35,14 @@ PACKAGES_lint := clang-format clang-tidy shellcheck sparse perl flake8 mypy
 # Only these goals install packages. Any other makes do with what the machine has.
 GOALS := $(or $(MAKECMDGOALS),all)
 SETUP := $(filter setup need-% demo test tests $(B)/tests/% lint format bench% soak% sanitized \
-	fuzzers other-mpis deb,$(GOALS))
+	fuzzers module-tests other-mpis deb,$(GOALS))
 
 ALL := $(B)/sluice.ko $(B)/sluice
 LIBRARIES := $(B)/libsluice.so $(B)/libsluice.a
 
 sources = $(sort $(shell find $1 -name '*.c' 2>/dev/null))
 objects = $(patsubst %.c,$(B)/obj/%.o,$1)
-pkg_config = $(if $(strip $(PKGS)),$(shell pkg-config --silence-errors $1 $(PKGS)))
+pkg_config = $(if $(strip $(PKGS)),$(shell $(PKG_CONFIG) --silence-errors $1 $(PKGS)))
 # $(call setting,NAME,VALUE) is a file that is touched when VALUE changes, for targets to depend on.
 setting = $(shell file=$(B)/settings/$1; echo $$file; [ "$$(cat $$file 2>/dev/null)" = '$2' ] || \
 	{ mkdir -p $(B)/settings && echo '$2' >$$file; })
@@ -56,13 +57,14 @@ define link
 $(call say,LD)
 $(Q)$(CC) $(CFLAGS) $(LDFLAGS) $(LINK) -Wl,--as-needed -o $@ $(filter %.o,$^) \
 	-Wl,--start-group $(filter %.a,$^) -Wl,--end-group \
-	$(LIBS) $(call pkg_config,--libs) $(URING) -lm -pthread
+	$(LIBS) $(call pkg_config,--libs) $(URING) -lm -ldl -pthread
 endef
 
 $(B)/obj/%.o: %.c | need-build
 	$(call say,CC,$<)
 	$(Q)$(CC) $(compile_flags) -MMD -MP -c -o $@ $<
 
+include tools/setup/arm64.mk
 include tools/setup/probe.mk
 # Parents come before their subfolders, which may use what they define.
 FOLDERS := $(sort $(dir $(shell find . -path ./build -prune -o -name build.mk -print)))

@@ -4,9 +4,9 @@ $(addprefix $(B)/tests/soak/,random_test rounds_test failure_test): \
 	$(call objects,$(wildcard tests/soak/chaos*.c))
 
 # `make soak` runs each of these in turn. A higher SOAK makes the tests that scale run longer.
-SOAKS := module debug backports packages user address thread fuzz
+SOAKS := module debug backports 6.1 rt arm64 packages user old address thread fuzz
 SOAK ?= 40
-.PHONY: soak $(SOAKS:%=soak-%) sanitized
+.PHONY: soak $(SOAKS:%=soak-%) module-tests sanitized
 
 soak:
 	$(Q)$(MAKE) tests
@@ -16,14 +16,31 @@ soak:
 soak-module: tests
 	$(Q)SLUICE_CPUS=4 SLUICE_SOAK=$(SOAK) tests/run soak
 
-soak-debug soak-backports: soak-%: tests
+soak-debug soak-backports soak-6.1: soak-%: tests
 	$(Q)SLUICE_KERNEL=$* tests/run --vm
+
+# The module's own suites, and the tracer's.
+MODULE_SUITES := chan wait queue soak trace coll/offload_test coll/loops_test
+module-tests: arm64-guest $$(filter $(foreach suite,$(MODULE_SUITES),$(B)/tests/$(suite) \
+	$(B)/tests/$(suite)/%),$$(TEST_PROGRAMS))
+
+soak-rt: tests
+	$(Q)SLUICE_KERNEL=rt tests/run --vm queue/kernel_test chan/device_test trace
+
+soak-arm64: export SLUICE_ARCH := arm64
+soak-arm64: | $(B)/linux
+	$(Q)$(MAKE) B=$(B)/arm64 module-tests
+	$(Q)export B=$(B)/arm64; failed=; tests/run --pmu || failed=1; for kernel in stock 16k; do \
+		SLUICE_KERNEL=$$kernel tests/run --vm $(MODULE_SUITES) || failed=1; done; [ -z $$failed ]
 
 soak-packages: | $(B)/linux
 	$(Q)tests/install/from-clone
 
 soak-user: | $(B)/linux need-mpi
 	$(Q)tests/install/without_root.sh
+
+soak-old: tests
+	$(Q)tests/install/old_system.sh
 
 # Each of the rest has a build folder of its own.
 PACKAGES_fuzz := clang libclang-rt-dev

@@ -125,10 +125,10 @@ static void ping_pong(const char *rounds)
 	print_usage(players[1]);
 }
 
-static void forks(const char *count)
+static void forks(const char *times)
 {
 	stay_on_this_cpu();
-	for (int left = atoi(count); left--;) {
+	for (int left = atoi(times); left--;) {
 		if (!fork())
 			_exit(0);
 		wait(NULL);
@@ -189,6 +189,26 @@ static void sites(const char *rounds)
 	}
 }
 
+/* Two instructions a turn. */
+static __attribute__((noipa)) void *count_down(void *turns)
+{
+	prctl(PR_SET_NAME, "counter");
+#ifdef __aarch64__
+	__asm__ volatile("1: subs %0, %0, 1; b.ne 1b" : "+r"(turns) : : "cc");
+#else
+	__asm__ volatile("1: dec %0; jnz 1b" : "+r"(turns) : : "cc");
+#endif
+	return NULL;
+}
+
+static void count(const char *turns)
+{
+	pthread_t thread;
+
+	pthread_create(&thread, NULL, count_down, (void *)atol(turns));
+	pthread_join(thread, NULL);
+}
+
 static void spin(const char *seconds)
 {
 	burn(atof(seconds));
@@ -230,6 +250,7 @@ int main(int argc, char **argv)
 		{ "switches", switches }, { "ping-pong", ping_pong }, { "forks", forks },
 		{ "faults", faults },	  { "sites", sites },	      { "spin", spin },
 		{ "hog", hog },		  { "name", name },	      { "crowd", crowd },
+		{ "count", count },
 	};
 
 	for (size_t i = 0; argc == 3 && i < sizeof(kinds) / sizeof(*kinds); i++) {

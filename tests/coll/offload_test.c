@@ -95,11 +95,16 @@ TEST_F(module, start_does_not_wait_and_a_timeout_ends_nothing)
 	EXPECT_EQ(0, run_ranks(2, one_is_late));
 }
 
+/* If another rank has already met the error, the start gives it. */
+static int start_and_wait(sluice_group *group, size_t count)
+{
+	return start(group, data, result, count) ?: sluice_allreduce_wait(group, LONG_ENOUGH);
+}
+
 static void disagree(sluice_group *group, unsigned int rank, unsigned int ranks)
 {
 	check(group, data, data, 1);
-	CHECK(!start(group, data, result, rank ? LARGE : 5));
-	CHECK(sluice_allreduce_wait(group, LONG_ENOUGH) == -EINVAL);
+	CHECK(start_and_wait(group, rank ? LARGE : 5) == -EINVAL);
 }
 
 static void lose_one(sluice_group *group, unsigned int rank, unsigned int ranks)
@@ -108,8 +113,7 @@ static void lose_one(sluice_group *group, unsigned int rank, unsigned int ranks)
 	CHECK(!sluice_barrier(group, LONG_ENOUGH));
 	if (rank == 1)
 		raise(SIGKILL);
-	CHECK(!start(group, data, result, LARGE));
-	CHECK(sluice_allreduce_wait(group, LONG_ENOUGH) == -EOWNERDEAD);
+	CHECK(start_and_wait(group, LARGE) == -EOWNERDEAD);
 }
 
 /* One window and a little of the next. */

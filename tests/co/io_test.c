@@ -223,4 +223,11 @@ TEST(where_io_uring_is_forbidden_only_io_fails)
 	EXPECT_NE(NULL, strstr(sluice_strerror(-ENOSYS), "io_uring"));
 }
 
+TEST(outside_a_coroutine)
+{
+	char byte;
+
+	EXPECT_EQ(-EPERM, sluice_co_read(0, &byte, 1, 0));
+}
+
 TEST_HARNESS_MAIN

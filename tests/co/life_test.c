@@ -21,7 +21,6 @@ TEST(calls_outside_a_coroutine)
 	EXPECT_EQ(-EPERM, sluice_co_spawn(identity, NULL, &co));
 	EXPECT_EQ(-EPERM, sluice_co_suspend(NULL, 0));
 	EXPECT_EQ(-EPERM, sluice_co_set_local(&co, NULL, NULL));
-	EXPECT_EQ(-EPERM, sluice_co_read(0, &co, 1, 0));
 	EXPECT_EQ(-EINVAL, sluice_co_run(1, NULL, NULL));
 	EXPECT_EQ(-EINVAL, sluice_co_run(SLUICE_MAX_THREADS + 1, identity, NULL));
 	EXPECT_EQ(0, sluice_co_sleep(MS));

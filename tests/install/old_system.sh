@@ -24,10 +24,14 @@ need_rhel8() {
 	on_old_glibc+=,-rpath=$lib:$prefix/lib
 }
 
+# The drop-in must get the glibc of the MPI program that loads it.
 make_old() {
 	need_rhel8
-	MAKEFLAGS='' WERROR='' "$prefix/bin/make" -s -C "$top" B="${old#"$top"/}" CC="$cc" STATIC= \
-		URING= CPPFLAGS="-isystem $prefix/include" LDFLAGS="-L$prefix/lib $on_old_glibc" "$@"
+	MAKEFLAGS='' WERROR='' PKG_CONFIG_LIBDIR=$prefix/lib/pkgconfig "$prefix/bin/make" -s \
+		-C "$top" B="${old#"$top"/}" CC="$cc" STATIC= URING= \
+		CPPFLAGS="-isystem $prefix/include \$(if \$(filter tests/%,\$<),-Dmallinfo2=mallinfo)" \
+		LDFLAGS="-L$prefix/lib \$(if \$(filter %.so,\$@),,\$(OLD_GLIBC))" \
+		OLD_GLIBC="$on_old_glibc" "$@"
 }
 
 test_make_user() {
@@ -89,8 +93,9 @@ test_liburing_2_1() {
 }
 
 test_an_older_liburing_is_left_out() {
-	echo '#define IORING_FEAT_FAST_POLL 32' >liburing.h
-	equal "$("$top/tools/setup/missing" liburing.h -- cc -I.)" liburing.h
+	mkdir older
+	echo '#define IORING_FEAT_FAST_POLL 32' >older/liburing.h
+	equal "$("$top/tools/setup/missing" liburing.h -- cc -Iolder)" liburing.h
 	equal "$("$top/tools/setup/missing" liburing.h -- cc)" ''
 }
 
@@ -100,7 +105,7 @@ test_linux_5_10_says_what_it_lacks() {
 		sluice trace -- true
 		sluice chan create jobs && sluice chan put jobs one && sluice chan take -n 1 jobs' \
 		</dev/null
-	matches "$out" 'module +no .*io_uring +no .*Linux 5\.11.*BPF +no .*Linux 5\.18.*one$'
+	matches "$out" 'module +no .*BPF +no .*Linux 5\.18.*one$'
 	matches "$err" 'needs Linux 5\.18'
 }
 

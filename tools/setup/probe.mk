@@ -41,7 +41,7 @@ links_statically = $(shell echo 'int main(void) { return 0; }' | $(CC) $(LDFLAGS
 STATIC ?= $(if $(or $(SETUP),$(call once,static,$$(links_statically))),-static)
 
 # The module is for the test VM's kernel where that has been fetched, or is about to be.
-TEST_KERNEL := $(if $(SETUP)$(SYSROOT),$(shell command -v apt-get),$(shell tools/setup/kernel fetched))
+TEST_KERNEL := $(if $(SETUP)$(SYSROOT),$(shell command -v apt-get 2>/dev/null),$(shell tools/setup/kernel fetched))
 KERNEL := $(if $(KDIR),running,$(if $(TEST_KERNEL),stock,running))
 RUNNING_KDIR := $(or $(KDIR),/lib/modules/$(shell uname -r)/build)
 

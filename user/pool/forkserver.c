@@ -262,6 +262,7 @@ static _Noreturn void supervise(struct forkserver *server)
 		[PARENT_PIDFD] = end_all,  [PARENT_SOCKET] = end_all,	 [CHILDREN] = reap,
 		[COMMANDS] = take_command, [DIRECTORY] = hand_out_inbox,
 	};
+	pid_t parent = getppid();
 	int64_t next_trim = 0;
 
 	set_up_process(server);
@@ -275,7 +276,8 @@ static _Noreturn void supervise(struct forkserver *server)
 							    RETRY_EVERY_NS :
 							    TRIM_EVERY_NS };
 
-		if (server->mailbox.out_of_memory)
+		if (server->mailbox.out_of_memory ||
+		    (server->sources[PARENT_PIDFD].fd < 0 && getppid() != parent))
 			end_all(server);
 		if (ppoll(server->sources, NR_SOURCES, &time, NULL) > 0)
 			for (int i = 0; i < NR_SOURCES; i++)
@@ -309,7 +311,7 @@ static int create_shared(struct local_rank *local, struct forkserver_link *link,
 	if (signals == MAP_FAILED)
 		return -errno;
 	local->signals = signals;
-	/* Before Linux 5.3 this fails, and only the socket tells of the end of the parent. */
+	/* Before Linux 5.3 this fails, and the server looks at its parent's pid instead. */
 	sources[PARENT_PIDFD].fd = syscall(SYS_pidfd_open, getpid(), 0);
 	error = connect_ends(&link->parent_socket, &sources[PARENT_SOCKET]);
 	error = error ?: connect_ends(&local->commands, &sources[COMMANDS]);

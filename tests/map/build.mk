@@ -2,6 +2,7 @@
 
 PACKAGES_test += parallel time
 
+FUZZ_map_columns := tools/map/columns.c tools/common/command.c tools/common/text.c
 FUZZ_map := $(addprefix tools/map/,record.c template.c expand.c script.c placeholder.c) \
 	tools/common/command.c tools/common/text.c
 

@@ -21,17 +21,18 @@ soak-debug soak-backports soak-6.1: soak-%: tests
 
 # The module's own suites, and the tracer's.
 MODULE_SUITES := chan wait queue soak trace coll/offload_test coll/loops_test
-module-tests: arm64-guest $$(filter $(foreach suite,$(MODULE_SUITES),$(B)/tests/$(suite) \
+module-tests: arm64-guest $$(EXAMPLES) $$(filter $(foreach suite,$(MODULE_SUITES),$(B)/tests/$(suite) \
 	$(B)/tests/$(suite)/%),$$(TEST_PROGRAMS))
 
 soak-rt: tests
 	$(Q)SLUICE_KERNEL=rt tests/run --vm queue/kernel_test chan/device_test trace
 
-soak-arm64: export SLUICE_ARCH := arm64
 soak-arm64: | $(B)/linux
-	$(Q)$(MAKE) B=$(B)/arm64 module-tests
-	$(Q)export B=$(B)/arm64; failed=; tests/run --pmu || failed=1; for kernel in stock 16k; do \
-		SLUICE_KERNEL=$$kernel tests/run --vm $(MODULE_SUITES) || failed=1; done; [ -z $$failed ]
+	$(Q)SLUICE_ARCH=arm64 $(MAKE) B=$(B)/arm64 module-tests
+	$(Q)export SLUICE_ARCH=arm64 B=$(B)/arm64; failed=; tests/run --pmu || failed=1; \
+		for kernel in stock 16k; do \
+			SLUICE_KERNEL=$$kernel tests/run --vm $(MODULE_SUITES) || failed=1; \
+		done; [ -z $$failed ]
 
 soak-packages: | $(B)/linux
 	$(Q)tests/install/from-clone

@@ -143,17 +143,18 @@ TEST(who_may_only_write_goes_through_the_kernel)
 
 TEST(a_bad_buffer_loses_nothing)
 {
-	sluice_chan *chan = new_named(1, 16384, 0);
-	char *pages = shared(8192);
+	size_t page = getpagesize();
+	sluice_chan *chan = new_named(1, 4 * page, 0);
+	char *pages = shared(2 * page);
 	int fd = open(PATH, O_RDWR | O_NONBLOCK);
 
-	mprotect(pages + 4096, 4096, PROT_NONE);
-	EXPECT_TRUE(write(fd, pages, 8192) == -1 && errno == EFAULT);
-	fill(pages, 4096, 1);
-	EXPECT_EQ(0, sluice_chan_put(chan, pages, 4096, 0));
-	EXPECT_TRUE(read(fd, pages + 100, 4096) == -1 && errno == EFAULT);
-	EXPECT_EQ(4096, read(fd, pages, 4096));
-	EXPECT_EQ(1, verified(pages, 4096));
+	mprotect(pages + page, page, PROT_NONE);
+	EXPECT_TRUE(write(fd, pages, 2 * page) == -1 && errno == EFAULT);
+	fill(pages, page, 1);
+	EXPECT_EQ(0, sluice_chan_put(chan, pages, page, 0));
+	EXPECT_TRUE(read(fd, pages + 100, page) == -1 && errno == EFAULT);
+	EXPECT_EQ(page, read(fd, pages, page));
+	EXPECT_EQ(1, verified(pages, page));
 }
 
 #define EXCHANGES 1500

@@ -9,7 +9,7 @@
 
 #define SEALS (F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL)
 #define MAX_MESSAGE 20000
-#define PAGE 4096
+#define PAGE getpagesize()
 /* Participants' pages are mapped over one another, in a few places past the arena. */
 #define JOIN_PAGES 8
 

@@ -101,8 +101,8 @@ static void fill_participants(void)
 
 	CHECK(!sluice_chan_create("full", 1, 8, 0, &chan));
 	for (off_t id = 1; id < SLUICE_RING_PARTICIPANTS; id++)
-		CHECK(mmap(NULL, 4096, PROT_NONE, MAP_SHARED, sluice_chan_fd(chan), id * 4096) !=
-		      MAP_FAILED);
+		CHECK(mmap(NULL, 4096, PROT_NONE, MAP_SHARED, sluice_chan_fd(chan),
+			   id * getpagesize()) != MAP_FAILED);
 	CHECK(!sluice_chan_open("full", 0, &last));
 	CHECK(sluice_chan_put(last, "x", 1, 0) == -EUSERS);
 }

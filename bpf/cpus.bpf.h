@@ -183,12 +183,16 @@ static __always_inline bool batch_begin(struct batch *batch, struct cpu *cpu)
 {
 	__u32 index = bpf_get_smp_processor_id();
 	struct ring *ring = bpf_map_lookup_elem(&rings, &index);
+	__u64 used;
 
 	if (!ring)
 		return false;
 	*batch = (struct batch){ .cpu = cpu, .ring = ring, .head = ring->head, .index = index };
+	used = batch->head - *(volatile __u64 *)&ring->tail;
+	if (used > ring_slots / 16)
+		wake_tracer();
 	/* This branch orders the stores to the slots; pairs with the release in drain_ring(). */
-	if (batch->head - *(volatile __u64 *)&ring->tail <= ring_slots - MAX_BATCH)
+	if (used <= ring_slots - MAX_BATCH)
 		return true;
 	ring->lost++;
 	if (!cpu->overflowed) {
@@ -221,8 +225,7 @@ static __always_inline void batch_resume(struct batch *batch)
 	cpu->overflowed = false;
 }
 
-/* @counts may be NULL. */
-__noinline int send_event(struct cpu *cpu, struct event *event, struct counts *counts)
+__noinline int resume_and_send(struct cpu *cpu, struct event *event, struct counts *counts)
 {
 	struct batch batch;
 
@@ -234,6 +237,21 @@ __noinline int send_event(struct cpu *cpu, struct event *event, struct counts *c
 	put(&batch, *event);
 	batch_end(&batch);
 	return 0;
+}
+
+/* @counts may be NULL. The usual case is inline, as a call would add a tenth to a switch's cost. */
+static __always_inline void send_event(struct cpu *cpu, struct event event, struct counts *counts)
+{
+	struct batch batch;
+
+	if (!cpu->recording || cpu->missed || (counts && nr_counters)) {
+		struct event copy = event;
+
+		resume_and_send(cpu, &copy, counts);
+	} else if (batch_begin(&batch, cpu)) {
+		put(&batch, event);
+		batch_end(&batch);
+	}
 }
 
 #endif

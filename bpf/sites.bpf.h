@@ -177,9 +177,15 @@ struct {
 	__type(value, struct unwinding);
 } unwindings SEC(".maps");
 
-static __noinline __u32 unwind(void *ctx, struct unwinding *unwinding)
+static __noinline __u32 unwind(void *ctx, __u64 stack)
 {
+	__u32 zero = 0;
+	struct unwinding *unwinding = bpf_map_lookup_elem(&unwindings, &zero);
+
+	if (!unwinding)
+		return 0;
 	__sync_fetch_and_add(&nr_unwound, 1);
+	unwinding->stack = stack;
 	unwinding->previous = 0;
 	unwinding->site = 0;
 	bpf_get_stack(ctx, unwinding->frames, sizeof(unwinding->frames), 0);
@@ -206,18 +212,14 @@ __noinline __u32 cached_site(__u64 stack)
 	return 0;
 }
 
-/* The site of the current thread, from within sched_switch. */
-static __always_inline __u32 current_site(void *ctx)
+/* The site of the current thread, from within sched_switch. @scratch is a word in some map. */
+static __always_inline __u32 current_site(void *ctx, volatile __u64 *scratch)
 {
-	__u32 zero = 0;
-	struct unwinding *unwinding = bpf_map_lookup_elem(&unwindings, &zero);
-
-	if (!unwinding || !sched_text_start)
+	if (!sched_text_start)
 		return 0;
 	/* A pointer that has been through a map is a plain number to the verifier. */
-	unwinding->stack = (__u64)ctx;
-	barrier();
-	return cached_site(unwinding->stack) ?: unwind(ctx, unwinding);
+	*scratch = (__u64)ctx;
+	return cached_site(*scratch) ?: unwind(ctx, *scratch);
 }
 
 /* The site of a thread that is asleep. The kernel leaves the scheduler out of such a stack. */

@@ -40,11 +40,8 @@ static __always_inline void interrupt_this_cpu(void)
 {
 	__u32 cpu = bpf_get_smp_processor_id();
 	void *ring = bpf_map_lookup_elem(&interrupters, &cpu);
-	void *record = ring ? bpf_ringbuf_reserve(ring, 1, 0) : NULL;
 
-	if (record)
-		bpf_ringbuf_discard(record, BPF_RB_FORCE_WAKEUP);
-	else
+	if (!ring || !wake_reader(ring))
 		__sync_fetch_and_add(&stacks_lost, 1);
 }
 
@@ -82,6 +79,8 @@ static __noinline void send_current_stack(const struct thread *waiter, __u32 fla
 {
 	struct task_struct *current = bpf_get_current_task_btf();
 
+	if (bpf_ringbuf_query(&stacks, BPF_RB_AVAIL_DATA) > STACK_BUFFER_SIZE / 4)
+		wake_tracer();
 	if (current->mm && !send_stack(current, waiter, flags, false))
 		__sync_fetch_and_add(&stacks_lost, 1);
 }

@@ -52,7 +52,7 @@ static __always_inline __u32 block_begin(void *ctx, struct task_struct *task, st
 	}
 	thread->blocked = true;
 	thread->waits_for_cpu = false;
-	thread->site = site ?: thread->channel ?: current_site(ctx);
+	thread->site = site ?: thread->channel ?: current_site(ctx, &thread->scratch);
 	return thread->site;
 }
 

@@ -26,6 +26,7 @@ struct thread {
 	bool uninterruptible, resumed, wants_stack;
 	__u16 site, library_flags;
 	__u64 blocked_since, runnable_since;
+	__u64 scratch;
 	__u64 counted; /* the part of it that is in @call_sites */
 	/* See quota.bpf.h. */
 	__u64 run_queue, throttled_before, throttled;

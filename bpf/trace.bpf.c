@@ -79,7 +79,7 @@ static __always_inline void record_switch(void *ctx, struct cpu *cpu, struct tas
 	event.tid = identify(next, coming, cpu->now);
 	/* A thread that sets out to sleep with a signal pending stays runnable, yet counts so. */
 	event.voluntary = !runnable || (cpu->nvcsw != NVCSW_UNKNOWN && prev->nvcsw != cpu->nvcsw);
-	send_event(cpu, &event, followed ? counts : NULL);
+	send_event(cpu, event, followed ? counts : NULL);
 }
 
 SEC("tp_btf/sched_switch")
@@ -122,14 +122,15 @@ static __always_inline int record_waking(struct task_struct *task)
 		if (!thread->preempted && task->thread_info.cpu == current->thread_info.cpu)
 			mark_contended(cpu, thread);
 	}
-	return send_event(cpu,
-			  &(struct event){ .time = cpu->now,
-					   .kind = EVENT_WAKING,
-					   .tid = identify(task, thread, cpu->now),
-					   .prio = prio_of(task),
-					   .target_cpu = task->thread_info.cpu,
-					   .interrupt = cpu->in_interrupt != 0 },
-			  NULL);
+	send_event(cpu,
+		   (struct event){ .time = cpu->now,
+				   .kind = EVENT_WAKING,
+				   .tid = identify(task, thread, cpu->now),
+				   .prio = prio_of(task),
+				   .target_cpu = task->thread_info.cpu,
+				   .interrupt = cpu->in_interrupt != 0 },
+		   NULL);
+	return 0;
 }
 
 SEC("tp_btf/sched_waking")
@@ -365,6 +366,6 @@ int finish(void *ctx)
 		return 0;
 	read_clock(cpu, current);
 	read_counters(cpu, counts.of);
-	send_event(cpu, &(struct event){ .time = cpu->now, .prio = PRIO_UNTRACED }, &counts);
+	send_event(cpu, (struct event){ .time = cpu->now, .prio = PRIO_UNTRACED }, &counts);
 	return 0;
 }

@@ -104,6 +104,9 @@ enum note_kind {
 	NR_NOTE_KINDS
 };
 
+/* Whether a note comes with most long waits. Any other may be the start of a short-lived program. */
+#define NOTE_IS_ROUTINE(kind) ((kind) == NOTE_STALL || (kind) == NOTE_THROTTLED)
+
 /* Tasks are numbered within their queue. */
 struct task_key {
 	__u64 queue, id;

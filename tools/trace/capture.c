@@ -33,6 +33,7 @@ struct capture {
 	GArray *notes;	       /* received, and not yet in a round */
 	struct stacks *stacks; /* NULL when sampling */
 	uint64_t stack_notes;  /* that it has made */
+	bool has_news;
 	struct round *round;
 };
 
@@ -136,6 +137,7 @@ static int receive_note(void *context, void *data, size_t size)
 
 	memcpy(&note, data, MIN(size, sizeof(note)));
 	g_array_append_val(capture->notes, note);
+	capture->has_news |= !NOTE_IS_ROUTINE(note.kind);
 	if (capture->stacks && note_finds_process(&note))
 		stacks_expect(capture->stacks, note.other);
 	return 0;
@@ -311,7 +313,9 @@ struct capture *capture_open(const struct capture_options *options)
 	capture->events = map_array(capture, capture->bpf->maps.events, PROT_READ);
 	capture->note_buffer = ring_buffer__new(bpf_map__fd(capture->bpf->maps.notes), receive_note,
 						capture, NULL);
-	if (!capture->note_buffer)
+	if (!capture->note_buffer ||
+	    ring_buffer__add(capture->note_buffer, bpf_map__fd(capture->bpf->maps.alarm),
+			     receive_note, capture))
 		fail(capture, errno, "map the trace's buffers");
 	if (!options->sampling)
 		open_stacks(capture);
@@ -442,9 +446,21 @@ static struct round *collect(struct capture *capture, uint64_t end)
 	return round;
 }
 
+int capture_set_alarm(struct capture *capture)
+{
+	__atomic_store_n(&capture->bpf->bss->alarm_is_set, true, __ATOMIC_SEQ_CST);
+	return bpf_map__fd(capture->bpf->maps.alarm);
+}
+
 const struct round *capture_poll(struct capture *capture)
 {
+	capture->has_news = false;
 	return collect(capture, sluice_now() - SETTLE_TIME);
+}
+
+bool capture_has_news(const struct capture *capture)
+{
+	return capture->has_news;
 }
 
 /*

@@ -28,6 +28,14 @@ const struct trace_info *capture_info(const struct capture *capture);
 const struct round *capture_poll(struct capture *capture);
 const struct round *capture_stop(struct capture *capture);
 
+/*
+ * Returns a descriptor that becomes readable once a poll must not be put off. After that it is
+ * silent until it is set again.
+ */
+int capture_set_alarm(struct capture *capture);
+/* Whether the last poll received a note that is not routine. */
+bool capture_has_news(const struct capture *capture);
+
 /* Has the stalls that have not ended reported, with their stacks, in the next rounds. */
 void capture_report_blocked(struct capture *capture);
 

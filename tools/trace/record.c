@@ -192,6 +192,7 @@ static int record_all(struct record *record, FILE *file)
 	const struct round *round;
 	struct totals totals = {};
 
+	session->longest_round = LONG_ROUND_TIME;
 	while ((round = session_next(session))) {
 		error = error ?: writer_add(writer, round, session->ended);
 		totals = round->totals;
@@ -271,6 +272,7 @@ static int record_latest(struct record *record, FILE *file)
 			blocked_reported = false;
 			due = 0;
 		}
+		session->longest_round = due ? 0 : MIN(LONG_ROUND_TIME, record->last / 8);
 	}
 	error = write_flight(record, flight, file, record->path);
 	flight_free(flight);

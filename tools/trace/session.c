@@ -12,6 +12,7 @@
 #include "common/text.h"
 
 #define ROUND_TIME 20000000
+#define SHORT_ROUNDS 10 /* before each try of long ones */
 #define DEFAULT_MIN_STALL 10000000
 #define MIN_BUFFER 4096
 #define MAX_BUFFER (1 << 30)
@@ -208,37 +209,51 @@ static bool tasks_remain(struct session *session)
 	return tasks > 0;
 }
 
-/* Returns whether the target has just ended. */
-static bool watch_target(struct session *session, struct pollfd *signals, uint64_t time)
-{
-	struct pollfd fds[] = { *signals, { session->target_fd, POLLIN, 0 } };
+enum {
+	SIGNALS,
+	ALARM,
+	TARGET,
+	NR_SOURCES
+};
 
+/* Returns whether the target has just ended. */
+static bool watch_target(struct session *session, struct pollfd *sources, uint64_t time)
+{
 	if (session->running) {
-		supervisor_wait(&session->run, signals, 1, sluice_now() + time);
+		supervisor_wait(&session->run, sources, TARGET, sluice_now() + time);
 		session->running = !session->run.ended;
 		return session->run.ended;
 	}
-	ppoll(fds, ARRAY_SIZE(fds), &(struct timespec){ .tv_nsec = time }, NULL);
-	*signals = fds[0];
-	if (fds[1].revents) {
+	ppoll(sources, NR_SOURCES, &(struct timespec){ .tv_nsec = time }, NULL);
+	if (sources[TARGET].revents) {
 		close(session->target_fd);
 		session->target_fd = -1;
 	}
-	return fds[1].revents;
+	return sources[TARGET].revents;
 }
 
 /* Waits for up to a round. Returns whether the trace goes on. */
 static bool wait_round(struct session *session)
 {
-	struct pollfd signals = { session->signal_fd, POLLIN, 0 };
+	struct pollfd sources[NR_SOURCES] = { [SIGNALS] = { session->signal_fd, POLLIN, 0 },
+					      [ALARM] = { -1, POLLIN, 0 },
+					      [TARGET] = { session->target_fd, POLLIN, 0 } };
 	bool has_target = session->command || session->options.pid, just_ended;
-	uint64_t now = sluice_now();
+	uint64_t now = sluice_now(), time = ROUND_TIME;
 
 	session->timed_out = now >= session->deadline;
 	if (session->timed_out)
 		return false;
-	just_ended = watch_target(session, &signals, MIN(ROUND_TIME, session->deadline - now));
-	if (signals.revents && take_signal(session))
+	if (session->short_rounds < SHORT_ROUNDS) {
+		session->short_rounds++;
+	} else if (session->longest_round > ROUND_TIME) {
+		time = session->longest_round;
+		sources[ALARM].fd = capture_set_alarm(session->capture);
+	}
+	just_ended = watch_target(session, sources, MIN(time, session->deadline - now));
+	if (just_ended || (sources[ALARM].revents && sluice_now() - now < ROUND_TIME))
+		session->short_rounds = 0;
+	if (sources[SIGNALS].revents && take_signal(session))
 		return false;
 	/* Its end is signalled before its last switch, so the trace takes one more round. */
 	return just_ended || !has_target || session->running || session->target_fd >= 0 ||
@@ -247,12 +262,17 @@ static bool wait_round(struct session *session)
 
 const struct round *session_next(struct session *session)
 {
+	const struct round *round;
+
 	if (session->ended)
 		return NULL;
-	if (wait_round(session))
-		return capture_poll(session->capture);
-	session->ended = true;
-	return capture_stop(session->capture);
+	session->ended = !wait_round(session);
+	if (session->ended)
+		return capture_stop(session->capture);
+	round = capture_poll(session->capture);
+	if (capture_has_news(session->capture))
+		session->short_rounds = 0;
+	return round;
 }
 
 /* After a signal it may take its time, as it could without the tracer. */

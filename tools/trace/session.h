@@ -8,11 +8,13 @@
 #include "common/supervisor.h"
 
 #define LEAST_MIN_STALL 100000
+#define LONG_ROUND_TIME 500000000
 
 struct session {
 	struct capture_options options;
 	char **command;
-	int64_t duration; /* 0: until the target ends, or a signal */
+	int64_t duration;      /* 0: until the target ends, or a signal */
+	int64_t longest_round; /* for when little happens; 0 if all must be short */
 	struct capture *capture;
 	bool ended;			/* the latest round was the last */
 	bool hears_requests, requested; /* by SIGUSR1 */
@@ -23,6 +25,7 @@ struct session {
 	int signal_fd;
 	int stop_signal; /* for the command, once the trace has ended; 0 if it has had it */
 	uint64_t deadline;
+	unsigned int short_rounds; /* since much last happened */
 };
 
 #define SESSION_ARGUMENTS "[-- CMD...]"

@@ -15,7 +15,7 @@ from torch import nn
 import sluice.torch  # noqa: F401
 
 ROUNDS = int(os.environ.get("ROUNDS", 3))
-SECONDS = float(os.environ.get("SECONDS_A_TURN", 0.02))
+CALLS_TURN, PROGRAM_TURN = 0.02, 0.15  # in seconds
 SIZES = [8, 4 << 10, 256 << 10, 4 << 20]
 THREADS = torch.get_num_threads()
 
@@ -103,10 +103,10 @@ def seconds_each(function, times):
     return taken.item() / times
 
 
-def measure(case, size, gloo):
+def measure(case, size, groups, seconds):
     """Returns our median, gloo's, the median ratio, and the ratio to gloo's best round."""
-    functions = case(dist.group.WORLD, size), case(gloo, size)
-    times = [max(1, min(2000, int(SECONDS / seconds_each(each, 2)))) for each in functions]
+    functions = [case(group, size) for group in groups]
+    times = [max(1, min(2000, int(seconds / seconds_each(each, 2)))) for each in functions]
     ours, theirs = zip(*([seconds_each(*turn) for turn in zip(functions, times)]
                          for _ in range(ROUNDS)))
     median = statistics.median
@@ -122,6 +122,8 @@ def row(name, figures, target):
 
 def run_cases(ranks):
     gloo = dist.new_group(backend="gloo")
+    both = dist.group.WORLD, gloo
+    alone = [dist.new_group([rank]) for rank in range(ranks)][dist.get_rank()]
 
     def wanted(name):
         return re.search(os.environ.get("CASES", ""), name)
@@ -129,7 +131,7 @@ def run_cases(ranks):
     def sweep(name, case, sizes, mean, least):
         name = f"{name}, {ranks} ranks"
         if wanted(name):
-            figures = {size: measure(case, size, gloo) for size in sizes}
+            figures = {size: measure(case, size, both, CALLS_TURN) for size in sizes}
             means = [statistics.geometric_mean(column) for column in zip(*figures.values())]
             row(f"{name}, mean", means, mean)
             worst = min(figures, key=lambda size: figures[size][2])
@@ -141,7 +143,11 @@ def run_cases(ranks):
             torch.set_num_threads(threads)
             other = busy and not dist.get_rank() and subprocess.Popen(["sha1sum", "/dev/zero"])
             try:
-                row(name, measure(case, 0, gloo), target)
+                row(name, measure(case, 0, both, PROGRAM_TURN), target)
+                # The most that any backend could gain.
+                if target > 1 and case is not decoding:
+                    row(f"{name}, with no exchange",
+                        measure(case, 0, (alone, gloo), PROGRAM_TURN), "-")
             finally:
                 other and (other.kill(), other.wait())
 

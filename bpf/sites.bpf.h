@@ -51,7 +51,11 @@ struct unwinding {
 __u64 sched_text_start, sched_text_end;
 __u32 last_site;
 __u64 nr_unwound;
-__u32 first_frame; /* words from the tracepoint's arguments to __schedule()'s return address */
+/*
+ * Words from the tracepoint's arguments to __schedule()'s return address. There are two distances if
+ * the compiler has aligned a frame between them, as clang does.
+ */
+__u32 first_frames[2];
 __u64 frames[1 << FRAME_BITS];
 
 static __always_inline const char *cgroup_name_and_ascend(struct cgroup **cgroup)
@@ -159,10 +163,12 @@ static long cache_frame(__u32 index, struct unwinding **context)
 
 	if ((stack_word(unwinding->stack, index) ^ address) << FRAME_SHIFT)
 		return 0;
-	if (unwinding->previous)
+	if (unwinding->previous) {
 		*frame_entry(before) = before << FRAME_SHIFT | (index - unwinding->previous);
-	else
-		first_frame = index;
+	} else if (first_frames[0] != index) {
+		first_frames[1] = first_frames[0];
+		first_frames[0] = index;
+	}
 	unwinding->previous = index;
 	if (unwinding->at++ != unwinding->last)
 		return 0;
@@ -195,10 +201,8 @@ static __noinline __u32 unwind(void *ctx, __u64 stack)
 	return unwinding->site;
 }
 
-__noinline __u32 cached_site(__u64 stack)
+__noinline __u32 cached_site(__u64 stack, __u32 index)
 {
-	__u32 index = first_frame;
-
 	for (int depth = 0; depth < MAX_SCHED_FRAMES; depth++) {
 		__u64 address = stack_word(stack, index);
 		__u64 entry = *frame_entry(address) ^ (address << FRAME_SHIFT);
@@ -219,7 +223,9 @@ static __always_inline __u32 current_site(void *ctx, volatile __u64 *scratch)
 		return 0;
 	/* A pointer that has been through a map is a plain number to the verifier. */
 	*scratch = (__u64)ctx;
-	return cached_site(*scratch) ?: unwind(ctx, *scratch);
+	return cached_site(*scratch, first_frames[0])	      ?:
+		       cached_site(*scratch, first_frames[1]) ?:
+								unwind(ctx, *scratch);
 }
 
 /* The site of a thread that is asleep. The kernel leaves the scheduler out of such a stack. */

@@ -458,9 +458,9 @@ const struct round *capture_poll(struct capture *capture)
 	return collect(capture, sluice_now() - SETTLE_TIME);
 }
 
-bool capture_has_news(const struct capture *capture)
+bool capture_is_urgent(const struct capture *capture)
 {
-	return capture->has_news;
+	return capture->has_news || (capture->stacks && !stacks_outlive_processes(capture->stacks));
 }
 
 /*

@@ -33,8 +33,8 @@ const struct round *capture_stop(struct capture *capture);
  * silent until it is set again.
  */
 int capture_set_alarm(struct capture *capture);
-/* Whether the last poll received a note that is not routine. */
-bool capture_has_news(const struct capture *capture);
+/* Whether the next poll must come soon, so that symbols are read before their process has gone. */
+bool capture_is_urgent(const struct capture *capture);
 
 /* Has the stalls that have not ended reported, with their stacks, in the next rounds. */
 void capture_report_blocked(struct capture *capture);

@@ -270,7 +270,7 @@ const struct round *session_next(struct session *session)
 	if (session->ended)
 		return capture_stop(session->capture);
 	round = capture_poll(session->capture);
-	if (capture_has_news(session->capture))
+	if (capture_is_urgent(session->capture))
 		session->short_rounds = 0;
 	return round;
 }

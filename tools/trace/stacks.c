@@ -82,6 +82,11 @@ void stacks_expect(struct stacks *stacks, uint32_t pid)
 	symbols_expect(stacks->symbols, pid);
 }
 
+bool stacks_outlive_processes(const struct stacks *stacks)
+{
+	return stacks->sampler->rings->len;
+}
+
 void stacks_begin_round(struct stacks *stacks)
 {
 	sampler_drain(stacks->sampler);
@@ -92,8 +97,8 @@ void stacks_end_round(struct stacks *stacks, uint64_t end)
 	const struct sampler *sampler = stacks->sampler;
 
 	sampler_advance(stacks->sampler, end);
-	if (sampler->rings->len ? sampler->lost != stacks->lost :
-				  end - stacks->forgotten > PROC_LIFETIME) {
+	if (stacks_outlive_processes(stacks) ? sampler->lost != stacks->lost :
+					       end - stacks->forgotten > PROC_LIFETIME) {
 		symbols_forget_processes(stacks->symbols);
 		stacks->lost = sampler->lost;
 		stacks->forgotten = end;

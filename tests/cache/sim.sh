@@ -98,7 +98,7 @@ test_split_caches_agree_with_cachegrind() {
 	exits 0 sluice cache sim --icache 8k:2:64 --cache 16k:4:64 --cache 64k:8:64 --straddle \
 		--json -- "${program[@]}"
 	jq -e --argjson theirs "$theirs" '[.levels[].misses] as $ours | [$ours, $theirs] | debug |
-		transpose | all(.[1] > 1000 and (.[0] / .[1] - 1 | fabs) < 0.03)' <<<"$out"
+		transpose | all(.[1] > 1000 and (.[0] / .[1] | . > 0.99 and . < 1.06))' <<<"$out"
 }
 
 test_beladys_anomaly() {

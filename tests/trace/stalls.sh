@@ -88,7 +88,7 @@ test_cpp_names() {
 
 # The wait outlasts several of the library's looks for dead peers.
 test_channel() {
-	export SLUICE_DIR=$PWD
+	export SLUICE_DIR=/dev/shm
 	sluice chan create "jobs$$"
 	trap 'sluice chan rm "jobs$$"' EXIT
 	record -- "$service" channel "jobs$$"

@@ -3,15 +3,13 @@
 $(addprefix $(B)/tests/soak/,random_test rounds_test failure_test): \
 	$(call objects,$(wildcard tests/soak/chaos*.c))
 
-# `make soak` runs each of these in turn. A higher SOAK makes the tests that scale run longer.
-SOAKS := module debug backports 6.1 rt arm64 packages user old address thread fuzz
+# `make soak` runs these, the longest first. A higher SOAK makes the tests that scale run longer.
+SOAKS := debug arm64 module backports 6.1 packages rt old address thread user fuzz
 SOAK ?= 40
 .PHONY: soak $(SOAKS:%=soak-%) module-tests sanitized
 
-soak:
-	$(Q)$(MAKE) tests
-	$(Q)failed=; for name in $(SOAKS); do $(MAKE) soak-$$name || failed="$$failed $$name"; done; \
-		[ -z "$$failed" ] || { echo "failed:$$failed" >&2; false; }
+soak: tests
+	$(Q)MAKE='$(MAKE)' B=$(B) tests/soak/run $(SOAKS)
 
 soak-module: tests
 	$(Q)SLUICE_CPUS=4 SLUICE_SOAK=$(SOAK) tests/run soak

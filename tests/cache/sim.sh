@@ -52,6 +52,11 @@ test_block_trace_as_csv() {
 		"$SLUICE_TEST_DATA/traces/cloudPhysicsIO.csv")" '[19999,15528]'
 }
 
+test_no_row_is_taken_for_a_comment() {
+	printf '%s\n' '# made today' 'time,key' '#N/A,7' '# a, b' 'SB 1,8' '==1,7' >trace
+	equal "$(counts "$l1" --cache 4:full:1 trace)" '[1,2,0]'
+}
+
 test_decimal_addresses_are_not_taken_for_hexadecimal() {
 	local label
 

@@ -38,11 +38,14 @@ static char *bad_line(const struct trace *trace, const char *line, const char *c
 }
 
 /* Comments, Valgrind's own messages, and lackey's superblocks. */
-static bool is_comment(const char *line)
+static bool is_comment(const struct trace *trace, const char *line)
 {
 	bool from_valgrind = (*line == '=' || *line == '-' || *line == '*') && line[1] == *line &&
 			     g_ascii_isdigit(line[2]);
 
+	/* A table's row can begin with anything, such as #N/A. */
+	if (trace->dialect.separator)
+		return !*line || (*line == '#' && (!line[1] || line[1] == ' '));
 	return from_valgrind || !*line || *line == '#' || !strncmp(line, "SB ", 3);
 }
 
@@ -129,7 +132,7 @@ static char *parse_line(struct reader *reader, char *line, char *end)
 	line = trim(trace, line, end);
 	if (strchr(line, '\r'))
 		return bad_line(trace, line, "lines must end in LF or CRLF, not CR alone");
-	if (is_comment(line)) {
+	if (is_comment(trace, line)) {
 		follow_thread(reader, line);
 		if (*line == '=')
 			trace->last_message = trace->line;

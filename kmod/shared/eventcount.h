@@ -38,7 +38,11 @@
 #define sluice_store(p, v) __atomic_store_n(p, v, __ATOMIC_RELEASE)
 #define sluice_read_fence() __atomic_thread_fence(__ATOMIC_ACQUIRE)
 #define sluice_fence() __atomic_thread_fence(__ATOMIC_SEQ_CST)
-#define sluice_swap(p, v) ((void)__atomic_exchange_n(p, v, __ATOMIC_SEQ_CST))
+#define sluice_swap(p, v)                                                        \
+	({                                                                       \
+		typeof(*(p)) old_ = __atomic_exchange_n(p, v, __ATOMIC_SEQ_CST); \
+		old_;                                                            \
+	})
 #define sluice_add(p, v) __atomic_add_fetch(p, v, __ATOMIC_SEQ_CST)
 #define sluice_cas(p, old, new) __sync_bool_compare_and_swap(p, old, new)
 #endif

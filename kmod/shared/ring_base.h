@@ -7,13 +7,11 @@
 
 /* Full barriers, as those of eventcount.h. */
 #ifdef __KERNEL__
-#define sluice_exchange(p, v) xchg(p, v)
 #define sluice_set_bits(p, v) ((void)atomic_fetch_or(v, (atomic_t *)(p)))
 #define sluice_clear_bits(p, v) ((void)atomic_fetch_andnot(v, (atomic_t *)(p)))
 #define sluice_clear_bits64(p, v) ((void)atomic64_fetch_andnot(v, (atomic64_t *)(p)))
 #define sluice_add64(p, v) ((void)atomic64_add_return(v, (atomic64_t *)(p)))
 #else
-#define sluice_exchange(p, v) __atomic_exchange_n(p, v, __ATOMIC_SEQ_CST)
 #define sluice_set_bits(p, v) ((void)__atomic_fetch_or(p, v, __ATOMIC_SEQ_CST))
 #define sluice_clear_bits(p, v) ((void)__atomic_fetch_and(p, ~(v), __ATOMIC_SEQ_CST))
 #define sluice_clear_bits64 sluice_clear_bits

@@ -191,7 +191,7 @@ static inline __u64 sluice_bitmap_take(struct sluice_ring *ring, __u32 class)
 				bits &= -bits;
 				sluice_clear_bits(word, bits);
 			} else {
-				bits = sluice_exchange(word, 0);
+				bits = sluice_swap(word, 0);
 			}
 			if (bits)
 				return (__u64)number << 32 | bits;
@@ -240,7 +240,7 @@ static inline bool sluice_pool_suggest(struct sluice_ring *ring, __u32 class,
 static inline void sluice_pool_end_starvation(struct sluice_ring *ring,
 					      struct sluice_buffer_pool *pool)
 {
-	if (pool && sluice_load(&pool->starved) && sluice_exchange(&pool->starved, 0))
+	if (pool && sluice_load(&pool->starved) && sluice_swap(&pool->starved, 0))
 		sluice_ring_notify_all(ring, SLUICE_ROOM);
 }
 

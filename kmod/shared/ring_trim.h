@@ -43,8 +43,8 @@ static inline void sluice_trim_class(struct sluice_ring *ring, __u32 class,
 
 	/* Before the peak is reset, so that a death in between loses neither. */
 	sluice_raise(&pool->warm, sluice_load(&pool->peak));
-	peak = sluice_exchange(&pool->peak, 0);
-	sluice_batch_return(ring, class, sluice_exchange(&pool->batch, 0));
+	peak = sluice_swap(&pool->peak, 0);
+	sluice_batch_return(ring, class, sluice_swap(&pool->batch, 0));
 	end = sluice_least(sluice_load(&pool->warm), used);
 	warm = sluice_least(sluice_round_up(peak, run), sluice_most(end, peak));
 

@@ -82,7 +82,7 @@ static int try_read_in_place(sluice_chan *chan, struct sluice_message *out)
 
 	if (error)
 		return error;
-	if (sluice_exchange(&chan->reading, true))
+	if (sluice_swap(&chan->reading, true))
 		return -EBUSY;
 	sluice_chan_used_buffer(chan);
 	*out = (struct sluice_message){

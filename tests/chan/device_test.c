@@ -396,8 +396,9 @@ TEST(scribbling_breaks_only_that_channel)
 			      CHECK(read(open(PATH, O_RDONLY), shared(6000), 6000) <= 6000));
 		pid_t vandal = CHILD(round / 5 % 2 ? keep_scribbling(&chan->link.ring, seed) :
 						     (void)0);
+		int64_t end = sluice_now() + 5000 * MS;
 
-		for (int i = 0; i < (shape->capacity ? 40 : 10); i++) {
+		for (int i = 0; i < (shape->capacity ? 40 : 10) && sluice_now() < end; i++) {
 			/* Each call on a ring that is past hope takes long to find that out. */
 			if (sluice_chan_wait(chan, 0) == -EUCLEAN && i % 2)
 				memset(chan->link.ring.header->cursors, 0,

@@ -4,6 +4,7 @@
 #define SLUICE_TESTS_STEPPER_H
 
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <sys/user.h>
 
 #include "helpers.h"
@@ -13,6 +14,12 @@
 
 #define MAX_STEPS 8000
 #define BREAKPOINT 0xcc
+
+/* The vDSO's begins again at each tick of the kernel, so slow single steps would never leave it. */
+int clock_gettime(clockid_t clock, struct timespec *time)
+{
+	return syscall(SYS_clock_gettime, clock, time);
+}
 
 /* Returns a child that has halted just before @act. */
 static pid_t halted_before(void (*act)(sluice_chan *), sluice_chan *chan)

@@ -125,6 +125,23 @@ static inline const void *sluice_uring_payload(const struct io_uring_cmd *cmd)
 #endif
 }
 
+/*
+ * What ->uring_cmd() returns for a @result above 0. Older kernels take that for a failure, and in
+ * one of their threads never complete the request, so there it is completed by hand.
+ */
+static inline int sluice_uring_count(struct io_uring_cmd *cmd, int result, unsigned int issue_flags)
+{
+#if defined(HAVE_IO_URING_CMD_DONE_4)
+	io_uring_cmd_done(cmd, result, 0, issue_flags);
+	return -EIOCBQUEUED;
+#elif !defined(HAVE_IO_URING_CMD_H)
+	io_uring_cmd_done(cmd, result, 0);
+	return -EIOCBQUEUED;
+#else
+	return result;
+#endif
+}
+
 /* Vector registers. A file that is compiled to use them must not be able to turn them on. */
 
 #ifndef SLUICE_FPU_UNIT

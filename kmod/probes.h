@@ -29,6 +29,15 @@ typeof(__free_kvfree) *probe;
 typeof(hrtimer_setup) *probe;
 #endif
 
+#ifdef PROBE_IO_URING_CMD_DONE_4
+#if __has_include(<linux/io_uring/cmd.h>)
+#include <linux/io_uring/cmd.h>
+#else
+#include <linux/io_uring.h>
+#endif
+typeof(io_uring_cmd_done(NULL, 0, 0, 0)) *probe;
+#endif
+
 #ifdef PROBE_IO_URING_CMD_H
 #include <linux/io_uring/cmd.h>
 #endif

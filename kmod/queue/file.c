@@ -153,6 +153,8 @@ static int queue_uring_cmd(struct io_uring_cmd *cmd, unsigned int issue_flags)
 	if (waits && issue_flags & IO_URING_F_NONBLOCK)
 		return -EAGAIN;
 	ret = queue_ioctl(cmd->file, cmd->cmd_op, READ_ONCE(request->arg));
+	if (ret > 0)
+		return sluice_uring_count(cmd, ret, issue_flags);
 	if (waits && (ret == -EINTR || ret == -ERESTARTNOHAND))
 		return -ECANCELED;
 	/* Pinning can give -EAGAIN, which would make io_uring issue the command again. */

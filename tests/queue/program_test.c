@@ -220,4 +220,22 @@ TEST_F(program, a_graph_as_linked_commands)
 	EXPECT_EQ(result.state, SLUICE_TASK_DONE);
 }
 
+TEST_F(program, a_count_is_no_failure_on_a_ring)
+{
+	struct sluice_task_entry entry;
+	struct sluice_list list = { .entries = (uintptr_t)&entry, .count = 1 };
+	struct sluice_identity identity;
+	struct io_uring ring;
+
+	ASSERT_EQ(io_uring_queue_init(4, &ring, 0), 0);
+	for (int async = 0; async <= IOSQE_ASYNC; async += IOSQE_ASYNC) {
+		prepare(&ring, SLUICE_QUEUE_LIST, &list)->flags = IOSQE_IO_LINK | async;
+		prepare(&ring, SLUICE_QUEUE_IDENTIFY, &identity);
+		ASSERT_EQ(result_of(&ring, SLUICE_QUEUE_IDENTIFY, 2), 0);
+		prepare(&ring, SLUICE_QUEUE_LIST, &list)->flags = async;
+		EXPECT_EQ(result_of(&ring, SLUICE_QUEUE_LIST, 1), 1);
+		EXPECT_EQ(entry.result.id, gate);
+	}
+}
+
 TEST_HARNESS_MAIN

@@ -102,7 +102,7 @@ test_a_reboot_cuts_off_a_task_that_can_be_retried() {
 	is "${ids[0]}" result 'its worker died'
 	# The offset is in whole seconds.
 	sleep 1
-	exits 0 unshare --time --boottime "-$(cut -d . -f 1 /proc/uptime)" sh -c 'sluice task ls; :'
+	exits 0 unshare --fork --time --boottime "-$(cut -d . -f 1 /proc/uptime)" sluice task ls
 	matches "$out" 'failed .*cut off by a reboot +a.*failed .*cut off by a reboot +echo after'
 	equal "$(sluice task log "${ids[0]}")" 'so far'
 	mapfile -t new < <(sluice task retry "${ids[0]}")

@@ -163,9 +163,17 @@ static FRAME void take_job(sluice_chan *chan)
 	check(sluice_chan_take(chan, &byte, 1, SLUICE_FOREVER));
 }
 
+/* Waiters wake by themselves at each tick. To have a waker, they must be asleep again. */
+static void sleep_past_ticks(int count)
+{
+	const int tick = 40 * MS;
+
+	usleep(count * tick + tick / 4 - sluice_now() / 1000 % tick);
+}
+
 static FRAME void put_job(sluice_chan *chan)
 {
-	usleep(200 * MS);
+	sleep_past_ticks(5);
 	check(sluice_chan_put(chan, "x", 1, SLUICE_FOREVER));
 }
 
@@ -220,7 +228,7 @@ static void late_rank(const char *late)
 	/* Several times, as it wakes nobody if it comes while the others look for dead ranks. */
 	for (int i = 0; i < 4; i++) {
 		if (rank == atoi(late))
-			usleep(130 * MS);
+			sleep_past_ticks(4);
 		average(group);
 	}
 	sluice_group_free(group);

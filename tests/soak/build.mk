@@ -4,7 +4,7 @@ $(addprefix $(B)/tests/soak/,random_test rounds_test failure_test): \
 	$(call objects,$(wildcard tests/soak/chaos*.c))
 
 # `make soak` runs these, the longest first. A higher SOAK makes the tests that scale run longer.
-SOAKS := debug arm64 module backports 6.1 packages rt old address thread user fuzz
+SOAKS := debug packages arm64 6.1 backports rt fuzz module old address thread user
 SOAK ?= 40
 .PHONY: soak $(SOAKS:%=soak-%) module-tests sanitized
 

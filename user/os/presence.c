@@ -36,8 +36,13 @@ static void unlock_descriptors(void)
 	pthread_rwlock_unlock(&descriptors_lock);
 }
 
+/*
+ * To unlock is not enough: glibc knows a writer by its thread id, and counts waiters that the child
+ * lacks. But only the unlock tells a program's ThreadSanitizer that the lock is free.
+ */
 static void enter_child(void)
 {
+	unlock_descriptors();
 	pthread_rwlock_init(&descriptors_lock, NULL);
 }
 

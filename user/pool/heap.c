@@ -182,7 +182,8 @@ static int add_hold(struct heap_table *table, int block, int holder, int lender)
 		i++;
 	if (i == MAX_HOLDS)
 		return -1;
-	table->nr_holds += i == table->nr_holds;
+	if (i == table->nr_holds)
+		sluice_store(&table->nr_holds, i + 1);
 	table->holds[i].block = block;
 	table->holds[i].lender = lender;
 	sluice_store(&table->holds[i].holder, holder);
@@ -315,7 +316,7 @@ void heap_trim(struct heap *heap)
 		table->nr_blocks -= i == table->nr_blocks - 1;
 	}
 	while (table->nr_holds && !sluice_load(&table->holds[table->nr_holds - 1].holder))
-		table->nr_holds--;
+		sluice_store(&table->nr_holds, table->nr_holds - 1);
 	unlock_table(table);
 }
 

@@ -4,6 +4,7 @@
 
 #include "message.h"
 #include "os/cancel.h"
+#include "os/spin.h"
 
 #define CROWD_YIELD_NS 300000
 
@@ -167,10 +168,10 @@ static const struct sluice_wait_policy crowd_policy = { .yield = CROWD_YIELD_NS,
 
 static bool crowded(sluice_chan *chan)
 {
-	static FAST_THREAD_LOCAL unsigned int cpus;
+	uint32_t clients = sluice_calls_used(&chan->link.ring);
 
-	cpus = cpus ?: sluice_cpus();
-	return sluice_calls_used(&chan->link.ring) > 2 * cpus;
+	/* The first test spares a lone client the clock. */
+	return clients > 2 && clients > 2 * sluice_own_cpus(sluice_now());
 }
 
 static int enter_for_reply(struct sluice_case *c, struct sluice_wait *wait,

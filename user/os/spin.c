@@ -35,7 +35,7 @@ static FAST_THREAD_LOCAL struct {
 	int64_t review_cpus;
 } this_thread;
 
-static unsigned int own_cpus(int64_t now)
+unsigned int sluice_own_cpus(int64_t now)
 {
 	if (now >= this_thread.review_cpus) {
 		this_thread.review_cpus = now + CPUS_REVIEW_NS;
@@ -49,8 +49,8 @@ static unsigned int cpus_for_all(int64_t now)
 {
 	static unsigned int online;
 
-	if (own_cpus(now) > 1)
-		return own_cpus(now);
+	if (sluice_own_cpus(now) > 1)
+		return sluice_own_cpus(now);
 	if (!sluice_load(&online))
 		sluice_store(&online, get_nprocs());
 	return online;
@@ -168,7 +168,7 @@ static bool yield_to_peer(const struct sluice_wait *wait)
 {
 	int64_t now = sluice_now();
 
-	for (int i = 0; i < YIELDS_TO_PEER && own_cpus(now) == 1 && !this_thread.ban; i++) {
+	for (int i = 0; i < YIELDS_TO_PEER && sluice_own_cpus(now) == 1 && !this_thread.ban; i++) {
 		int64_t before = now;
 
 		now = timed_yield(before);

@@ -24,6 +24,9 @@ static inline void sluice_wait_set_deadline(struct sluice_wait *wait)
 		wait->deadline = sluice_deadline(wait->timeout);
 }
 
+/* What sluice_cpus() gave this thread lately, with no system call as a rule. */
+unsigned int sluice_own_cpus(int64_t now);
+
 /* Returns as sluice_wait(), or -EAGAIN once it is time to sleep. */
 int sluice_spin(struct sluice_wait *wait, const struct sluice_wait_policy *policy);
 

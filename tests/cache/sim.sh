@@ -201,6 +201,7 @@ test_a_programs_threads_are_cores() {
 test_memory_does_not_grow_with_the_trace() {
 	local lines peaks=()
 
+	need_plain_malloc
 	for lines in 500000 5000000; do
 		seq $lines | command time -o peak -f %M sluice cache sim --cache 1000:full:1 >/dev/null
 		peaks+=("$(<peak)")

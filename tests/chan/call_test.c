@@ -155,10 +155,13 @@ static void *call_for_ever(void *chan)
 
 TEST(a_cancelled_client_leaves_no_call)
 {
-	sluice_chan *chan = new_chan(4, LARGEST);
 	struct sluice_participant self = { sizeof(self) };
+	sluice_chan *chan;
 	pthread_t client;
 
+	if (SANITIZED && !UNDER_TSAN)
+		SKIP(return, "AddressSanitizer leaves a cancelled thread's stack poisoned");
+	chan = new_chan(4, LARGEST);
 	pthread_create(&client, NULL, call_for_ever, chan);
 	EXPECT_EQ(size_of(1), sluice_chan_wait(chan, LONG));
 	pthread_cancel(client);

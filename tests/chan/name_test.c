@@ -202,9 +202,12 @@ static void hold_in_a_container(void)
 
 TEST_F(shm, a_death_is_seen_across_namespaces)
 {
-	sluice_chan *chan = created("/dev/shm/jobs", 1, 8, 0);
+	sluice_chan *chan;
 	int status;
 
+	if (UNDER_TSAN)
+		SKIP(return, "ThreadSanitizer's own thread makes unshare() fail");
+	chan = created("/dev/shm/jobs", 1, 8, 0);
 	put(chan, 1, 0);
 	waitpid(CHILD(hold_in_a_container()), &status, 0);
 	if (WEXITSTATUS(status) == KSFT_SKIP)

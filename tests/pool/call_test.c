@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Calls, futures, maps and remote channels: all that holds on one machine and across several. */
+#include <sched.h>
+
 #include "cases.h"
 
 static const size_t sizes[] = { 0,    1,     3999,  4000,  4001,   8000,
@@ -376,5 +378,23 @@ CASE(mapreduce_keeps_the_order)
 }
 
 #include "rchan_cases.h"
+
+/* On one CPU, the worker and the master's own thread both preempt a caller of idle priority. */
+TEST(a_call_that_kills_its_worker_was_still_made)
+{
+	cpu_set_t one = {};
+	sluice_pool *pool;
+	int first;
+
+	CPU_SET(sched_getcpu(), &one);
+	ASSERT_EQ(0, sched_setaffinity(0, sizeof(one), &one));
+	ASSERT_EQ(0, sluice_pool_create(functions, 0, &pool));
+	first = sluice_pool_add(pool, 100);
+	ASSERT_EQ(0, sluice_pool_everywhere(pool, "whoami", NULL, LONG));
+	ASSERT_EQ(0, sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){}));
+	for (int id = first; id < first + 100; id++)
+		EXPECT_EQ(0, sluice_remote_do(pool, id, "crash", NUMBER(SIGKILL)));
+	sluice_pool_destroy(pool, 0);
+}
 
 TEST_HARNESS_MAIN

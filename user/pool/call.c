@@ -138,11 +138,14 @@ int pool_call(sluice_pool *pool, int where, const char *function, const struct s
 		*out = dispatch(pool, where, &prepared);
 		where = *out ? where : -ENOMEM;
 	}
+	/* Only under the lock does a death mean that the call was never made. */
+	if (where > 0 && flags & MSG_UNANSWERED)
+		error = (*out)->error;
 	pool_unlock(pool);
 	value_put(prepared.value);
 	if (where == pool->mailbox.self)
 		run_nested(pool, (*out)->entry.serial);
-	return where < 0 ? where : 0;
+	return where < 0 ? where : error;
 }
 
 int sluice_remotecall(sluice_pool *pool, int where, const char *function,
@@ -173,13 +176,9 @@ ssize_t sluice_remotecall_fetch(sluice_pool *pool, int where, const char *functi
 int sluice_remote_do(sluice_pool *pool, int where, const char *function,
 		     const struct sluice_args *args)
 {
-	sluice_future *future;
+	sluice_future *future = NULL;
 	int error = pool_call(pool, where, function, args, MSG_TRANSIENT | MSG_UNANSWERED, &future);
 
-	if (error)
-		return error;
-	/* It has ended only if the worker is dead. */
-	error = sluice_load(&future->progress) == FETCHED ? future->error : 0;
 	sluice_future_free(future);
 	return error;
 }

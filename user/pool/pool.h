@@ -160,7 +160,7 @@ extern const struct sluice_function replace_function;
 
 /* call.c */
 
-/* sluice_remotecall() with the @flags of its message. */
+/* sluice_remotecall() with the @flags of its message. An unanswered call may fail and set *@out. */
 int pool_call(sluice_pool *pool, int where, const char *function, const struct sluice_args *args,
 	      unsigned int flags, sluice_future **out);
 

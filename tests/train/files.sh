@@ -128,6 +128,20 @@ test_compressed_files() {
 	done
 }
 
+test_utf16_cut_inside_a_character() {
+	local rows size tail
+
+	for rows in 0 1 20000; do
+		{ printf '\xff\xfe' && seq -f '1 1:%g' $rows | iconv -t UTF-16LE; } >whole
+		size=$(stat -c %s whole)
+		for tail in '1' '\x3d\xd8' '\x3d\xd81\0'; do
+			{ cat whole && printf %b "$tail"; } >part
+			exits 2 sluice train part
+			matches "$err" "part: has a broken UTF-16 character at byte $size\$"
+		done
+	done
+}
+
 test_pipes() {
 	clean_files
 	equal "$(weights - <clean.svm)" "$expected"
@@ -207,7 +221,7 @@ test_files_without_rows() {
 	refuses '# nothing\n' 'bad: has no rows'
 	refuses 'label,a\n' 'bad: has no rows'
 	refuses '1\n0\n' 'bad: has no features'
-	refuses '\xff\xfe1\0\0\xd8 \0' 'cannot be read: Invalid byte sequence'
+	refuses '\xff\xfe1\0\0\xd8 \0' 'has a broken UTF-16 character at byte 4'
 	refuses 'PK\x03\x04\x14\0' 'save the table as CSV'
 	exits 2 sluice train /dev/zero
 	matches "$err" 'is not text'

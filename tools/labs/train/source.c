@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glib.h>
+#include <iconv.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -52,15 +53,32 @@ static ssize_t read_archive(void *archive, char *bytes, struct fault *fault)
 	return size;
 }
 
-static ssize_t read_channel(void *channel, char *bytes, struct fault *fault)
-{
-	g_autoptr(GError) error = NULL;
-	size_t size;
+struct utf16_file {
+	int fd;
+	off_t offset;
+	iconv_t converter;
+};
 
-	g_io_channel_read_chars(channel, bytes, COPY_BYTES, &size, &error);
-	if (error)
-		fault_set(fault, "cannot be read: %s", error->message);
-	return error ? -1 : (ssize_t)size;
+/* GLib's channels would do this too, but abort on a file that ends inside a character. */
+static ssize_t read_utf16(void *from, char *bytes, struct fault *fault)
+{
+	struct utf16_file *file = from;
+	char units[COPY_BYTES / 2], *in = units, *out = bytes;
+	ssize_t size = pread(file->fd, units, sizeof(units), file->offset);
+	size_t left = size, room = COPY_BYTES;
+
+	if (size < 0) {
+		fault_errno(fault);
+		return -1;
+	}
+	iconv(file->converter, &in, &left, &out, &room);
+	file->offset += in - units;
+	if (left && out == bytes) {
+		fault_set(fault, "has a broken UTF-16 character at byte %jd",
+			  (intmax_t)file->offset);
+		return -1;
+	}
+	return out - bytes;
 }
 
 /* Workers need to seek, so a nameless file with all that @read gives takes the source's place. */
@@ -118,11 +136,14 @@ static bool unpack(struct source *source, struct fault *fault)
 
 static bool convert_utf16(struct source *source, struct fault *fault)
 {
-	g_autoptr(GIOChannel) channel = g_io_channel_unix_new(source->fd);
+	struct utf16_file file = { .fd = source->fd, .converter = iconv_open("UTF-8", "UTF-16") };
+	bool ok;
 
-	lseek(source->fd, 0, SEEK_SET);
-	g_io_channel_set_encoding(channel, "UTF-16", NULL);
-	return replace_by_copy(source, read_channel, channel, fault);
+	if (file.converter == (iconv_t)-1)
+		return fault_set(fault, "cannot be converted from UTF-16: %s", strerror(errno));
+	ok = replace_by_copy(source, read_utf16, &file, fault);
+	iconv_close(file.converter);
+	return ok;
 }
 
 static bool find_text(struct source *source, struct fault *fault)

@@ -7,6 +7,8 @@ FUZZERS := $(patsubst %.c,$(B)/%,$(wildcard tests/fuzz/*_fuzz.c))
 FUZZ_text := tools/common/text.c tools/common/command.c
 
 $(B)/obj/tests/fuzz/%: PKGS += glib-2.0
+# glibc's obstack macros align a pointer by adding it to NULL.
+$(B)/obj/tools/task/file.o: FLAGS += -fno-sanitize=pointer-overflow
 $(FUZZERS): private PKGS += glib-2.0 libprotobuf-c zlib
 $(FUZZERS): private LIBS += -lcsv -ljson-c -lunistring
 $(FUZZERS): private LINK += -fsanitize=fuzzer

@@ -20,23 +20,32 @@ static bool backend_is(const char *name)
 	return !strcmp(secure_getenv("SLUICE_BACKEND") ?: "", name);
 }
 
-/* Returns a descriptor, or -ENODEV. Stores the module's ABI version, or 0 if it cannot be asked. */
+/* A passing failure must not be taken for a missing module. */
+static int control_error(int error)
+{
+	if (error == EMFILE || error == ENFILE || error == ENOMEM || error == EFAULT)
+		return -error;
+	return -ENODEV;
+}
+
+/* Returns a descriptor or an error. Stores the module's ABI version, or 0 if it cannot be asked. */
 static int open_control(unsigned int *abi)
 {
 	struct sluice_ioc_version version = { .abi = SLUICE_ABI_VERSION };
-	int fd = open(SLUICE_CONTROL_PATH, O_RDWR | O_CLOEXEC);
+	int fd = open(SLUICE_CONTROL_PATH, O_RDWR | O_CLOEXEC), error;
 
 	*abi = 0;
 	if (fd < 0)
-		return errno == EMFILE || errno == ENFILE || errno == ENOMEM ? -errno : -ENODEV;
+		return control_error(errno);
 	if (!ioctl(fd, SLUICE_IOC_VERSION, &version))
 		return fd;
+	error = control_error(errno);
 	if (errno == ENOTTY)
 		*abi = 1;
 	else if (errno == EPROTONOSUPPORT)
 		*abi = version.abi;
 	close(fd);
-	return -ENODEV;
+	return error;
 }
 
 static int control = -1;

@@ -34,7 +34,8 @@ static struct sluice_account *find_or_add(kuid_t uid)
 	list_for_each_entry(account, &accounts, link)
 		if (uid_eq(account->uid, uid))
 			return account;
-	account = kvzalloc(struct_size(account, cpu_locks, nr_cpu_ids), GFP_KERNEL_ACCOUNT);
+	account = kvzalloc(struct_size(account, cpu_locks, nr_cpu_ids),
+			   GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
 	if (!account)
 		return NULL;
 	/* CPU-intensive, so that the scheduler shares a CPU between an executor and all else. */

@@ -46,7 +46,8 @@ static struct sluice_queue *queue_create(struct pid_namespace *pid_ns)
 
 	if (IS_ERR(account))
 		return ERR_CAST(account);
-	queue = kvzalloc(struct_size(queue, executors, nr_cpu_ids), GFP_KERNEL_ACCOUNT);
+	queue = kvzalloc(struct_size(queue, executors, nr_cpu_ids),
+			 GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
 	if (!queue || !zalloc_cpumask_var(&queue->idle_executors, GFP_KERNEL_ACCOUNT)) {
 		kvfree(queue);
 		sluice_account_put(account);

@@ -55,7 +55,8 @@ long sluice_queue_collect(struct sluice_queue *queue, const struct sluice_collec
 		return -EINVAL;
 	if (args->count > SLUICE_MAX_IDS)
 		return -E2BIG;
-	ids = kvmalloc_array(room, sizeof(*ids) + (to ? sizeof(*results) : 0), GFP_KERNEL);
+	ids = kvmalloc_array(room, sizeof(*ids) + (to ? sizeof(*results) : 0),
+			     GFP_KERNEL | __GFP_NOWARN);
 	if (!ids)
 		return -ENOMEM;
 	results = to ? (void *)(ids + room) : NULL;
@@ -116,7 +117,7 @@ long sluice_queue_list(struct sluice_queue *queue, const struct sluice_list *arg
 
 	if (args->reserved)
 		return -EINVAL;
-	entries = kvmalloc_array(room, sizeof(*entries), GFP_KERNEL);
+	entries = kvmalloc_array(room, sizeof(*entries), GFP_KERNEL | __GFP_NOWARN);
 	if (!entries)
 		return -ENOMEM;
 	while ((count = list_chunk(queue, first, entries, min(args->count - total, room)))) {
@@ -163,7 +164,7 @@ static void count_workers(struct sluice_queue *queue, struct sluice_queue_stats 
 long sluice_queue_stats(struct sluice_queue *queue, struct sluice_stats *args)
 {
 	struct sluice_cpu_stats *cpus __free(kvfree) = kvcalloc(nr_cpu_ids, sizeof(*cpus),
-								GFP_KERNEL);
+								GFP_KERNEL | __GFP_NOWARN);
 
 	if (args->reserved)
 		return -EINVAL;

@@ -352,7 +352,8 @@ int sluice_batch_init(struct sluice_batch *batch)
 	/* Find a bad address now, and not once the tasks are running. */
 	if (fault_in_writeable(u64_to_user_ptr(args->ids), args->count * sizeof(u64)))
 		return -EFAULT;
-	batch->tasks = kvmalloc_array(args->count, sizeof(*batch->tasks), GFP_KERNEL_ACCOUNT);
+	batch->tasks = kvmalloc_array(args->count, sizeof(*batch->tasks),
+				      GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
 	if (!batch->tasks || !alloc_cpumask_var(&batch->allowed, GFP_KERNEL) ||
 	    !alloc_cpumask_var(&batch->wanted, GFP_KERNEL))
 		return -ENOMEM;

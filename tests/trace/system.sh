@@ -28,6 +28,7 @@ test_whole_system() {
 # Makes the cgroup $group, and within it $inner, which in_group COMMAND... runs in.
 make_cgroup() {
 	mountpoint -q /sys/fs/cgroup || mount -t cgroup2 none /sys/fs/cgroup
+	grep -qw cpu /sys/fs/cgroup/cgroup.controllers || skip 'this kernel has no CPU controller'
 	echo +cpu >/sys/fs/cgroup/cgroup.subtree_control
 	group=/sys/fs/cgroup/limited$BASHPID inner=$group/inner
 	mkdir "$group"

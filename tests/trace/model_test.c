@@ -187,6 +187,28 @@ TEST_F(trace, a_quota_is_not_the_fault_of_whoever_runs_next)
 	EXPECT_STREQ("/system/web", self->model->sites[1]->name);
 }
 
+/* The waking comes before the switch, so nothing marks the start of the wait for a CPU. */
+TEST_F(trace, a_thread_woken_on_its_way_to_sleep_can_be_throttled)
+{
+	const struct stall *stall;
+
+	NOTE(0, NOTE_SITE, .id = 1, .value = SITE_CGROUP, .text = "web//");
+	FOLLOW(10);
+	NOTE(90, NOTE_THROTTLED, .tid = 10, .id = 1, .other = 80 * MS);
+	NOTE(90, NOTE_STALL, .tid = 10, .other = START + 9 * MS, .flags = STALL_FOR_CPU);
+	EVENT(0, 0, .tid = 10);
+	EVENT(1, 0, .tid = 30);
+	WAKE(1, 9, 10);
+	SLEEP(0, 10, 20, 0);
+	PREEMPT(0, 90, 10);
+	replay(self, 95);
+	EXPECT_EQ(80 * MS, thread_account(self->model, 10)->parts[PART_THROTTLED]);
+	EXPECT_EQ(0, blamed(thread_account(self->model, 10), PART_QUEUED, 20));
+	ASSERT_EQ(1, self->model->stalls->len);
+	stall = self->model->stalls->pdata[0];
+	EXPECT_EQ(PART_THROTTLED, stall->part);
+}
+
 TEST_F(trace, a_wait_that_its_timer_interrupts_is_one_wait)
 {
 	const struct stall *stall;

@@ -17,6 +17,9 @@ enum part account_charge_as(struct model *model, struct account *account,
 const struct thread *main_competitor(struct model *model, unsigned int cpu, uint64_t from,
 				     uint64_t to);
 
+/* @thread's wait ends on @cpu. Call it before judging that wait. */
+void thread_gets_cpu(struct model *model, struct thread *thread, unsigned int cpu);
+
 GHashTable *frame_table_new(void);
 void stall_add(struct model *model, struct thread *thread, const struct note *note);
 void stall_add_stack(struct model *model, struct thread *thread, const struct note *note);
@@ -40,13 +43,6 @@ static inline bool spans_loss(const struct model *model, uint64_t from)
 static inline bool is_runnable(enum part state)
 {
 	return state == PART_QUEUED || state == PART_PREEMPTED || state == PART_THROTTLED;
-}
-
-/* A preempted thread waits on the CPU that it left, a woken one on the CPU that it gets. */
-static inline void thread_gets_cpu(struct thread *thread, unsigned int cpu)
-{
-	if (thread->state != PART_PREEMPTED && thread->state != PART_THROTTLED)
-		thread->cpu = cpu;
 }
 
 static inline const struct site *model_site(const struct model *model, uint64_t number)

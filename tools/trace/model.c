@@ -127,15 +127,22 @@ static void begin_slice(struct model *model, unsigned int number, struct thread 
 	thread->cpu = number;
 }
 
+void thread_gets_cpu(struct model *model, struct thread *thread, unsigned int cpu)
+{
+	/* Its waker came while it was still on its way off the CPU. */
+	if (thread->state == PART_BLOCKED && thread->waker)
+		move_at(model, thread, PART_QUEUED, thread->since);
+	/* A preempted thread waits on the CPU that it left, a woken one on the CPU that it gets. */
+	if (thread->state != PART_PREEMPTED && thread->state != PART_THROTTLED)
+		thread->cpu = cpu;
+}
+
 /* Puts @thread on a CPU. Returns how long it had waited for one, or -1. */
 static int64_t switch_in(struct model *model, unsigned int cpu, struct thread *thread)
 {
 	int64_t waited = -1;
 
-	/* Its waker came while it was still on its way off the CPU. */
-	if (thread->state == PART_BLOCKED && thread->waker)
-		move_at(model, thread, PART_QUEUED, thread->since);
-	thread_gets_cpu(thread, cpu);
+	thread_gets_cpu(model, thread, cpu);
 	if (is_runnable(thread->state) && !spans_loss(model, thread->since) && in_window(model)) {
 		uint64_t microseconds = (model->now - thread->since) / 1000;
 		unsigned int bucket = microseconds ? g_bit_storage(microseconds) : 0;
@@ -356,9 +363,9 @@ static void on_throttled(struct model *model, struct thread *thread, const struc
 	uint64_t length = MIN(note->other, model->now - thread->since);
 	uint64_t start = model->now - length;
 
+	thread_gets_cpu(model, thread, note->cpu);
 	if (!is_runnable(thread->state))
 		return;
-	thread_gets_cpu(thread, note->cpu);
 	if (thread->state == PART_THROTTLED) {
 		start = thread->since;
 	} else if (cpu->throttled == cgroup && cpu->throttled_at + note->other > thread->since) {

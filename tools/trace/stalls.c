@@ -100,7 +100,7 @@ void stall_add(struct model *model, struct thread *thread, const struct note *no
 	stall->length = model->now - MIN(note->other, model->now);
 	stall->flags = note->flags | (stall->flags & STALL_LOCK);
 	if (for_cpu) {
-		thread_gets_cpu(thread, note->cpu);
+		thread_gets_cpu(model, thread, note->cpu);
 		blame_cpu_wait(model, stall, thread);
 		return;
 	}

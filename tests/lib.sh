@@ -35,8 +35,13 @@ skip_if_refused() {
 	! refused "$@" || skip "$err"
 }
 
+# skip_under_sanitizer WHY
+skip_under_sanitizer() {
+	[[ -z ${SLUICE_SANITIZER-} ]] || skip "a sanitizer $1"
+}
+
 need_plain_malloc() {
-	[[ -z ${SLUICE_SANITIZER-} ]] || skip 'a sanitizer keeps memory of its own'
+	skip_under_sanitizer 'keeps memory of its own'
 }
 
 # skip_under_tsan WHY

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 #include <poll.h>
-#include <sys/resource.h>
 
 #include "helpers.h"
 
@@ -193,8 +192,7 @@ static void publish(sluice_chan *chan, long *next)
 
 static pid_t start(int index, sluice_chan *chan, long *next)
 {
-	return CHILD(setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + 5);
-		     index ? follow(chan) : publish(chan, next));
+	return WORKER(index ? follow(chan) : publish(chan, next));
 }
 
 TEST(random_kills_cost_the_others_nothing)
@@ -203,17 +201,12 @@ TEST(random_kills_cost_the_others_nothing)
 	long *next = shared(sizeof(long));
 	unsigned int seed = 1;
 	pid_t workers[4];
-	int status;
 
 	for (int i = 0; i < 4; i++)
 		workers[i] = start(i, chan, next);
 	for (int kills = repeats(300); kills--;) {
-		int victim = rand_r(&seed) % 3;
+		int victim = kill_one(workers, 3, 500, &seed);
 
-		usleep(rand_r(&seed) % 500);
-		kill(workers[victim], SIGKILL);
-		waitpid(workers[victim], &status, 0);
-		ASSERT_EQ(SIGKILL, status);
 		stat_of(chan);
 		workers[victim] = start(victim, chan, next);
 	}

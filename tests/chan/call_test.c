@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 #include <pthread.h>
-#include <sys/resource.h>
 
 #include "helpers.h"
 
@@ -184,8 +183,7 @@ static void keep_calling(sluice_chan *chan, long *calls)
 
 static pid_t start(int index, sluice_chan *chan, long *calls)
 {
-	return CHILD(setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + 5);
-		     index < 2 ? (void)serve(chan) : keep_calling(chan, calls));
+	return WORKER(index < 2 ? (void)serve(chan) : keep_calling(chan, calls));
 }
 
 TEST(random_kills_of_servers_and_clients)
@@ -196,19 +194,14 @@ TEST(random_kills_of_servers_and_clients)
 	unsigned int seed = 1;
 	sluice_chan *chan;
 	pid_t workers[6];
-	int status;
 
 	ASSERT_EQ(0, sluice_chan_create_with(NULL, &options, &chan));
 	for (int i = 0; i < 6; i++)
 		workers[i] = start(i, chan, calls);
 	/* The last client lives throughout, and so must get every reply. */
 	for (int kills = repeats(1000); kills--;) {
-		int victim = rand_r(&seed) % 5;
+		int victim = kill_one(workers, 5, 300, &seed);
 
-		usleep(rand_r(&seed) % 300);
-		kill(workers[victim], SIGKILL);
-		waitpid(workers[victim], &status, 0);
-		ASSERT_EQ(SIGKILL, status);
 		workers[victim] = start(victim, chan, calls);
 	}
 	sluice_chan_close(chan, NULL);

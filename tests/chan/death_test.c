@@ -287,11 +287,10 @@ static void keep_taking(sluice_chan *chan, struct ledger *ledger)
 	CHECK(size == -EPIPE);
 }
 
-/* Workers with even numbers put. They yield to the killer, who would otherwise wait for a CPU. */
+/* Workers with even numbers put. */
 static pid_t start_worker(int index, sluice_chan *chan, struct ledger *ledger)
 {
-	return CHILD(setpriority(PRIO_PROCESS, 0, 5);
-		     (index % 2 ? keep_taking : keep_putting)(chan, ledger));
+	return WORKER((index % 2 ? keep_taking : keep_putting)(chan, ledger));
 }
 
 static void kill_at_random(struct __test_metadata *_metadata, int capacity, int kills)
@@ -301,17 +300,12 @@ static void kill_at_random(struct __test_metadata *_metadata, int capacity, int 
 	long killed_takers = 0, lost = 0, delivered = 0, before;
 	unsigned int seed = capacity;
 	pid_t workers[WORKERS];
-	int status;
 
 	for (int i = 0; i < WORKERS; i++)
 		workers[i] = start_worker(i, chan, ledger);
 	while (kills--) {
-		int victim = rand_r(&seed) % WORKERS;
+		int victim = kill_one(workers, WORKERS, 200, &seed);
 
-		usleep(rand_r(&seed) % 200);
-		kill(workers[victim], SIGKILL);
-		waitpid(workers[victim], &status, 0);
-		ASSERT_EQ(SIGKILL, status);
 		killed_takers += victim % 2;
 		workers[victim] = start_worker(victim, chan, ledger);
 	}

@@ -3,6 +3,8 @@
 #ifndef SLUICE_TESTS_CHAN_HELPERS_H
 #define SLUICE_TESTS_CHAN_HELPERS_H
 
+#include <sys/resource.h>
+
 #include "chan/chan.h"
 #include "soak/sanitizer.h"
 
@@ -135,6 +137,21 @@ static inline int repeats(int usual)
 static inline int64_t patience(void)
 {
 	return getenv("PLANTED_FAULT") ? 500 * MS : LONG;
+}
+
+/* A worker yields to the test that kills it, which would otherwise wait for a CPU. */
+#define WORKER(...) \
+	CHILD(setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + 5); __VA_ARGS__)
+
+/* Kills one of @count @workers within @microseconds, and returns which. It must have been alive. */
+static inline int kill_one(const pid_t *workers, int count, int microseconds, unsigned int *seed)
+{
+	int victim = rand_r(seed) % count, status;
+
+	usleep(rand_r(seed) % microseconds);
+	kill(workers[victim], SIGKILL);
+	CHECK(waitpid(workers[victim], &status, 0) > 0 && status == SIGKILL);
+	return victim;
 }
 
 static inline void sleep_for_ever(void)

@@ -3,7 +3,6 @@
 #include <poll.h>
 #include <pthread.h>
 #include <sys/param.h>
-#include <sys/resource.h>
 
 #include "helpers.h"
 
@@ -277,8 +276,7 @@ static void keep_working(sluice_chan *chan, struct ledger *ledger)
 
 static pid_t start_worker(int index, sluice_chan *chan, struct ledger *ledger)
 {
-	return CHILD(setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + 5);
-		     (index < 2 ? keep_putting : keep_working)(chan, ledger));
+	return WORKER((index < 2 ? keep_putting : keep_working)(chan, ledger));
 }
 
 /* A job is done twice only if its worker died between the work and the release. */
@@ -291,18 +289,13 @@ static void kill_at_random(struct __test_metadata *_metadata, size_t capacity, i
 	unsigned int seed = capacity;
 	pid_t workers[WORKERS];
 	sluice_chan *chan;
-	int status;
 
 	ASSERT_EQ(0, sluice_chan_create_with(NULL, &options, &chan));
 	for (int i = 0; i < WORKERS; i++)
 		workers[i] = start_worker(i, chan, ledger);
 	while (kills--) {
-		int victim = rand_r(&seed) % WORKERS;
+		int victim = kill_one(workers, WORKERS, 200, &seed);
 
-		usleep(rand_r(&seed) % 200);
-		kill(workers[victim], SIGKILL);
-		waitpid(workers[victim], &status, 0);
-		ASSERT_EQ(SIGKILL, status);
 		killed += victim >= 2;
 		workers[victim] = start_worker(victim, chan, ledger);
 	}

@@ -10,7 +10,7 @@ catches() {
 }
 
 steps_catch() {
-	[[ -z ${SLUICE_SANITIZER-} ]] || skip "the steps would be the sanitizer's"
+	skip_under_sanitizer 'adds steps of its own'
 	catches "$@"
 }
 

@@ -268,11 +268,7 @@ static void wait_for_stopped(sluice_group *group, unsigned int rank, unsigned in
 
 TEST(a_stopped_rank_is_not_dead_and_the_rest_sleep)
 {
-	cpu_set_t one;
-
-	CPU_ZERO(&one);
-	CPU_SET(sched_getcpu(), &one);
-	ASSERT_EQ(0, sched_setaffinity(0, sizeof(one), &one));
+	confine_to_cpu(sched_getcpu());
 	EXPECT_EQ(0, run_ranks(4, wait_for_stopped));
 }
 

@@ -29,7 +29,7 @@ test_an_unknown_mpi_runs_as_it_would_alone() {
 }
 
 test_the_drop_in_needs_only_libc() {
-	[[ -z ${SLUICE_SANITIZER-} ]] || skip 'a sanitizer has a library of its own'
+	skip_under_sanitizer 'has a library of its own'
 	equal "$(objdump -p "$build/libsluice-mpi.so" | awk '/NEEDED/ && !/ld-linux/ { print $2 }')" \
 		libc.so.6
 }

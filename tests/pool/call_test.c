@@ -382,12 +382,10 @@ CASE(mapreduce_keeps_the_order)
 /* On one CPU, the worker and the master's own thread both preempt a caller of idle priority. */
 TEST(a_call_that_kills_its_worker_was_still_made)
 {
-	cpu_set_t one = {};
 	sluice_pool *pool;
 	int first;
 
-	CPU_SET(sched_getcpu(), &one);
-	ASSERT_EQ(0, sched_setaffinity(0, sizeof(one), &one));
+	confine_to_cpu(sched_getcpu());
 	ASSERT_EQ(0, sluice_pool_create(functions, 0, &pool));
 	first = sluice_pool_add(pool, 100);
 	ASSERT_EQ(0, sluice_pool_everywhere(pool, "whoami", NULL, LONG));

@@ -2,8 +2,6 @@
 #ifndef SLUICE_TESTS_QUEUE_HELPERS_H
 #define SLUICE_TESTS_QUEUE_HELPERS_H
 
-#include <sched.h>
-
 #include "../helpers.h"
 
 #define TASK(...) ((struct sluice_task){ __VA_ARGS__ })
@@ -75,14 +73,6 @@ static inline void *new_buffer(sluice_queue *queue, size_t size, int *number)
 	*number = sluice_queue_add_buffer(queue, memory, size);
 	CHECK(*number > 0);
 	return memory;
-}
-
-static inline void confine_to_cpu(int cpu)
-{
-	cpu_set_t set = {};
-
-	CPU_SET(cpu, &set);
-	CHECK(!sched_setaffinity(0, sizeof(set), &set));
 }
 
 static inline bool write_file(const char *path, const char *text)

@@ -31,10 +31,15 @@ record() {
 	report
 }
 
+# The start of each member, so that a long one hides no other.
+report_in_brief() {
+	jq -c 'to_entries[] | {(.key): .value}' report.json | cut -c -2000
+}
+
 # holds FILTER [JQ_ARGUMENT...]
 holds() {
 	jq -e "${@:2}" "$1" report.json >/dev/null ||
-		fail "line ${BASH_LINENO[0]}: not $1 in $(jq -c . report.json | head -c 4000)"
+		fail "line ${BASH_LINENO[0]}: not $1 in $(report_in_brief)"
 }
 
 # Starts the recorder as $recorder, and returns once it is writing.

@@ -11,7 +11,8 @@ task() {
 }
 
 test_cpu_hog() {
-	start_hog taskset -c 1
+	# The kernel shares a CPU out by session, and the worker has one of its own.
+	start_hog setsid taskset -c 1
 	record -- sluice task submit --on 1 --label victim -- "$workload" spin 0.3 >id
 	task victim ".state == \"done\" and .running > 0.29 and ($suffered_the_hog)" --argjson hog $hog
 	sluice trace report --task "$(<id)" t.pftrace | grep -q "preempted by hog/$hog"

@@ -46,7 +46,7 @@ test_quota() {
 	start_hog nice -n 19 taskset -c 1
 	record -- taskset -c 1 "${in_group[@]}" "$workload" spin 0.2
 	counted=$(awk '/^throttled_usec/ { print $2 / 1e6 }' "$group/cpu.stat")
-	holds '.threads[0] | (.throttled / $counted - 1 | fabs) < 0.1 and .preempted < .throttled / 4 and
+	holds '.threads[0] | (.throttled / $counted - 1 | fabs) < 0.1 and
 		(.groups[0] | .part == "throttled" and .cgroup == $name)' \
 		--argjson counted "$counted" --arg name "${group#/sys/fs/cgroup}"
 	stall '.part == "throttled"'

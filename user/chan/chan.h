@@ -93,6 +93,12 @@ static __always_inline void *sluice_ring_at(struct sluice_ring *ring, __u32 part
 	return memory;
 }
 
+/* For a part that is known to be mapped. A thread that lost the race to map it may still try. */
+static inline char *sluice_mapped_part(struct sluice_ring *ring, __u32 part)
+{
+	return __atomic_load_n(&sluice_chan_of(ring)->link.parts[part], __ATOMIC_RELAXED);
+}
+
 static inline int sluice_ring_populate(struct sluice_ring *ring, __u32 part, __u64 offset,
 				       __u64 size)
 {

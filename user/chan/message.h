@@ -15,7 +15,7 @@
 
 static inline void sluice_prefetch_descriptor(struct sluice_ring *ring, uint32_t id)
 {
-	sluice_prefetch_to_write(sluice_chan_of(ring)->link.parts[sluice_id_part(id)] +
+	sluice_prefetch_to_write(sluice_mapped_part(ring, sluice_id_part(id)) +
 				 sluice_descriptor_offset(ring, id));
 }
 
@@ -100,7 +100,7 @@ static __always_inline void *sluice_payload(struct sluice_ring *ring,
 	if (!claim->buffer && !claim->in_area)
 		return claim->slot->data + claim->start;
 	offset = sluice_payload_offset(ring, claim, &part);
-	return sluice_chan_of(ring)->link.parts[part] + offset;
+	return sluice_mapped_part(ring, part) + offset;
 }
 
 /* Either pointer may be NULL if @size is 0. */

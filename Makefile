@@ -60,15 +60,19 @@ $(Q)$(CC) $(CFLAGS) $(LDFLAGS) $(LINK) -Wl,--as-needed -o $@ $(filter %.o,$^) \
 	$(LIBS) $(call pkg_config,--libs) $(URING) -lm -ldl -pthread
 endef
 
-$(B)/obj/%.o: %.c | need-build
+# Parents come before their subfolders, which may use what they define.
+FOLDERS := $(sort $(dir $(shell find . -path ./build -prune -o -name build.mk -print)))
+FOLDER_RULES := $(addsuffix build.mk,$(FOLDERS))
+# Any of these may set an object's flags.
+RULES := Makefile $(FOLDER_RULES)
+
+$(B)/obj/%.o: %.c $(RULES) | need-build
 	$(call say,CC,$<)
 	$(Q)$(CC) $(compile_flags) -MMD -MP -c -o $@ $<
 
 include tools/setup/arm64.mk
 include tools/setup/probe.mk
-# Parents come before their subfolders, which may use what they define.
-FOLDERS := $(sort $(dir $(shell find . -path ./build -prune -o -name build.mk -print)))
-include $(addsuffix build.mk,$(FOLDERS))
+include $(FOLDER_RULES)
 include tools/setup/lint.mk
 -include $(shell find $(B)/obj -name '*.d' 2>/dev/null)
 

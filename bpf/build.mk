@@ -10,7 +10,7 @@ BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g -Wall -Wextra $(werror) -Wno-unused-para
 	-D__TARGET_ARCH_$(BPF_ARCH) $(addprefix --sysroot=,$(SYSROOT)) \
 	-idirafter $(SYSROOT)/usr/include/$(shell $(CC) -print-multiarch)
 
-$(B)/obj/bpf/%.debug.o: bpf/%.bpf.c | need-build
+$(B)/obj/bpf/%.debug.o: bpf/%.bpf.c $(RULES) | need-build
 	$(call say,BPF,$<)
 	$(Q)$(CLANG) $(BPF_FLAGS) -MMD -MP -c -o $@ $<
 

@@ -15,7 +15,7 @@ mpi_family = $(if $(filter %-mpich %-mpich.o,$@),mpich,openmpi)
 mpi_cflags = $(call mpi_flags,$(mpi_family),cflags)
 mpi_libs = $(call mpi_flags,$(mpi_family),libs)
 
-$(B)/obj/%-mpich.o: %.c | need-build need-mpi
+$(B)/obj/%-mpich.o: %.c $(RULES) | need-build need-mpi
 	$(call say,CC,'$< (MPICH)')
 	$(Q)$(CC) $(compile_flags) -MMD -MP -c -o $@ $<
 

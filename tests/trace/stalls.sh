@@ -110,14 +110,16 @@ test_late_rank() {
 }
 
 test_crowd_of_short_lived_neighbours() {
-	local favoured=(nice -n -20 taskset -c "$(some_cpu)")
+	local pinned=(taskset -c "$(some_cpu)")
 
 	need_tracing
-	"${favoured[@]}" "$workload" crowd 0.002 &
+	# Both outweigh the machine's other work from their start, or the crowd could starve the job.
+	renice -20 $BASHPID >/dev/null
+	"${pinned[@]}" "$workload" crowd 0.002 &
 	hog=$!
 	trap 'kill $hog' EXIT
 	eventually grep -qx hog /proc/$hog/comm
-	record -- "${favoured[@]}" "$workload" spin 0.04
+	record -- "${pinned[@]}" "$workload" spin 0.04
 	holds '.threads[0] | (.preempted + .queued) as $waited |
 		[.groups[] | select(.program == "hog").time] | add > $waited / 2'
 	sluice trace report t.pftrace | grep -q 'preempted by threads of hog'
